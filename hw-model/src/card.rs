@@ -1,0 +1,171 @@
+//! The card: its state, and the command register through which a driver reaches it.
+
+use rustc_hash::FxHashMap;
+
+use crate::fault::Faults;
+use crate::layout::{CommandRegister, Status};
+use crate::{
+    BucketHash, Completion, Entries, Fault, Gid, HostMemory, Index, Observer, QpAttributes, Qpn,
+    Table,
+};
+
+/// A member of the InfiniHost family. All three have the same table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Model {
+    /// InfiniHost, MT23108.
+    #[default]
+    Tavor,
+    /// InfiniHost III Ex, MT25208.
+    Arbel,
+    /// InfiniHost III Lx, MT25204.
+    Sinai,
+}
+
+impl Model {
+    /// How many ports the card has.
+    pub const fn ports(self) -> u8 {
+        match self {
+            Self::Tavor | Self::Arbel => 2,
+            Self::Sinai => 1,
+        }
+    }
+}
+
+/// One card. It starts as at power-on, and has no table until INIT_HCA.
+#[derive(Clone, Debug, Default)]
+pub struct Card {
+    pub(crate) model: Model,
+    pub(crate) initialised: bool,
+    pub(crate) table: Table,
+    pub(crate) hash: BucketHash,
+    pub(crate) qps: FxHashMap<Qpn, QpAttributes>,
+    register: CommandRegister,
+    faults: Faults,
+    /// The completion that a late fault holds back.
+    overdue: Option<Completion>,
+}
+
+impl Card {
+    /// A card at power-on.
+    pub fn new(model: Model) -> Self {
+        Self { model, ..Self::default() }
+    }
+
+    /// Goes back to power-on, in time that follows what was touched. The hash and its pins stay.
+    pub fn reset(&mut self) {
+        self.initialised = false;
+        self.table.reset(self.table.geometry());
+        self.qps.clear();
+        self.register = CommandRegister::default();
+        self.faults.disarm();
+        self.overdue = None;
+    }
+
+    /// Which card this is.
+    pub fn model(&self) -> Model {
+        self.model
+    }
+
+    /// The table. After CLOSE_HCA it keeps its last bytes, for inspection.
+    #[inline]
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// The hash.
+    pub fn hash(&self) -> &BucketHash {
+        &self.hash
+    }
+
+    /// The hash, to pin GIDs or replace it.
+    pub fn hash_mut(&mut self) -> &mut BucketHash {
+        &mut self.hash
+    }
+
+    /// The bucket that MGID_HASH gives for a group.
+    #[inline]
+    pub fn bucket(&self, group: Gid) -> Index {
+        self.hash.bucket(group, self.table.geometry())
+    }
+
+    /// A QP's attributes, if it exists.
+    #[inline]
+    pub fn qp(&self, qpn: Qpn) -> Option<&QpAttributes> {
+        self.qps.get(&qpn)
+    }
+
+    /// Creates or modifies a QP.
+    pub fn set_qp(&mut self, qpn: Qpn, attributes: QpAttributes) {
+        self.qps.insert(qpn, attributes);
+    }
+
+    /// Destroys a QP. As on a card, its number stays wherever the table has it.
+    pub fn remove_qp(&mut self, qpn: Qpn) {
+        self.qps.remove(&qpn);
+    }
+
+    /// Makes the `nth` table command from now go wrong, counting from 1.
+    pub fn arm_fault(&mut self, nth: u32, fault: Fault) {
+        self.faults.arm(nth, fault);
+    }
+
+    /// Drops the faults that have not struck, and says how many there were.
+    #[inline]
+    pub fn disarm_faults(&mut self) -> usize {
+        self.faults.disarm()
+    }
+
+    /// Lets time pass, so that a late command completes and frees the register.
+    pub fn complete_late_command(&mut self) {
+        if let Some(completion) = self.overdue.take() {
+            self.register.complete(completion.status, completion.immediate());
+        }
+    }
+
+    /// The command register, as software reads it.
+    #[inline]
+    pub fn register(&self) -> &CommandRegister {
+        &self.register
+    }
+
+    /// Writes the word at a byte offset of the command register. Setting the go bit runs the
+    /// command at once. A write is ignored while the card owns the register, or if no word starts
+    /// at the offset.
+    #[inline(always)]
+    pub fn write_register(
+        &mut self,
+        offset: usize,
+        word: u32,
+        memory: &mut impl HostMemory,
+        observer: &mut impl Observer,
+    ) {
+        if self.register.go() {
+            return;
+        }
+        self.register.set_word(offset, word);
+        if offset == CommandRegister::CONTROL && self.register.go() {
+            self.run_posted(memory, observer);
+        }
+    }
+
+    #[inline(always)]
+    fn run_posted(&mut self, memory: &mut impl HostMemory, observer: &mut impl Observer) {
+        let command = self.register.command();
+        let fault = if command.opcode.is_table_command() { self.faults.strike() } else { None };
+        observer.before(&command, &self.table);
+        let result = match fault {
+            Some(Fault::Fail) => Err(Status::INTERNAL_ERR),
+            _ => self.execute(&command, memory),
+        };
+        let completion = match result {
+            Ok(hashed) => Completion { status: Status::OK, hashed, fault },
+            Err(status) => Completion { status, hashed: None, fault },
+        };
+        observer.after(&command, &completion, &self.table);
+        match fault {
+            Some(Fault::Late) => self.overdue = Some(completion),
+            _ => self.register.complete(completion.status, completion.immediate()),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The one walk along a hash chain, bounded whatever the links say.
+
+use crate::layout::Entry;
+use crate::{Geometry, Gid, Index};
+
+/// Anything that reads as a table: the card's own, or a view of an earlier state.
+pub trait Entries {
+    /// The table's shape.
+    fn geometry(&self) -> Geometry;
+
+    /// The entry at an index, or `None` outside the table.
+    fn entry(&self, index: Index) -> Option<Entry<'_>>;
+
+    /// Walks the chain that starts at `head`, as the card does for a packet.
+    #[inline]
+    fn walk(&self, head: Index) -> Walk<'_, Self> {
+        Walk { table: self, next: Ok(head), landmark: head, steps: 0 }
+    }
+
+    /// The entry that the card would use for a group, or how the chain ended without one.
+    #[inline]
+    fn find(&self, head: Index, group: Gid) -> Result<(Index, Entry<'_>), ChainEnd> {
+        let mut walk = self.walk(head);
+        loop {
+            let (index, entry) = walk.step()?;
+            if entry.gid() == group {
+                return Ok((index, entry));
+            }
+        }
+    }
+}
+
+/// Why a walk stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChainEnd {
+    /// The last entry's link is 0.
+    LastLink,
+    /// This entry has a zero GID. No source says whether a card follows its link; the model does not.
+    Unused(Index),
+    /// A link names this index, which the table does not have.
+    OutOfRange(Index),
+    /// The links go round in a circle.
+    Cycle,
+}
+
+/// The entries of one chain that hold a GID. In a cycle it may repeat some before it notices, but
+/// it takes at most three steps for each distinct entry.
+#[derive(Debug)]
+pub struct Walk<'a, T: ?Sized> {
+    table: &'a T,
+    next: Result<Index, ChainEnd>,
+    /// Brent's cycle test: the entry visited at the last power-of-two step.
+    landmark: Index,
+    steps: u32,
+}
+
+impl<'a, T: Entries + ?Sized> Walk<'a, T> {
+    /// The next entry, or why there is none.
+    #[inline]
+    pub fn step(&mut self) -> Result<(Index, Entry<'a>), ChainEnd> {
+        let index = self.next?;
+        let entry = self.table.entry(index).ok_or(ChainEnd::OutOfRange(index))?;
+        if entry.gid() == Gid::ZERO {
+            return Err(ChainEnd::Unused(index));
+        }
+        self.steps += 1;
+        if self.steps.is_power_of_two() {
+            self.landmark = index;
+        }
+        self.next = match entry.next() {
+            None => Err(ChainEnd::LastLink),
+            Some(next) if next == self.landmark => Err(ChainEnd::Cycle),
+            Some(next) => Ok(next),
+        };
+        Ok((index, entry))
+    }
+}
+
+impl<'a, T: Entries + ?Sized> Iterator for Walk<'a, T> {
+    type Item = (Index, Entry<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.step().ok()
+    }
+}

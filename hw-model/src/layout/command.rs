@@ -1,0 +1,232 @@
+//! The command register (HCR). Source: `hca_command_register` in Mellanox's headers, and the
+//! opcodes and statuses in Linux's `mthca_cmd.c` and `mthca_cmd.h`.
+
+use std::fmt;
+
+use byteorder::{BigEndian, ByteOrder};
+
+/// Defines an open set of codes: any number is a value, and the known ones have names.
+macro_rules! codes {
+    ($(#[$doc:meta])* $name:ident($raw:ty) { $($code:ident = $value:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name($raw);
+
+        impl $name {
+            $(#[doc = concat!("Code ", stringify!($value), ".")]
+            pub const $code: Self = Self($value);)*
+
+            /// Wraps a number, known or not.
+            pub const fn new(code: $raw) -> Self {
+                Self(code)
+            }
+
+            /// The bare number.
+            pub const fn get(self) -> $raw {
+                self.0
+            }
+
+            /// The name in Mellanox's manuals, if the code is known.
+            pub const fn name(self) -> Option<&'static str> {
+                match self.0 {
+                    $($value => Some(stringify!($code)),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self.name() {
+                    Some(name) => f.pad(name),
+                    None => write!(f, "{:#04x}", self.0),
+                }
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+
+codes! {
+    /// A firmware command's 12-bit opcode.
+    Opcode(u16) {
+        QUERY_DEV_LIM = 0x03,
+        INIT_HCA = 0x07,
+        CLOSE_HCA = 0x08,
+        READ_MGM = 0x25,
+        WRITE_MGM = 0x26,
+        MGID_HASH = 0x27,
+        NOP = 0x31,
+    }
+}
+
+impl Opcode {
+    /// Whether it is one of the three commands that work on the table.
+    pub const fn is_table_command(self) -> bool {
+        matches!(self, Self::READ_MGM | Self::WRITE_MGM | Self::MGID_HASH)
+    }
+}
+
+codes! {
+    /// The status with which the firmware completes a command.
+    Status(u8) {
+        OK = 0x00,
+        INTERNAL_ERR = 0x01,
+        BAD_OP = 0x02,
+        BAD_PARAM = 0x03,
+        BAD_SYS_STATE = 0x04,
+        BAD_RESOURCE = 0x05,
+        RESOURCE_BUSY = 0x06,
+        DDR_MEM_ERR = 0x07,
+        EXCEED_LIM = 0x08,
+        BAD_RES_STATE = 0x09,
+        BAD_INDEX = 0x0a,
+        BAD_NVMEM = 0x0b,
+        BAD_QPEE_STATE = 0x10,
+        BAD_SEG_PARAM = 0x20,
+        REG_BOUND = 0x21,
+        LAM_NOT_PRE = 0x22,
+        BAD_PKT = 0x30,
+        BAD_SIZE = 0x40,
+    }
+}
+
+const IN_PARAM: usize = 0x00;
+const IN_MODIFIER: usize = 0x08;
+const OUT_PARAM: usize = 0x0c;
+const TOKEN: usize = 0x14;
+
+const STATUS_SHIFT: u32 = 24;
+const GO_BIT: u32 = 1 << 23;
+const EVENT_BIT: u32 = 1 << 22;
+const OP_MODIFIER_SHIFT: u32 = 12;
+const OPCODE_MASK: u32 = 0xfff;
+
+/// A command as the register's words give it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Command {
+    /// What to do.
+    pub opcode: Opcode,
+    /// Four bits that select a variant of the opcode.
+    pub op_modifier: u8,
+    /// An immediate value, or the bus address of the input mailbox.
+    pub in_param: u64,
+    /// For table commands, the index.
+    pub in_modifier: u32,
+    /// The bus address of the output mailbox.
+    pub out_param: u64,
+    /// Echoed in the completion event.
+    pub token: u16,
+    /// Whether the driver waits for an event instead of polling.
+    pub by_event: bool,
+}
+
+impl Command {
+    /// A polled command with every parameter zero, and the token that Linux polls with.
+    pub const fn new(opcode: Opcode) -> Self {
+        Self {
+            opcode,
+            op_modifier: 0,
+            in_param: 0,
+            in_modifier: 0,
+            out_param: 0,
+            token: 0xffff,
+            by_event: false,
+        }
+    }
+}
+
+/// The register's seven words, as they lie on the bus.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CommandRegister([u8; Self::SIZE]);
+
+impl CommandRegister {
+    /// Where the register starts in BAR 0.
+    pub const BAR_OFFSET: u64 = 0x8_0680;
+    /// Its length in bytes.
+    pub const SIZE: usize = 0x1c;
+    /// The offset of the word with status, go bit and opcode, which software writes last.
+    pub const CONTROL: usize = 0x18;
+
+    /// The words that post a command, go bit included.
+    #[inline]
+    pub fn posting(command: &Command) -> Self {
+        let control = GO_BIT
+            | if command.by_event { EVENT_BIT } else { 0 }
+            | u32::from(command.op_modifier & 0xf) << OP_MODIFIER_SHIFT
+            | u32::from(command.opcode.0) & OPCODE_MASK;
+        let mut bytes = [0; Self::SIZE];
+        BigEndian::write_u64(&mut bytes[IN_PARAM..], command.in_param);
+        BigEndian::write_u32(&mut bytes[IN_MODIFIER..], command.in_modifier);
+        BigEndian::write_u64(&mut bytes[OUT_PARAM..], command.out_param);
+        BigEndian::write_u32(&mut bytes[TOKEN..], u32::from(command.token) << 16);
+        BigEndian::write_u32(&mut bytes[Self::CONTROL..], control);
+        Self(bytes)
+    }
+
+    /// The word at a byte offset, or `None` if no word starts there.
+    #[inline]
+    pub fn word(&self, offset: usize) -> Option<u32> {
+        Self::has_word(offset).then(|| BigEndian::read_u32(&self.0[offset..]))
+    }
+
+    /// Stores the word at a byte offset, if one starts there.
+    #[inline]
+    pub fn set_word(&mut self, offset: usize, word: u32) {
+        if Self::has_word(offset) {
+            BigEndian::write_u32(&mut self.0[offset..], word);
+        }
+    }
+
+    const fn has_word(offset: usize) -> bool {
+        offset < Self::SIZE && offset.is_multiple_of(4)
+    }
+
+    #[inline]
+    fn control(&self) -> u32 {
+        BigEndian::read_u32(&self.0[Self::CONTROL..])
+    }
+
+    /// Whether the card owns the register.
+    #[inline]
+    pub fn go(&self) -> bool {
+        self.control() & GO_BIT != 0
+    }
+
+    /// The last command's status. It means something only while [`Self::go`] is false.
+    #[inline]
+    pub fn status(&self) -> Status {
+        Status((self.control() >> STATUS_SHIFT) as u8)
+    }
+
+    /// Decodes the words. After an immediate command, `out_param` is its result.
+    #[inline]
+    pub fn command(&self) -> Command {
+        let control = self.control();
+        Command {
+            opcode: Opcode((control & OPCODE_MASK) as u16),
+            op_modifier: (control >> OP_MODIFIER_SHIFT) as u8 & 0xf,
+            in_param: BigEndian::read_u64(&self.0[IN_PARAM..]),
+            in_modifier: BigEndian::read_u32(&self.0[IN_MODIFIER..]),
+            out_param: BigEndian::read_u64(&self.0[OUT_PARAM..]),
+            token: BigEndian::read_u16(&self.0[TOKEN..]),
+            by_event: control & EVENT_BIT != 0,
+        }
+    }
+
+    /// Hands the register back to software, with a status and perhaps an immediate result.
+    #[inline]
+    pub fn complete(&mut self, status: Status, immediate: Option<u64>) {
+        if let Some(result) = immediate {
+            BigEndian::write_u64(&mut self.0[OUT_PARAM..], result);
+        }
+        let control = self.control() & (GO_BIT - 1) | u32::from(status.0) << STATUS_SHIFT;
+        self.set_word(Self::CONTROL, control);
+    }
+}

@@ -1,0 +1,36 @@
+//! The multicast group (MGM) table of a Mellanox InfiniHost card, and the firmware round it.
+//!
+//! The card knows only bytes. A driver reaches it through the command register
+//! ([`Card::write_register`]) and mailboxes in [`HostMemory`], and [`Card::receive`] decides who
+//! gets a packet by walking what was written. There is no I/O and no clock here.
+//!
+//! Layouts follow Mellanox's headers and Linux. The firmware's hash is not public, so
+//! [`BucketHash`] is a stand-in, and nothing here has been compared with a physical card.
+
+#![forbid(unsafe_code)]
+
+mod card;
+mod chain;
+mod fault;
+mod firmware;
+mod geometry;
+mod hash;
+mod ids;
+pub mod layout;
+mod memory;
+mod observer;
+mod qp;
+mod receive;
+mod table;
+
+pub use card::{Card, Model};
+pub use chain::{ChainEnd, Entries, Walk};
+pub use fault::Fault;
+pub use geometry::{Geometry, GeometryError};
+pub use hash::BucketHash;
+pub use ids::{Gid, Index, Lid, PKey, Port, QKey, Qpn, QpnRangeError};
+pub use memory::{BadAddress, HostMemory};
+pub use observer::{Completion, Observer};
+pub use qp::{QpAttributes, QpState, Transport};
+pub use receive::{DropReason, ReceiveQueues, Reception};
+pub use table::Table;

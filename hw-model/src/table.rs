@@ -1,0 +1,91 @@
+//! The table's storage.
+
+use crate::layout::{Entry, EntryMut, MAILBOX_SIZE};
+use crate::{Entries, Geometry, Index};
+
+static UNWRITTEN: [u8; MAILBOX_SIZE] = [0; MAILBOX_SIZE];
+
+/// The table's bytes. Only entries that were written are stored; the others read as zero.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    geometry: Geometry,
+    /// For each index, 1 + its position in `written`, or 0. It grows to the highest index written.
+    positions: Vec<u32>,
+    written: Vec<Index>,
+    /// The entries of `written`, end to end.
+    bytes: Vec<u8>,
+}
+
+impl Table {
+    /// A table of zeros.
+    pub fn new(geometry: Geometry) -> Self {
+        Self { geometry, ..Self::default() }
+    }
+
+    /// Zeroes the table and gives it a new shape, in time that follows the entries written.
+    pub fn reset(&mut self, geometry: Geometry) {
+        for index in self.written.drain(..) {
+            self.positions[index.as_usize()] = 0;
+        }
+        self.bytes.clear();
+        self.geometry = geometry;
+    }
+
+    /// The entries written since the last reset, in the order of their first writes.
+    pub fn written(&self) -> &[Index] {
+        &self.written
+    }
+
+    /// An entry's bytes for writing, or `None` if the index is outside the table.
+    #[inline]
+    pub fn bytes_mut(&mut self, index: Index) -> Option<&mut [u8]> {
+        let start = match self.offset(index) {
+            Some(start) => start,
+            None => self.store(index)?,
+        };
+        Some(&mut self.bytes[start..][..self.geometry.entry_size()])
+    }
+
+    /// An entry for editing, or `None` if the index is outside the table.
+    pub fn entry_mut(&mut self, index: Index) -> Option<EntryMut<'_>> {
+        EntryMut::new(self.bytes_mut(index)?)
+    }
+
+    #[inline]
+    fn offset(&self, index: Index) -> Option<usize> {
+        let position = self.positions.get(index.as_usize())?.checked_sub(1)?;
+        Some(position as usize * self.geometry.entry_size())
+    }
+
+    #[cold]
+    fn store(&mut self, index: Index) -> Option<usize> {
+        if !self.geometry.contains(index) {
+            return None;
+        }
+        if self.positions.len() <= index.as_usize() {
+            self.positions.resize(index.as_usize() + 1, 0);
+        }
+        self.written.push(index);
+        self.positions[index.as_usize()] = self.written.len() as u32;
+        let start = self.bytes.len();
+        self.bytes.resize(start + self.geometry.entry_size(), 0);
+        Some(start)
+    }
+}
+
+impl Entries for Table {
+    #[inline]
+    fn geometry(&self) -> Geometry {
+        self.geometry
+    }
+
+    #[inline]
+    fn entry(&self, index: Index) -> Option<Entry<'_>> {
+        let bytes = match self.offset(index) {
+            Some(start) => &self.bytes[start..],
+            None if self.geometry.contains(index) => &UNWRITTEN,
+            None => return None,
+        };
+        Entry::new(&bytes[..self.geometry.entry_size()])
+    }
+}
