@@ -1,0 +1,75 @@
+//! The cost of an attach or a detach, of delivering a packet, and of a reset.
+
+use std::hint::black_box;
+
+use criterion::{Criterion, Throughput};
+use mgm_emu::hw::Reception;
+use mgm_emu::{Datagram, Geometry, Gid, Host, Qpn};
+
+const GROUPS: u128 = 2048;
+const QPS: std::ops::Range<u32> = 0x406..0x40a;
+
+fn groups() -> Vec<Gid> {
+    (0..GROUPS).map(|number| Gid::from_bits(0xff12_401b_ffff << 80 | number)).collect()
+}
+
+fn attach_all_then_detach_all(host: &mut Host, groups: &[Gid]) {
+    for qpn in QPS.map(Qpn::new) {
+        groups.iter().for_each(|&group| host.attach(qpn, group).expect("there is room"));
+    }
+    for qpn in QPS.map(Qpn::new) {
+        groups.iter().for_each(|&group| host.detach(qpn, group).expect("it is a member"));
+    }
+}
+
+fn attach_detach(criterion: &mut Criterion) {
+    let groups = groups();
+    let mut benches = criterion.benchmark_group("attach_detach");
+    benches.throughput(Throughput::Elements(2 * QPS.len() as u64 * GROUPS as u64));
+    for (name, judged) in [("model", false), ("judged", true)] {
+        let mut host = Host::default();
+        if !judged {
+            host.stop_judging();
+        }
+        benches.bench_function(name, |bencher| {
+            bencher.iter(|| attach_all_then_detach_all(&mut host, black_box(&groups)));
+        });
+    }
+}
+
+fn deliver(criterion: &mut Criterion) {
+    let group = groups()[0];
+    for members in [1, 56] {
+        let mut host = Host::default();
+        (0..members)
+            .for_each(|qp| host.attach(Qpn::new(0x406 + qp), group).expect("there is room"));
+        let mut reception = Reception::default();
+        criterion.bench_function(&format!("deliver/{members}-qps"), |bencher| {
+            bencher.iter(|| host.send_into(black_box(&Datagram::to(group)), &mut reception));
+        });
+        assert_eq!(reception.received().len(), members as usize);
+    }
+}
+
+/// Each iteration attaches one QP and resets, so the two tables should cost the same.
+fn reset(criterion: &mut Criterion) {
+    let group = groups()[0];
+    for entries in [1 << 13, 1 << 20] {
+        let geometry = Geometry::new(entries, 4096, 256).expect("a legal table");
+        let mut host = Host::default();
+        criterion.bench_function(&format!("reset/{entries}-entries"), |bencher| {
+            bencher.iter(|| {
+                host.reset(geometry);
+                host.attach(Qpn::new(0x406), group)
+            });
+        });
+    }
+}
+
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    attach_detach(&mut criterion);
+    deliver(&mut criterion);
+    reset(&mut criterion);
+    criterion.final_summary();
+}

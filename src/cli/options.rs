@@ -1,0 +1,73 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use mgm_hw_model::{Geometry, GeometryError};
+
+use super::{Failure, files};
+use crate::report::{Findings, Rule};
+use crate::text::{Pins, did_you_mean, parse_number};
+
+#[derive(clap::Args)]
+pub struct Reporting {
+    /// Print one JSON object instead of text
+    #[arg(long)]
+    pub json: bool,
+    /// Turn a rule off; `mgm rules` lists them
+    #[arg(long, value_name = "RULE", value_parser = rule, value_delimiter = ',')]
+    pub allow: Vec<&'static Rule>,
+}
+
+impl Reporting {
+    /// An empty collection that drops the allowed rules.
+    pub fn findings(&self) -> Findings {
+        Findings::allowing(&self.allow)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PinsFile {
+    /// Take observed buckets from a file of `pin GID BUCKET` lines
+    #[arg(long = "pins", value_name = "FILE", id = "pins")]
+    pub path: Option<PathBuf>,
+}
+
+impl PinsFile {
+    /// The pins for a table with this many heads; none if the flag was not given.
+    pub fn read(&self, heads: u32) -> Result<Pins, Failure> {
+        let Some(path) = &self.path else { return Ok(Pins::default()) };
+        Pins::read(files::open(path)?, heads).map_err(|error| Failure::in_file(path, error))
+    }
+}
+
+/// The table that `--entries`, `--heads` and `--entry-size` describe.
+pub fn geometry(
+    entries: Option<u32>,
+    heads: Option<u32>,
+    entry_size: Option<u32>,
+) -> Result<Geometry, Failure> {
+    Geometry::with_defaults(entries, heads, entry_size).map_err(|error| {
+        let (flag, hint) = match error {
+            GeometryError::Entries(_) => ("--entries", "Linux has 8192"),
+            GeometryError::EntrySize(_) => {
+                ("--entry-size", "Linux has 256, and had 64 until 2.6.23")
+            }
+            _ if heads.is_none() => ("--entries", "half are heads by default: add --heads 32768"),
+            _ => ("--heads", "Linux makes half of the entries heads"),
+        };
+        Failure::in_flag(flag, error).hint(hint)
+    })
+}
+
+/// Parses a flag's value as a decimal or `0x` hex number.
+pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
+    let number = parse_number(text).ok_or("numbers are decimal, or hex after `0x`")?;
+    T::try_from(number).or(Err("the number is too large"))
+}
+
+pub fn rule(id: &str) -> Result<&'static Rule, String> {
+    Rule::find(id).ok_or_else(|| match did_you_mean(id, Rule::all().map(Rule::id)) {
+        guess if guess.ends_with('?') => format!("there is no such rule; {guess}"),
+        _ => "there is no such rule; `mgm rules` lists them".to_owned(),
+    })
+}

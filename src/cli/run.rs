@@ -1,0 +1,168 @@
+//! `mgm run`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::driver_choice::DriverChoice;
+use super::files::{self, OutputFile};
+use super::json::{self, Report};
+use super::options::{PinsFile, Reporting};
+use super::output::{self, FAINT, Output};
+use super::steps::{self, JsonStep};
+use super::{Failure, Verdict};
+use crate::driver::Driver;
+use crate::report::{Capture, Finding, write_image};
+use crate::scenario::{Runner, Scenario, Statement, Step};
+use crate::text::Counted;
+
+/// The width of the line numbers and the gap after them.
+const MARGIN: usize = 6;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The scenario file
+    scenario: PathBuf,
+    /// Save the final table as a raw image, which `mgm table` reads
+    #[arg(long, value_name = "FILE")]
+    image: Option<PathBuf>,
+    /// Save the kernel log, which `mgm replay` reads
+    #[arg(long, value_name = "FILE")]
+    dmesg: Option<PathBuf>,
+    /// Save the packets for Wireshark
+    #[arg(long, value_name = "FILE")]
+    pcap: Option<PathBuf>,
+    #[command(flatten)]
+    pins: PinsFile,
+    #[command(flatten)]
+    reporting: Reporting,
+    #[command(flatten)]
+    driver: DriverChoice,
+}
+
+pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
+    let Arguments { scenario: path, image, dmesg, pcap, pins, .. } = &arguments;
+    let outputs = [image, dmesg, pcap].into_iter().flatten();
+    files::refuse_overwriting(pins.path.iter().chain([path]), outputs)?;
+
+    let mut scenario =
+        Scenario::read(files::open(path)?).map_err(|error| Failure::in_file(path, error))?;
+    for (group, bucket) in pins.read(scenario.geometry.heads())?.iter() {
+        if let Some(own) = scenario.pins.insert(group, bucket).filter(|&own| own != bucket) {
+            let message = format!("this pins {group} to {bucket}, and the scenario to {own}");
+            return Err(Failure::in_flag("--pins", message).hint("remove one of the two pins"));
+        }
+    }
+    arguments.driver.with_driver(scenario.geometry, dmesg.is_some(), |make_driver| {
+        run(&arguments, &scenario, make_driver()?)
+    })
+}
+
+fn run(
+    arguments: &Arguments,
+    scenario: &Scenario,
+    driver: impl Driver,
+) -> Result<Verdict, Failure> {
+    let image = OutputFile::create_if(arguments.image.as_ref())?;
+    let mut dmesg = OutputFile::create_if(arguments.dmesg.as_ref())?;
+    let mut pcap = OutputFile::create_if(arguments.pcap.as_ref())?.map(Capture::new).transpose()?;
+    let mut save_log = |log: &str| dmesg.as_mut().map_or(Ok(()), |to| to.write_all(log.as_bytes()));
+
+    let mut runner = Runner::new(scenario.model, driver, arguments.reporting.findings());
+    if arguments.dmesg.is_some() {
+        runner.host.keep_log();
+    }
+    runner.start(scenario.geometry, scenario.pins.iter());
+    save_log(runner.host.log())?;
+
+    let mut view = View::begin(arguments.reporting.json)?;
+    for (line, statement) in &scenario.statements {
+        let step = runner.execute(*line, statement);
+        view.step(*line, statement, step, &runner)?;
+        match (statement, &mut pcap) {
+            (Statement::Call(_), _) => save_log(runner.host.log())?,
+            (Statement::Send(_), Some(pcap)) if !runner.host.last_sent().is_empty() => {
+                pcap.record(Duration::ZERO, runner.host.last_sent())?;
+            }
+            _ => {}
+        }
+    }
+    runner.finish();
+
+    if let Some(image) = image {
+        image.finish_with(|file| write_image(runner.host.card().table(), file))?;
+    }
+    dmesg.into_iter().chain(pcap.map(Capture::into_inner)).try_for_each(OutputFile::commit)?;
+    view.end(runner.host.findings())?;
+    Ok(Verdict::of(runner.host.findings()))
+}
+
+/// Where the steps stream to.
+enum View {
+    Text { out: Output, steps: u64 },
+    Json(Report<Output>),
+}
+
+impl View {
+    fn begin(json: bool) -> io::Result<Self> {
+        if !json {
+            return Ok(Self::Text { out: output::stdout(), steps: 0 });
+        }
+        let mut report = Report::begin(output::stdout())?;
+        report.list("steps")?;
+        Ok(Self::Json(report))
+    }
+
+    fn step(
+        &mut self,
+        line: u32,
+        statement: &Statement,
+        step: Step,
+        runner: &Runner<impl Driver>,
+    ) -> io::Result<()> {
+        let is_call = matches!(statement, Statement::Call(_));
+        let commands = if is_call { runner.host.journal().records() } else { &[] };
+        let (out, steps) = match (self, step) {
+            (Self::Text { out, steps }, _) => (out, steps),
+            (Self::Json(report), Step::Returned(result)) if is_call => {
+                return report.item(&JsonStep::of_call(line, result, commands));
+            }
+            (Self::Json(report), Step::Sent) => {
+                return report.item(&JsonStep::of_send(line, runner.reception()));
+            }
+            (Self::Json(_), _) => return Ok(()),
+        };
+        if step == Step::Done && !matches!(statement, Statement::Show(_)) {
+            return Ok(());
+        }
+        *steps += u64::from(step != Step::Done);
+        write!(out, "{FAINT}{line:>4}{FAINT:#}  {statement}")?;
+        match (step, statement) {
+            (Step::Returned(result), _) => steps::write_call(out, result, commands),
+            (Step::Sent, _) => steps::write_reception(out, runner.reception(), MARGIN + 2),
+            (Step::Audited(groups), _) => {
+                writeln!(out, " -> {} fit", Counted(groups, "more group"))
+            }
+            (Step::Done, &Statement::Show(group)) => {
+                writeln!(out)?;
+                steps::write_chains(out, runner.host.card(), group, MARGIN + 2)
+            }
+            (Step::Done, _) => Ok(()),
+        }
+    }
+
+    fn end(self, findings: &[Finding]) -> io::Result<()> {
+        match self {
+            Self::Json(mut report) => {
+                report.field("findings", &json::findings(findings))?;
+                report.end()
+            }
+            Self::Text { mut out, steps } => {
+                writeln!(out)?;
+                findings.iter().try_for_each(|finding| output::write_finding(&mut out, finding))?;
+                writeln!(out, "{}, {}", Counted(steps, "step"), output::tally(findings))?;
+                out.flush()
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! One step of a scenario, as text and as JSON.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use mgm_hw_model::layout::{Opcode, Status};
+use mgm_hw_model::{Card, Fault, Gid, Index, Reception};
+use serde::Serialize;
+
+use super::json::{self, AsText};
+use super::output::FAINT;
+use crate::driver::Record;
+use crate::host::CallError;
+use crate::report::{ChainPicture, chain_heads};
+use crate::text::{Errno, Listed};
+
+/// How many of a call's commands a line shows at each end.
+const COMMANDS_AT_EACH_END: usize = 6;
+
+/// A call's result: `ok`, an errno, or that the driver is stopped.
+pub struct Returned(pub Result<(), CallError>);
+
+impl fmt::Display for Returned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Ok(()) => f.write_str("ok"),
+            Err(error) => error.fmt(f),
+        }
+    }
+}
+
+/// What went wrong with a command, with a space in front, or nothing.
+pub struct Mishap<'a>(pub &'a Record);
+
+impl fmt::Display for Mishap<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.0.fault, self.0.status) {
+            (Some(Fault::Late), _) => f.write_str(" (times out, and lands)"),
+            (_, Status::OK) => Ok(()),
+            (_, status) => write!(f, " (fails, {status})"),
+        }
+    }
+}
+
+/// A call's commands in brief, as in `hash, read 0xa20, write 0xa20`.
+pub struct Commands<'a>(pub &'a [Record]);
+
+impl fmt::Display for Commands<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let skipped = COMMANDS_AT_EACH_END..self.0.len().saturating_sub(COMMANDS_AT_EACH_END);
+        for (position, record) in self.0.iter().enumerate() {
+            if skipped.contains(&position) {
+                if position == skipped.start {
+                    write!(f, ", {} more", skipped.len())?;
+                }
+                continue;
+            }
+            f.write_str(if position == 0 { "" } else { ", " })?;
+            match (record.opcode, record.index) {
+                (Opcode::READ_MGM, Some(index)) => write!(f, "read {index}"),
+                (Opcode::WRITE_MGM, Some(index)) => write!(f, "write {index}"),
+                _ => f.write_str("hash"),
+            }?;
+            Mishap(record).fmt(f)?;
+        }
+        Ok(())
+    }
+}
+
+/// Ends a line with a call's result and commands.
+pub fn write_call(
+    out: &mut impl Write,
+    result: Result<(), CallError>,
+    commands: &[Record],
+) -> io::Result<()> {
+    write!(out, " -> {}", Returned(result))?;
+    if !commands.is_empty() {
+        write!(out, "  {FAINT}[{}]{FAINT:#}", Commands(commands))?;
+    }
+    writeln!(out)
+}
+
+/// Ends a line with who got a packet, and adds a line for each copy that was dropped.
+pub fn write_reception(
+    out: &mut impl Write,
+    reception: &Reception,
+    indent: usize,
+) -> io::Result<()> {
+    write!(out, " -> received by {}", Listed(&reception.received()))?;
+    if let Some(reason) = reception.dropped() {
+        write!(out, ": {reason}")?;
+    }
+    for (qpn, fate) in reception.copies() {
+        if let Err(reason) = fate {
+            write!(out, "\n{:indent$}dropped for {qpn}: {reason}", "")?;
+        }
+    }
+    writeln!(out)
+}
+
+/// Draws the chain of one group, or every chain.
+pub fn write_chains(
+    out: &mut impl Write,
+    card: &Card,
+    group: Option<Gid>,
+    indent: usize,
+) -> io::Result<()> {
+    let table = card.table();
+    let heads = group.map_or_else(|| chain_heads(table), |group| vec![card.bucket(group)]);
+    if heads.is_empty() {
+        writeln!(out, "{:indent$}the table is empty", "")?;
+    }
+    heads.into_iter().try_for_each(|head| write!(out, "{}", ChainPicture { table, head, indent }))
+}
+
+#[derive(Default, Serialize)]
+pub struct JsonStep {
+    line: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errno: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commands: Option<Vec<JsonCommand>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    received: Option<Vec<u32>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dropped: Vec<JsonDrop>,
+}
+
+#[derive(Serialize)]
+struct JsonCommand {
+    op: AsText<Opcode>,
+    index: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<AsText<Status>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    late: bool,
+}
+
+#[derive(Serialize)]
+struct JsonDrop {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    qpn: Option<u32>,
+    reason: String,
+}
+
+impl JsonStep {
+    /// A call that was stopped has no errno.
+    pub fn of_call(line: u32, result: Result<(), CallError>, commands: &[Record]) -> Self {
+        let errno = match result {
+            Ok(()) => Some(0),
+            Err(CallError::Errno(errno)) => Some(Errno::get(errno)),
+            Err(CallError::Stopped) => None,
+        };
+        let commands = commands.iter().map(|record| JsonCommand {
+            op: AsText(record.opcode),
+            index: record.index.map(Index::get),
+            status: (record.status != Status::OK).then_some(AsText(record.status)),
+            late: record.fault == Some(Fault::Late),
+        });
+        Self { line, errno, commands: Some(commands.collect()), ..Self::default() }
+    }
+
+    pub fn of_send(line: u32, reception: &Reception) -> Self {
+        let whole = reception.dropped().map(|reason| (None, reason));
+        let copies = reception.copies().iter();
+        let copies = copies.filter_map(|(qpn, fate)| Some((Some(qpn.get()), fate.err()?)));
+        let dropped = whole.into_iter().chain(copies);
+        Self {
+            line,
+            received: Some(json::qpns(reception.received())),
+            dropped: dropped.map(|(qpn, why)| JsonDrop { qpn, reason: why.to_string() }).collect(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The record of one call's commands, from which any earlier state of the table can be read.
+
+use std::fmt;
+use std::panic::Location;
+
+use mgm_hw_model::layout::{Command, Entry, Opcode, Status};
+use mgm_hw_model::{Completion, Entries, Fault, Geometry, Index, Observer, Table};
+
+use crate::text::Printable;
+
+/// The place in a driver's source that did something.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub file: &'static str,
+    pub line: u32,
+}
+
+impl Origin {
+    #[inline]
+    #[track_caller]
+    pub fn caller() -> Self {
+        let location = Location::caller();
+        Self { file: location.file(), line: location.line() }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.file.rsplit('/').next().unwrap_or_default();
+        write!(f, "{}:{}", Printable(name), self.line)
+    }
+}
+
+/// One table command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub opcode: Opcode,
+    /// The entry read or written, or the bucket that a successful MGID_HASH gave.
+    pub index: Option<Index>,
+    pub status: Status,
+    pub fault: Option<Fault>,
+    pub origin: Origin,
+}
+
+/// The table commands since the last [`Journal::clear`]. Its buffers are reused.
+#[derive(Clone, Debug, Default)]
+pub struct Journal {
+    records: Vec<Record>,
+    /// The entry that each effective write replaced.
+    written: Vec<Index>,
+    /// The bytes that each of those had before, end to end.
+    replaced: Vec<u8>,
+    /// Where the next command comes from.
+    pub(super) origin: Origin,
+}
+
+impl Journal {
+    pub fn clear(&mut self) {
+        self.records.clear();
+        self.written.clear();
+        self.replaced.clear();
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    /// The index of each write that took effect, in order.
+    pub fn written(&self) -> &[Index] {
+        &self.written
+    }
+
+    /// The table as it was after only the first `writes` of [`Journal::written`].
+    pub fn rewound<'a>(&'a self, table: &'a Table, writes: usize) -> Rewound<'a> {
+        let replaced = &self.replaced[writes * table.geometry().entry_size()..];
+        Rewound { table, undone: &self.written[writes..], replaced }
+    }
+}
+
+impl Observer for Journal {
+    #[inline]
+    fn before(&mut self, command: &Command, table: &Table) {
+        if command.opcode == Opcode::WRITE_MGM {
+            let entry = table.entry(Index::new(command.in_modifier));
+            self.replaced.extend_from_slice(entry.map_or(&[], Entry::bytes));
+        }
+    }
+
+    #[inline]
+    fn after(&mut self, command: &Command, completion: &Completion, table: &Table) {
+        let (opcode, status) = (command.opcode, completion.status());
+        let named = Index::new(command.in_modifier);
+        let index = match opcode {
+            Opcode::MGID_HASH => completion.hashed().map(|(_, bucket)| bucket),
+            Opcode::READ_MGM | Opcode::WRITE_MGM => Some(named),
+            _ => return,
+        };
+        if opcode == Opcode::WRITE_MGM && status == Status::OK {
+            self.written.push(named);
+        }
+        self.replaced.truncate(self.written.len() * table.geometry().entry_size());
+        let (fault, origin) = (completion.fault(), self.origin);
+        self.records.push(Record { opcode, index, status, fault, origin });
+    }
+}
+
+/// A table with its latest writes undone.
+#[derive(Clone, Copy, Debug)]
+pub struct Rewound<'a> {
+    table: &'a Table,
+    undone: &'a [Index],
+    replaced: &'a [u8],
+}
+
+impl Entries for Rewound<'_> {
+    #[inline]
+    fn geometry(&self) -> Geometry {
+        self.table.geometry()
+    }
+
+    #[inline]
+    fn entry(&self, index: Index) -> Option<Entry<'_>> {
+        let size = self.geometry().entry_size();
+        match self.undone.iter().position(|&written| written == index) {
+            Some(write) => Entry::new(&self.replaced[write * size..][..size]),
+            None => self.table.entry(index),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! A card, a driver, the verbs checks and the judge as one object.
+
+mod audit;
+mod calls;
+mod queues;
+mod traffic;
+
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Model};
+
+pub use self::audit::audit_is_affordable;
+pub use self::calls::CallError;
+use self::queues::Queues;
+pub use self::queues::Receives;
+pub use self::traffic::Datagram;
+use crate::driver::{Bus, Driver, Journal, Limits, Mthca};
+use crate::judge::Judge;
+use crate::report::rules::conduct;
+use crate::report::{Finding, Findings};
+
+/// One machine with one card. Every call is judged, unless [`Host::stop_judging`] says otherwise.
+///
+/// A QP exists from the first time that it is named: UD, ready, with receives posted.
+#[derive(Debug)]
+pub struct Host<D = Mthca> {
+    bus: Bus,
+    driver: D,
+    limits: Limits,
+    judge: Judge,
+    queues: Queues,
+    /// The last packet sent.
+    wire: Vec<u8>,
+    /// Whether the driver has been started and not yet cleaned up.
+    running: bool,
+}
+
+/// A Tavor with Linux's table and the reference driver.
+impl Default for Host {
+    fn default() -> Self {
+        Self::new(Mthca::default(), Geometry::LINUX)
+    }
+}
+
+/// A pin that came too late or names no bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PinError {
+    /// The table has fewer heads.
+    #[error("the table has no bucket {0}")]
+    NoSuchBucket(Index),
+    /// The group is in the table already, under this other bucket.
+    #[error("the group is already in the chain of bucket {0}")]
+    InUse(Index),
+}
+
+impl<D: Driver> Host<D> {
+    /// Brings up a Tavor with such a table, and starts the driver on it.
+    pub fn new(driver: D, geometry: Geometry) -> Self {
+        Self::with_card(Card::new(Model::Tavor), driver, geometry)
+    }
+
+    /// As [`Host::new`], for a card of another model or with another hash.
+    pub fn with_card(card: Card, driver: D, geometry: Geometry) -> Self {
+        let mut host = Self::unstarted(card, driver, Findings::default());
+        host.reset(geometry);
+        host
+    }
+
+    /// A host that does nothing until [`Host::reset`], so that it can be set up first.
+    pub(crate) fn unstarted(card: Card, driver: D, findings: Findings) -> Self {
+        let mut bus = Bus::new(card);
+        bus.findings = findings;
+        Self {
+            bus,
+            limits: driver.limits(),
+            driver,
+            judge: Judge::default(),
+            queues: Queues::default(),
+            wire: Vec::new(),
+            running: false,
+        }
+    }
+
+    /// Starts again with an empty table, no QPs and no findings, in time that follows what was
+    /// touched. The hash and its pins stay.
+    pub fn reset(&mut self, geometry: Geometry) {
+        self.shut_down();
+        self.bus.findings.clear();
+        self.queues.clear();
+        self.bus.bring_up(geometry);
+        self.running = true;
+
+        // A driver may well clear the whole table first, which no journal needs to hold.
+        let watched = std::mem::replace(&mut self.bus.watched, false);
+        self.bus.begin_call();
+        if let Some(Err(errno)) = self.enter_driver(|driver, bus| driver.init(bus)) {
+            let message = format_args!("init returned {errno} for a table of {geometry}");
+            self.bus.stop(&conduct::INIT_FAILED, message);
+        }
+        self.bus.watched = watched;
+        self.judge.adopt(self.bus.card.table());
+        if self.limits.qps_per_group(geometry) < 2 {
+            let message = "the driver declares one QP a group, so a second QP never receives";
+            self.bus.findings.push(Finding::new(&conduct::SINGLE_QP_GROUPS, message));
+        }
+    }
+
+    /// Cleans the driver up, which is when a leaked mailbox shows. No call reaches it afterwards.
+    pub fn shut_down(&mut self) {
+        if !self.is_stopped() {
+            self.bus.findings.set_line(None);
+            self.bus.begin_call();
+            self.enter_driver(|driver, bus| driver.cleanup(bus));
+            self.bus.report_leaked_mailbox();
+        }
+        self.running = false;
+    }
+
+    /// Turns the judge, the journal and mailbox poisoning off for good, for speed.
+    pub fn stop_judging(&mut self) {
+        self.bus.watched = false;
+    }
+
+    /// Keeps the driver's log lines from now on, for [`Host::log`].
+    pub fn keep_log(&mut self) {
+        self.bus.log.get_or_insert_default();
+    }
+
+    /// Makes a GID hash to a bucket.
+    pub fn pin(&mut self, group: Gid, bucket: Index) -> Result<(), PinError> {
+        let current = self.card().bucket(group);
+        if !self.bus.geometry().is_head(bucket) {
+            return Err(PinError::NoSuchBucket(bucket));
+        }
+        if current != bucket && self.card().table().find(current, group).is_ok() {
+            return Err(PinError::InUse(current));
+        }
+        self.bus.card.hash_mut().pin(group, bucket);
+        Ok(())
+    }
+
+    /// Makes the `nth` command of the next attach or detach go wrong, counting from 1.
+    pub fn fail_command(&mut self, nth: u32, fault: Fault) {
+        self.bus.card.arm_fault(nth, fault);
+    }
+
+    /// Makes the `nth` allocation of the next attach or detach fail, counting from 1.
+    pub fn fail_allocation(&mut self, nth: u32) {
+        self.bus.allocation_faults.push(nth);
+    }
+
+    /// What the judge has found since the last reset. Repeats are counted, not listed.
+    pub fn findings(&self) -> &[Finding] {
+        self.bus.findings.as_slice()
+    }
+
+    /// The card, to look at its table.
+    pub fn card(&self) -> &Card {
+        &self.bus.card
+    }
+
+    /// The driver.
+    pub fn driver(&self) -> &D {
+        &self.driver
+    }
+
+    /// What the driver logged in its last call, if [`Host::keep_log`] was called.
+    pub fn log(&self) -> &str {
+        self.bus.log.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the driver has crashed, run away or been shut down, and so is not called again.
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        !self.running || self.bus.is_stopped()
+    }
+
+    /// The commands of the last call.
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.bus.journal
+    }
+
+    pub(crate) fn findings_mut(&mut self) -> &mut Findings {
+        &mut self.bus.findings
+    }
+
+    pub(crate) fn card_mut(&mut self) -> &mut Card {
+        &mut self.bus.card
+    }
+}

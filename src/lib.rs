@@ -1,0 +1,62 @@
+//! An emulator of the multicast group (MGM) table in Mellanox InfiniHost cards, with a reference
+//! driver and a judge.
+//!
+//! Two QPs attach to one group, and both receive:
+//!
+//! ```
+//! use mgm_emu::{Gid, Host, Qpn};
+//!
+//! let group: Gid = "ff12:4001:ffff::a:a0a".parse()?;
+//! let (first, second) = (Qpn::new(0x406), Qpn::new(0x407));
+//! let mut host = Host::default();
+//! host.attach(first, group)?;
+//! host.attach(second, group)?;
+//! assert_eq!(host.send(group).received(), [first, second]);
+//! assert!(host.findings().is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Implement [`Driver`] to put a driver of your own in the [`Host`]. The card itself is the crate
+//! [`hw`]. Depend on this crate with `default-features = false` to leave out the command line.
+
+// Parts of the shared folders serve the command line alone.
+#![cfg_attr(not(feature = "vm"), allow(dead_code, unused_imports))]
+
+mod text;
+
+mod report;
+
+mod driver;
+
+mod judge;
+
+mod host;
+
+mod subnet;
+
+mod scenario;
+
+mod log;
+
+#[cfg(all(feature = "vm", target_os = "linux"))]
+mod vm;
+
+#[cfg(feature = "cli")]
+mod cli;
+
+pub use driver::{Bus, CommandError, Driver, Hardened, Limits, Mailbox, Mthca};
+pub use host::{CallError, Datagram, Host, PinError, Receives};
+pub use mgm_hw_model as hw;
+pub use mgm_hw_model::{Fault, Geometry, Gid, Index, Lid, Qpn};
+pub use report::{Finding, Rule, Severity};
+pub use scenario::Scenario;
+pub use text::{Errno, InputError, Located};
+
+/// What only the binary, the benchmarks and the fuzzers need. It can change in any release.
+#[doc(hidden)]
+pub mod unstable {
+    #[cfg(feature = "cli")]
+    pub use crate::cli::main;
+    pub use crate::log::unstable as log;
+    pub use crate::subnet::unstable as subnet;
+}

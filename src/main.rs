@@ -1,0 +1,5 @@
+//! The `mgm` command.
+
+fn main() -> std::process::ExitCode {
+    mgm_emu::unstable::main()
+}

@@ -1,0 +1,88 @@
+//! Packets for Wireshark: a pcap file of ERF records (link type 197, ERF type 21).
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use byteorder::{BigEndian, LittleEndian, WriteBytesExt};
+use crc::{Algorithm, CRC_32_ISO_HDLC, Crc};
+use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
+use pcap_file::{DataLink, Endianness, PcapError};
+
+const ERF_HEADER_SIZE: usize = 16;
+const ERF_TYPE_INFINIBAND: u8 = 21;
+const ERF_VARYING_LENGTH: u8 = 0x04;
+
+const ICRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+const VCRC: Crc<u16> = Crc::<u16>::new(&Algorithm {
+    width: 16,
+    poly: 0x100b,
+    init: 0xffff,
+    refin: true,
+    refout: true,
+    xorout: 0xffff,
+    check: 0x0a3d,
+    residue: 0,
+});
+
+/// Writes packets with their CRCs filled in.
+pub struct Capture<W: Write> {
+    writer: PcapWriter<W>,
+    record: Vec<u8>,
+}
+
+impl<W: Write> Capture<W> {
+    pub fn new(output: W) -> io::Result<Self> {
+        let (datalink, endianness) = (DataLink::ERF, Endianness::Little);
+        let header = PcapHeader { datalink, endianness, ..PcapHeader::default() };
+        let writer = PcapWriter::with_header(output, header).map_err(into_io)?;
+        Ok(Self { writer, record: Vec::new() })
+    }
+
+    /// Adds a whole packet, as `Addressing::encode` makes it.
+    pub fn record(&mut self, time: Duration, wire: &[u8]) -> io::Result<()> {
+        let record = &mut self.record;
+        record.clear();
+        // ERF time is seconds in 32.32 fixed point, and the one little-endian field.
+        record.write_u64::<LittleEndian>(((time.as_nanos() << 32) / 1_000_000_000) as u64)?;
+        record.extend([ERF_TYPE_INFINIBAND, ERF_VARYING_LENGTH]);
+        record.write_u16::<BigEndian>((ERF_HEADER_SIZE + wire.len()) as u16)?;
+        record.write_u16::<BigEndian>(0)?;
+        record.write_u16::<BigEndian>(wire.len() as u16)?;
+
+        let covered = &wire[..wire.len() - 6];
+        record.extend_from_slice(covered);
+        record.write_u32::<LittleEndian>(invariant_crc(covered))?;
+        let variant_crc = VCRC.checksum(&record[ERF_HEADER_SIZE..]);
+        record.write_u16::<LittleEndian>(variant_crc)?;
+
+        let packet = PcapPacket::new(time, record.len() as u32, record);
+        self.writer.write_packet(&packet).map(drop).map_err(into_io)
+    }
+
+    pub fn into_inner(self) -> W {
+        self.writer.into_writer()
+    }
+}
+
+/// The ICRC takes as all ones each field that a switch or router may change.
+fn invariant_crc(packet: &[u8]) -> u32 {
+    let mut masked = packet.to_vec();
+    let has_grh = packet[1] & 0x3 == 0x3;
+    if has_grh {
+        masked[..8].fill(0xff); // the whole LRH
+        masked[8] |= 0x0f; // traffic class and flow label
+        masked[9..12].fill(0xff);
+        masked[15] = 0xff; // hop limit
+    } else {
+        masked[0] |= 0xf0; // virtual lane
+    }
+    masked[if has_grh { 48 } else { 8 } + 4] = 0xff; // the BTH's reserved byte
+    ICRC.checksum(&masked)
+}
+
+fn into_io(error: PcapError) -> io::Error {
+    match error {
+        PcapError::IoError(error) => error,
+        other => io::Error::other(other),
+    }
+}

@@ -1,0 +1,13 @@
+//! What the judge has to say, and the ways of showing a table.
+
+#[cfg(feature = "cli")]
+mod capture;
+mod finding;
+mod picture;
+pub mod rules;
+
+#[cfg(feature = "cli")]
+pub use capture::Capture;
+pub use finding::{Finding, Findings};
+pub use picture::{ChainPicture, EntryBytes, chain_heads, write_image};
+pub use rules::{Rule, Severity};

@@ -1,0 +1,92 @@
+//! A table as chains for people, and as a raw image for programs.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use mgm_hw_model::layout::Entry;
+use mgm_hw_model::{ChainEnd, Entries, Gid, Index, Table};
+use rustc_hash::FxHashSet;
+
+use crate::text::Listed;
+
+/// The heads that start a chain, or hide one behind a zero GID, in order.
+pub fn chain_heads(table: &Table) -> Vec<Index> {
+    let starts_chain = |entry: Entry<'_>| entry.gid() != Gid::ZERO || entry.next().is_some();
+    let mut heads = table.written().to_vec();
+    heads.retain(|&index| {
+        table.geometry().is_head(index) && table.entry(index).is_some_and(starts_chain)
+    });
+    heads.sort_unstable();
+    heads
+}
+
+/// Writes every entry in order, with no header.
+pub fn write_image(table: &Table, mut output: impl Write) -> io::Result<()> {
+    let mut entries = (0..).map_while(|index| table.entry(Index::new(index)));
+    entries.try_for_each(|entry| output.write_all(entry.bytes()))
+}
+
+/// One chain: a line of links, then a line for each entry with its group and members.
+pub struct ChainPicture<'a, T> {
+    pub table: &'a T,
+    pub head: Index,
+    /// Spaces in front of each line.
+    pub indent: usize,
+}
+
+impl<T: Entries> fmt::Display for ChainPicture<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let margin = " ".repeat(self.indent);
+        let mut walk = self.table.walk(self.head);
+        let mut seen = FxHashSet::default();
+        let entries: Vec<_> = walk.by_ref().take_while(|&(index, _)| seen.insert(index)).collect();
+
+        write!(f, "{margin}head {}", self.head)?;
+        for (index, _) in entries.iter().skip(1) {
+            write!(f, " -> {index}")?;
+        }
+        match (entries.last().map(|(_, last)| last.next()), walk.step()) {
+            (None, _) => writeln!(f, " (unused)"),
+            (Some(None), _) => writeln!(f),
+            (Some(Some(next)), Err(ChainEnd::Unused(_))) => writeln!(f, " -> {next} (zero GID)"),
+            (Some(Some(next)), _) if seen.contains(&next) => writeln!(f, " -> {next} (a cycle)"),
+            (Some(Some(next)), _) => writeln!(f, " -> {next} (outside the table)"),
+        }?;
+        let width = entries.iter().map(|(_, entry)| entry.gid().to_string().len()).max();
+        for (index, entry) in &entries {
+            let (gid, width) = (entry.gid(), width.unwrap_or(0));
+            writeln!(f, "{margin}  {index:<7} {gid:<width$}  QPs {}", Listed(entry.members()))?;
+        }
+        Ok(())
+    }
+}
+
+/// An entry's words, 16 bytes a row, with each row's meaning. Trailing zero rows are summed up.
+pub struct EntryBytes<'a> {
+    pub entry: Entry<'a>,
+    /// Spaces in front of each line.
+    pub indent: usize,
+}
+
+impl fmt::Display for EntryBytes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let margin = " ".repeat(self.indent);
+        let bytes = self.entry.bytes();
+        let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last / 16 + 1).max(3);
+        for (row, bytes) in bytes.chunks(16).take(used).enumerate() {
+            write!(f, "{margin}{:03x} ", 16 * row)?;
+            for word in bytes.as_chunks().0 {
+                write!(f, " {:08x}", u32::from_be_bytes(*word))?;
+            }
+            match row {
+                0 => writeln!(f, "  link << 6, reserved"),
+                1 => writeln!(f, "  GID"),
+                _ => writeln!(f, "  slots {}-{}", 4 * (row - 2), 4 * (row - 2) + 3),
+            }?;
+        }
+        if 16 * used < bytes.len() {
+            writeln!(f, "{margin}{:03x}  zero to {:03x}", 16 * used, bytes.len() - 1)?;
+        }
+        Ok(())
+    }
+}

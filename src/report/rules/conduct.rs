@@ -1,0 +1,60 @@
+//! Rules on how a driver behaves, whatever it writes.
+
+rules! {
+    RUNAWAY_WALK: Error "runaway-walk",
+    "A call issued commands without end.",
+    "The host stopped it at its budget, which is four commands for each entry of the table and \
+     256 more, or 1024 writes. In a kernel it would spin with the table's mutex held.";
+
+    DRIVER_HANG: Error "driver-hang",
+    "A call never returned.",
+    "It spun in its own code, or waited for a lock that it already held.";
+
+    DRIVER_CRASH: Error "driver-crash",
+    "The driver crashed or panicked.",
+    "This covers fatal signals, an array index out of bounds, and a write past an allocation.";
+
+    DRIVER_BUG: Error "driver-bug",
+    "The driver hit `BUG` or `BUG_ON`.",
+    "In a kernel, this kills the calling task with the table's mutex held.";
+
+    DRIVER_WARNING: Warning "driver-warning",
+    "The driver hit `WARN` or `WARN_ON`.",
+    "The call goes on, as it does in a kernel.";
+
+    INIT_FAILED: Error "init-failed",
+    "The driver refused to start on a legal table.",
+    "Its init function returned an error, though no fault was injected.";
+
+    COMMAND_REJECTED: Error "command-rejected",
+    "The firmware rejected a command, with no fault injected.",
+    "The driver named an index that the table does not have. What a real card does with one is \
+     unknown.";
+
+    MEMORY_LEAK: Error "memory-leak",
+    "A mailbox or other allocation was never freed.",
+    "It is judged when the driver is cleaned up, so a driver may keep a mailbox between calls.";
+
+    MEMORY_MISUSE: Error "memory-misuse",
+    "A mailbox or other allocation was freed twice, or used after it was freed.",
+    "In a kernel it may belong to another command by then.";
+
+    COMMAND_WITHOUT_LOCK: Error "command-without-lock",
+    "READ_MGM or WRITE_MGM ran without the table's lock.",
+    "Each edit is a read and then a write, so the lock must be held from the first to the last. \
+     Judged for drivers on the kernel shim only.";
+
+    LOCK_HELD_ON_RETURN: Error "lock-held-on-return",
+    "A call returned with a lock still held.",
+    "The next call would wait for ever. Judged for drivers on the kernel shim only.";
+
+    LOCK_MISUSE: Error "lock-misuse",
+    "A lock was used uninitialised, released when free, or was a spinlock held over a command.",
+    "Commands sleep, so only a mutex or a semaphore can cover them. Judged for drivers on the \
+     kernel shim only.";
+
+    SINGLE_QP_GROUPS: Error "single-qp-groups",
+    "The driver declares that a group takes only one QP.",
+    "That may do for a boot loader, but verbs users expect more. Allow this rule to judge such a \
+     driver within its limit.";
+}

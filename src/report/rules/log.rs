@@ -1,0 +1,3 @@
+//! Rules on what logs show.
+
+rules! {}

@@ -1,0 +1,3 @@
+//! Rules that compare a host's belief, the SA's record and the card's table.
+
+rules! {}

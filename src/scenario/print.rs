@@ -1,0 +1,63 @@
+//! From a scenario to text that parses to the same scenario.
+
+use std::fmt::{self, Display, Formatter};
+
+use mgm_hw_model::Fault;
+
+use super::{MODELS, STATES, Scenario, Statement, TRANSPORTS};
+use crate::text::Listed;
+
+/// It always states its table, so that it means the same if a default ever changes.
+impl Display for Scenario {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (model, table) = (name(MODELS, self.model), self.geometry);
+        let (entries, heads, size) = (table.entries(), table.heads(), table.entry_size());
+        writeln!(f, "device {model} entries={entries} heads={heads} entry-size={size}")?;
+        self.pins.fmt(f)?;
+        self.statements().try_for_each(|statement| writeln!(f, "{statement}"))
+    }
+}
+
+impl Display for Statement {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Qp(qpn, change) => {
+                write!(f, "qp {qpn}")?;
+                option(f, "type", change.transport.map(|transport| name(TRANSPORTS, transport)))?;
+                option(f, "state", change.state.map(|state| name(STATES, state)))?;
+                option(f, "port", change.port)?;
+                option(f, "pkey", change.pkey)?;
+                option(f, "qkey", change.qkey)?;
+                option(f, "receives", change.receives)?;
+                option(f, "buffer", change.buffer_size)
+            }
+            Self::Destroy(qpn) => write!(f, "destroy {qpn}"),
+            Self::Call(call) => call.fmt(f),
+            Self::Send(send) => {
+                write!(f, "send {}", send.group)?;
+                option(f, "from", send.sender)?;
+                option(f, "lid", send.lid)?;
+                option(f, "qkey", send.qkey)?;
+                option(f, "pkey", send.pkey)?;
+                option(f, "port", send.port)
+            }
+            Self::FailCommand(nth, Fault::Late) => write!(f, "fail {nth} late"),
+            Self::FailCommand(nth, _) => write!(f, "fail {nth}"),
+            Self::FailAllocation(nth) => write!(f, "fail alloc {nth}"),
+            Self::Audit => f.write_str("audit"),
+            Self::Show(None) => f.write_str("show"),
+            Self::Show(Some(group)) => write!(f, "show {group}"),
+            Self::ExpectResult(Ok(())) => f.write_str("expect ok"),
+            Self::ExpectResult(Err(errno)) => write!(f, "expect {errno}"),
+            Self::ExpectReceived(qpns) => write!(f, "expect received {}", Listed(qpns)),
+        }
+    }
+}
+
+fn option(f: &mut Formatter<'_>, name: &str, value: Option<impl Display>) -> fmt::Result {
+    value.map_or(Ok(()), |value| write!(f, " {name}={value}"))
+}
+
+fn name<T: PartialEq>(names: &[(&'static str, T)], value: T) -> &'static str {
+    names.iter().find(|(_, named)| *named == value).map_or("unknown", |(name, _)| name)
+}

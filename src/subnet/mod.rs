@@ -1,0 +1,4 @@
+//! The subnet round the cards, in virtual time.
+
+/// For the benchmarks and the fuzzers.
+pub mod unstable {}

@@ -1,0 +1,1 @@
+//! The card as a PCI device for a virtual machine.

@@ -1,0 +1,34 @@
+//! The manual's examples do what it says.
+
+use std::fs;
+use std::path::PathBuf;
+
+use mgm_emu::{Mthca, Scenario};
+
+fn pages() -> Vec<PathBuf> {
+    let docs = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
+    docs.chain(["README.md".into()]).collect()
+}
+
+/// `TRYCMD=overwrite` rewrites the output that the pages show.
+#[test]
+fn console_blocks_print_what_they_show() {
+    let cases = trycmd::TestCases::new();
+    for page in pages() {
+        cases.case(page);
+    }
+}
+
+#[test]
+fn scenario_blocks_meet_their_expectations() {
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for rest in text.split("```mgm\n").skip(1) {
+            let block = rest.split("```").next().unwrap();
+            let scenario: Scenario =
+                block.parse().unwrap_or_else(|error| panic!("{error}\n{block}"));
+            let findings = scenario.run(Mthca::default());
+            assert!(findings.iter().all(|it| it.rule() != "expect-failed"), "{block}{findings:?}");
+        }
+    }
+}
