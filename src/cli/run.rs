@@ -1,8 +1,13 @@
 //! `mgm run`.
 
+mod subnet;
+
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
+
+use mgm_hw_model::Table;
 
 use super::driver_choice::DriverChoice;
 use super::files::{self, OutputFile};
@@ -23,7 +28,7 @@ const MARGIN: usize = 6;
 pub struct Arguments {
     /// The scenario file
     scenario: PathBuf,
-    /// Save the final table as a raw image, which `mgm table` reads
+    /// Save the final table (of the first host) as a raw image, which `mgm table` reads
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
     /// Save the kernel log, which `mgm replay` reads
@@ -53,8 +58,11 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
             return Err(Failure::in_flag("--pins", message).hint("remove one of the two pins"));
         }
     }
-    arguments.driver.with_driver(scenario.geometry, dmesg.is_some(), |make_driver| {
-        run(&arguments, &scenario, make_driver()?)
+    arguments.driver.with_driver(scenario.geometry, dmesg.is_some(), |make_driver| match &scenario
+        .topology
+    {
+        Some(topology) => subnet::run(&arguments, &scenario, topology, make_driver),
+        None => run(&arguments, &scenario, make_driver()?),
     })
 }
 
@@ -63,38 +71,64 @@ fn run(
     scenario: &Scenario,
     driver: impl Driver,
 ) -> Result<Verdict, Failure> {
-    let image = OutputFile::create_if(arguments.image.as_ref())?;
-    let mut dmesg = OutputFile::create_if(arguments.dmesg.as_ref())?;
-    let mut pcap = OutputFile::create_if(arguments.pcap.as_ref())?.map(Capture::new).transpose()?;
-    let mut save_log = |log: &str| dmesg.as_mut().map_or(Ok(()), |to| to.write_all(log.as_bytes()));
-
+    let mut files = Files::create(arguments)?;
     let mut runner = Runner::new(scenario.model, driver, arguments.reporting.findings());
     if arguments.dmesg.is_some() {
         runner.host.keep_log();
     }
     runner.start(scenario.geometry, scenario.pins.iter());
-    save_log(runner.host.log())?;
+    files.log(runner.host.log())?;
 
     let mut view = View::begin(arguments.reporting.json)?;
     for (line, statement) in &scenario.statements {
         let step = runner.execute(*line, statement);
         view.step(*line, statement, step, &runner)?;
-        match (statement, &mut pcap) {
-            (Statement::Call(_), _) => save_log(runner.host.log())?,
-            (Statement::Send(_), Some(pcap)) if !runner.host.last_sent().is_empty() => {
-                pcap.record(Duration::ZERO, runner.host.last_sent())?;
-            }
+        match statement {
+            Statement::Call(_) => files.log(runner.host.log())?,
+            Statement::Send(_) => files.capture(Duration::ZERO, runner.host.last_sent())?,
             _ => {}
         }
     }
     runner.finish();
 
-    if let Some(image) = image {
-        image.finish_with(|file| write_image(runner.host.card().table(), file))?;
-    }
-    dmesg.into_iter().chain(pcap.map(Capture::into_inner)).try_for_each(OutputFile::commit)?;
+    files.commit(runner.host.card().table())?;
     view.end(runner.host.findings())?;
     Ok(Verdict::of(runner.host.findings()))
+}
+
+/// The files that the flags ask for. None takes its name before the run has ended.
+struct Files {
+    image: Option<OutputFile>,
+    dmesg: Option<OutputFile>,
+    pcap: Option<Capture<OutputFile>>,
+}
+
+impl Files {
+    fn create(arguments: &Arguments) -> Result<Self, Failure> {
+        Ok(Self {
+            image: OutputFile::create_if(arguments.image.as_ref())?,
+            dmesg: OutputFile::create_if(arguments.dmesg.as_ref())?,
+            pcap: OutputFile::create_if(arguments.pcap.as_ref())?.map(Capture::new).transpose()?,
+        })
+    }
+
+    fn log(&mut self, lines: &str) -> io::Result<()> {
+        self.dmesg.as_mut().map_or(Ok(()), |file| file.write_all(lines.as_bytes()))
+    }
+
+    /// A packet that never left has no bytes, and is not recorded.
+    fn capture(&mut self, time: Duration, wire: &[u8]) -> io::Result<()> {
+        let capture = self.pcap.as_mut().filter(|_| !wire.is_empty());
+        capture.map_or(Ok(()), |capture| capture.record(time, wire))
+    }
+
+    fn commit(self, table: &Table) -> Result<(), Failure> {
+        if let Some(image) = self.image {
+            image.finish_with(|file| write_image(table, file))?;
+        }
+        let mut streamed = self.dmesg.into_iter().chain(self.pcap.map(Capture::into_inner));
+        streamed.try_for_each(OutputFile::commit)
+    }
 }
 
 /// Where the steps stream to.
@@ -153,16 +187,20 @@ impl View {
 
     fn end(self, findings: &[Finding]) -> io::Result<()> {
         match self {
-            Self::Json(mut report) => {
-                report.field("findings", &json::findings(findings))?;
-                report.end()
-            }
-            Self::Text { mut out, steps } => {
-                writeln!(out)?;
-                findings.iter().try_for_each(|finding| output::write_finding(&mut out, finding))?;
-                writeln!(out, "{}, {}", Counted(steps, "step"), output::tally(findings))?;
-                out.flush()
-            }
+            Self::Json(report) => end_json(report, findings),
+            Self::Text { out, steps } => end_text(out, Counted(steps, "step"), findings),
         }
     }
+}
+
+fn end_json(mut report: Report<Output>, findings: &[Finding]) -> io::Result<()> {
+    report.field("findings", &json::findings(findings))?;
+    report.end()
+}
+
+fn end_text(mut out: Output, extent: impl Display, findings: &[Finding]) -> io::Result<()> {
+    writeln!(out)?;
+    findings.iter().try_for_each(|finding| output::write_finding(&mut out, finding))?;
+    writeln!(out, "{extent}, {}", output::tally(findings))?;
+    out.flush()
 }

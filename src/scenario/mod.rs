@@ -3,6 +3,7 @@
 mod parse;
 mod print;
 mod run;
+mod subnet;
 
 use std::io::Read;
 use std::str::FromStr;
@@ -10,11 +11,14 @@ use std::str::FromStr;
 use mgm_hw_model::{Fault, Geometry, Gid, Lid, Model, PKey, Port, QKey, QpState, Qpn, Transport};
 
 pub use self::run::{Runner, Step};
-use crate::driver::{Call, Driver};
+pub use self::subnet::{Action, SubnetRunner};
+use crate::driver::{Call, Driver, Mthca};
 use crate::report::{Finding, Findings};
+use crate::subnet::{AnyDriver, HostId, Name, Topology};
 use crate::text::{Errno, InputError, Pins};
 
-/// A card, its pinned GIDs, and what happens to it. It parses from and prints as scenario text.
+/// A card or a subnet of them, the pinned GIDs, and what happens. It parses from and prints as
+/// scenario text.
 ///
 /// ```
 /// use mgm_emu::{Mthca, Scenario};
@@ -29,6 +33,8 @@ pub struct Scenario {
     pub(crate) model: Model,
     pub(crate) geometry: Geometry,
     pub(crate) pins: Pins,
+    /// With one, it takes a [`SubnetRunner`] and not a [`Runner`].
+    pub(crate) topology: Option<Topology>,
     /// Each statement with the number of its line.
     pub(crate) statements: Vec<(u32, Statement)>,
 }
@@ -47,6 +53,20 @@ pub enum Statement {
     ExpectResult(Result<(), Errno>),
     /// Sorted.
     ExpectReceived(Vec<Qpn>),
+    /// `on HOST`, with the host's name and the statement that follows it.
+    On(HostId, Box<(Name, Statement)>),
+    /// Any other statement that needs a topology.
+    Subnet(Box<Action>),
+}
+
+impl Statement {
+    /// The host that it is for, and the statement without its `on HOST`.
+    pub fn target(&self) -> (HostId, &Self) {
+        match self {
+            Self::On(host, named) => (*host, &named.1),
+            _ => (HostId::default(), self),
+        }
+    }
 }
 
 /// The options of a `qp` statement. Those left out stay as they are.
@@ -94,9 +114,15 @@ impl Scenario {
     }
 
     /// Runs it on a driver, and gives what the judge and its `expect` statements found.
+    ///
+    /// With a topology, the first host gets this driver and every other host the reference one.
     pub fn run(&self, driver: impl Driver) -> Vec<Finding> {
-        let mut runner = Runner::new(self.model, driver, Findings::default());
-        runner.run(self).to_vec()
+        let Some(topology) = &self.topology else {
+            return Runner::new(self.model, driver, Findings::default()).run(self).to_vec();
+        };
+        let others = std::iter::repeat_with(|| Box::new(Mthca::default()) as AnyDriver<'_>);
+        let drivers = [Box::new(driver) as AnyDriver<'_>].into_iter().chain(others);
+        SubnetRunner::new(self, topology, drivers, Findings::default(), false).run(self).to_vec()
     }
 
     /// A scenario on a Tavor, with lines numbered as it will print.
@@ -107,7 +133,7 @@ impl Scenario {
     ) -> Self {
         let first_line = 2 + pins.iter().len() as u32;
         let statements = (first_line..).zip(statements).collect();
-        Self { model: Model::Tavor, geometry, pins, statements }
+        Self { model: Model::Tavor, geometry, pins, topology: None, statements }
     }
 
     pub(crate) fn statements(&self) -> impl Iterator<Item = &Statement> + Clone {
@@ -119,6 +145,7 @@ impl Scenario {
 impl PartialEq for Scenario {
     fn eq(&self, other: &Self) -> bool {
         (self.model, self.geometry, &self.pins) == (other.model, other.geometry, &other.pins)
+            && self.topology == other.topology
             && self.statements().eq(other.statements())
     }
 }

@@ -1,17 +1,23 @@
 //! From text to a scenario. Every mistake that can be seen without running is refused here.
 
-use std::io::Read;
+use std::io;
+use std::time::Duration;
 
 use mgm_hw_model::{Fault, Geometry, GeometryError, Lid, PKey, Port, QKey};
+use rustc_hash::FxHashSet;
 
+use super::subnet::{Action, Declarations, Expectation};
 use super::{MODELS, QpChange, STATES, Scenario, Send, Statement, TRANSPORTS};
 use crate::driver::{Call, Verb};
 use crate::host::audit_is_affordable;
+use crate::subnet::HostId;
 use crate::text::{Errno, InputError, Located, Word, Words, for_each_line};
 
-type Parsed<T> = Result<T, Located>;
+pub type Parsed<T> = Result<T, Located>;
+/// What a line comes to. A declaration leaves no statement.
+pub type Read = Parsed<Option<Statement>>;
 /// Reads the rest of a line. The word is the statement's keyword.
-type Reader = fn(&mut Parser, Word<'_>, &mut Words<'_>) -> Parsed<Option<Statement>>;
+type Reader = fn(&mut Parser, Word<'_>, &mut Words<'_>) -> Read;
 
 /// Each keyword with its reader, and the form to show when something is missing.
 const STATEMENTS: &[(&str, (Reader, &str))] = &[
@@ -26,37 +32,65 @@ const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("destroy", (Parser::destroy, "destroy QPN")),
     ("audit", (Parser::audit, "audit")),
     ("show", (Parser::show, "show [GID]")),
+    ("on", (Parser::on, "on HOST STATEMENT")),
+    ("switch", (Parser::declare, "switch NAME")),
+    ("host", (Parser::declare, "host NAME at SWITCH [stack=linux-6.12]")),
+    ("link", (Parser::declare, "link SWITCH SWITCH")),
+    ("sm", (Parser::declare, "sm at SWITCH")),
+    ("wait", (Parser::act, "wait TIME, as in wait 1.5s")),
+    ("cut", (Parser::act, "cut HOST SWITCH, or cut SWITCH SWITCH")),
+    ("restore", (Parser::act, "restore HOST SWITCH, or restore SWITCH SWITCH")),
+    ("sa", (Parser::act, "sa busy or sa silent, then a count of requests or a time")),
+    ("set", (Parser::act, "set NAME=VALUE")),
+    ("event", (Parser::act, "event NAME, as in event client-reregister")),
+    ("join", (Parser::act, "join QPN GID [state=S] [qkey=KEY] [create=off] [rejoin=on]")),
+    ("leave", (Parser::act, "leave QPN GID")),
+    ("ipoib", (Parser::act, "ipoib up or down, or ipoib join, leave or send ADDRESS")),
+    ("ibal", (Parser::act, "ibal join QPN GID, ibal leave QPN GID, or ibal close")),
 ];
 
-pub fn scenario(input: impl Read) -> Result<Scenario, InputError> {
+pub fn scenario(input: impl io::Read) -> Result<Scenario, InputError> {
     let mut parser = Parser::default();
     for_each_line(input, |words| parser.line(words))?;
-    Ok(parser.scenario)
+    Ok(Scenario { topology: parser.declarations.finish()?, ..parser.scenario })
 }
 
 #[derive(Default)]
-struct Parser {
-    scenario: Scenario,
+pub struct Parser {
+    pub(super) scenario: Scenario,
+    pub(super) declarations: Declarations,
+    /// The host that the statement being read is for.
+    pub(super) host: HostId,
+    pub(super) waited: Duration,
+    pub(super) has_sent: bool,
     has_begun: bool,
-    has_result: bool,
-    has_sent: bool,
+    hosts_with_result: FxHashSet<HostId>,
 }
 
 impl Parser {
     fn line(&mut self, mut words: Words<'_>) -> Parsed<()> {
         let keyword = words.require("a statement")?;
-        let (read, form) = keyword.one_of("statement", STATEMENTS)?;
-        let statement = read(self, keyword, &mut words).map_err(|error| match error.advice() {
-            Some(_) => error,
-            None => error.hint(format!("write: {form}")),
-        })?;
+        let statement = self.statement(keyword, &mut words)?;
         words.finish()?;
         self.scenario.statements.extend(statement.map(|statement| (words.line(), statement)));
         self.has_begun = true;
         Ok(())
     }
 
-    fn device(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    pub(super) fn statement(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        let (read, form) = keyword.one_of("statement", STATEMENTS)?;
+        read(self, keyword, words).map_err(|error| match error.advice() {
+            Some(_) => error,
+            None => error.hint(format!("write: {form}")),
+        })
+    }
+
+    /// Notes that an `expect` on this host now has a result to be about.
+    pub(super) fn note_result(&mut self) {
+        self.hosts_with_result.insert(self.host);
+    }
+
+    fn device(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         if self.has_begun {
             let error = keyword.error("`device` comes after another statement");
             return Err(error.hint("a scenario has one `device`, and it comes first"));
@@ -81,12 +115,12 @@ impl Parser {
         Ok(None)
     }
 
-    fn pin(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn pin(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
         self.scenario.pins.parse_pin(words, self.scenario.geometry.heads())?;
         Ok(None)
     }
 
-    fn qp(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn qp(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
         let qpn = words.qpn()?;
         let [transport, state, port, pkey, qkey, receives, buffer] =
             words.options(["type", "state", "port", "pkey", "qkey", "receives", "buffer"])?;
@@ -102,21 +136,21 @@ impl Parser {
         Ok(Some(Statement::Qp(qpn, Box::new(change))))
     }
 
-    fn destroy(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
-        self.has_result = true;
+    fn destroy(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
+        self.note_result();
         Ok(Some(Statement::Destroy(words.qpn()?)))
     }
 
-    fn call(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn call(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         let verb = if keyword.is("attach") { Verb::Attach } else { Verb::Detach };
         let mut call = Call::new(verb, words.qpn()?, words.gid()?);
         let [lid] = words.options(["lid"])?;
         call.lid = number(lid, "a LID")?.map_or(call.lid, Lid::new);
-        self.has_result = true;
+        self.note_result();
         Ok(Some(Statement::Call(call)))
     }
 
-    fn send(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn send(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
         let group = words.gid()?;
         let [sender, lid, qkey, pkey, port] =
             words.options(["from", "lid", "qkey", "pkey", "port"])?;
@@ -131,7 +165,7 @@ impl Parser {
         }))))
     }
 
-    fn fail(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn fail(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
         let is_allocation = words.take_keyword("alloc");
         let word = words.require("a count")?;
         Ok(Some(match word.number("a count")? {
@@ -146,7 +180,7 @@ impl Parser {
         }))
     }
 
-    fn audit(&mut self, keyword: Word<'_>, _: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn audit(&mut self, keyword: Word<'_>, _: &mut Words<'_>) -> Read {
         if !audit_is_affordable(self.scenario.geometry) {
             let error = keyword.error("this table's chains would be too long to fill");
             return Err(error.hint("give it more heads or fewer entries"));
@@ -154,16 +188,31 @@ impl Parser {
         Ok(Some(Statement::Audit))
     }
 
-    fn show(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn show(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
         Ok(Some(Statement::Show(words.peek().map(|_| words.gid()).transpose()?)))
     }
 
-    fn expect(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<Option<Statement>> {
+    fn expect(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         let word = words.require("what to expect")?;
-        let (statement, is_possible, subject) = if word.is("received") {
-            (Statement::ExpectReceived(receivers(words)?), self.has_sent, "send")
+        let has_topology = !self.declarations.topology.hosts.is_empty();
+        let call = if has_topology { "call on this host" } else { "attach, detach or destroy" };
+        let about_call = (self.hosts_with_result.contains(&self.host), call);
+        let about_packet = (self.has_sent, "send");
+        let (statement, (is_possible, subject)) = if word.is("received") {
+            (Statement::ExpectReceived(receivers(words)?), about_packet)
+        } else if let Some(expectation) = self.subnet_expectation(word, words)? {
+            let about = match expectation {
+                Expectation::Pending => about_call,
+                Expectation::Packet(_) => about_packet,
+                Expectation::Views { .. } | Expectation::Agreement => (true, ""),
+            };
+            (Statement::Subnet(Box::new(Action::Expect(expectation))), about)
         } else {
-            (Statement::ExpectResult(result(word)?), self.has_result, "attach, detach or destroy")
+            let result = result(word).map_err(|error| match has_topology {
+                true => error.hint("a subnet also has: expect pending, packet, views or agreement"),
+                false => error,
+            });
+            (Statement::ExpectResult(result?), about_call)
         };
         if !is_possible {
             let error = keyword.error(format!("there is no {subject} before this `expect`"));
@@ -184,7 +233,7 @@ impl Parser {
     }
 }
 
-fn number<T: TryFrom<u64>>(word: Option<Word<'_>>, what: &str) -> Parsed<Option<T>> {
+pub fn number<T: TryFrom<u64>>(word: Option<Word<'_>>, what: &str) -> Parsed<Option<T>> {
     word.map(|word| word.number(what)).transpose()
 }
 

@@ -14,6 +14,7 @@ impl Display for Scenario {
         let (entries, heads, size) = (table.entries(), table.heads(), table.entry_size());
         writeln!(f, "device {model} entries={entries} heads={heads} entry-size={size}")?;
         self.pins.fmt(f)?;
+        self.topology.iter().try_for_each(|topology| topology.fmt(f))?;
         self.statements().try_for_each(|statement| writeln!(f, "{statement}"))
     }
 }
@@ -50,14 +51,20 @@ impl Display for Statement {
             Self::ExpectResult(Ok(())) => f.write_str("expect ok"),
             Self::ExpectResult(Err(errno)) => write!(f, "expect {errno}"),
             Self::ExpectReceived(qpns) => write!(f, "expect received {}", Listed(qpns)),
+            Self::On(_, named) => write!(f, "on {} {}", named.0, named.1),
+            Self::Subnet(action) => action.fmt(f),
         }
     }
 }
 
-fn option(f: &mut Formatter<'_>, name: &str, value: Option<impl Display>) -> fmt::Result {
+pub(super) fn option(
+    f: &mut Formatter<'_>,
+    name: &str,
+    value: Option<impl Display>,
+) -> fmt::Result {
     value.map_or(Ok(()), |value| write!(f, " {name}={value}"))
 }
 
-fn name<T: PartialEq>(names: &[(&'static str, T)], value: T) -> &'static str {
+pub(super) fn name<T: PartialEq>(names: &[(&'static str, T)], value: T) -> &'static str {
     names.iter().find(|(_, named)| *named == value).map_or("unknown", |(name, _)| name)
 }

@@ -1,13 +1,15 @@
 //! Running statements on a host, one at a time, so that steps stream to whoever wants them.
 
+use std::fmt::Display;
+
 use mgm_hw_model::{Card, Geometry, Gid, Index, Model, Qpn, Reception};
 
 use super::{QpChange, Scenario, Send, Statement};
 use crate::driver::Driver;
 use crate::host::{CallError, Datagram, Host};
-use crate::report::rules::scenario as rules;
+use crate::report::rules::{scenario, subnet};
 use crate::report::{Finding, Findings};
-use crate::text::Listed;
+use crate::text::{Errno, Listed};
 
 /// What a statement came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,50 +78,70 @@ impl<D: Driver> Runner<D> {
                 return Step::Returned(self.last_result);
             }
             Statement::Send(ref send) => {
-                let Send { group, sender, lid, qkey, pkey, port } = **send;
-                let datagram = Datagram { sender, lid, qkey, pkey, port, ..Datagram::to(group) };
-                self.host.send_into(&datagram, &mut self.reception);
+                self.host.send_into(&send.datagram(), &mut self.reception);
                 return Step::Sent;
             }
             Statement::Audit => return Step::Audited(self.host.audit()),
-            Statement::Qp(qpn, ref change) => self.change_qp(qpn, change),
+            Statement::Qp(qpn, ref change) => change.apply(&mut self.host, qpn),
             Statement::FailCommand(nth, fault) => self.host.fail_command(nth, fault),
             Statement::FailAllocation(nth) => self.host.fail_allocation(nth),
             Statement::Show(_) => {}
-            Statement::ExpectResult(expected) => match self.last_result {
-                result if result == expected.map_err(CallError::from) => {}
-                Ok(()) => self.missed(statement, "the call succeeded"),
-                Err(CallError::Errno(errno)) => {
-                    self.missed(statement, format!("it returned {errno}"))
+            Statement::ExpectResult(expected) => {
+                if let Some(instead) = unexpected_result(expected, self.last_result) {
+                    self.host.findings_mut().push_separately(missed(statement, instead));
                 }
-                Err(stopped) => self.missed(statement, stopped),
-            },
+            }
             Statement::ExpectReceived(ref expected) => {
                 let received = self.reception.received();
                 if received != *expected {
-                    self.missed(statement, format!("the packet reached {}", Listed(&received)));
+                    let instead = format_args!("the packet reached {}", Listed(&received));
+                    self.host.findings_mut().push_separately(missed(statement, instead));
                 }
+            }
+            Statement::On(..) | Statement::Subnet(_) => {
+                let message = "the scenario needs a subnet, and this run has only one card";
+                self.host.findings_mut().push(Finding::new(&subnet::SIMULATION_STOPPED, message));
             }
         }
         Step::Done
     }
+}
 
-    fn change_qp(&mut self, qpn: Qpn, change: &QpChange) {
-        let mut qp = self.host.qp(qpn);
-        qp.transport = change.transport.unwrap_or(qp.transport);
-        qp.state = change.state.unwrap_or(qp.state);
-        qp.port = change.port.unwrap_or(qp.port);
-        qp.pkey = change.pkey.unwrap_or(qp.pkey);
-        qp.qkey = change.qkey.unwrap_or(qp.qkey);
-        self.host.set_qp(qpn, qp);
-
-        let receives = self.host.receives_mut(qpn);
-        *receives = change.receives.map_or(*receives, |count| receives.with_count(count));
-        *receives = change.buffer_size.map_or(*receives, |size| receives.with_buffer_size(size));
+impl Send {
+    pub(super) fn datagram(&self) -> Datagram<'static> {
+        let Self { group, sender, lid, qkey, pkey, port } = *self;
+        Datagram { sender, lid, qkey, pkey, port, ..Datagram::to(group) }
     }
+}
 
-    fn missed(&mut self, statement: &Statement, instead: impl std::fmt::Display) {
-        let finding = Finding::new(&rules::EXPECT_FAILED, format!("`{statement}`, but {instead}"));
-        self.host.findings_mut().push_separately(finding);
+impl QpChange {
+    pub(super) fn apply(&self, host: &mut Host<impl Driver>, qpn: Qpn) {
+        let mut qp = host.qp(qpn);
+        qp.transport = self.transport.unwrap_or(qp.transport);
+        qp.state = self.state.unwrap_or(qp.state);
+        qp.port = self.port.unwrap_or(qp.port);
+        qp.pkey = self.pkey.unwrap_or(qp.pkey);
+        qp.qkey = self.qkey.unwrap_or(qp.qkey);
+        host.set_qp(qpn, qp);
+
+        let receives = host.receives_mut(qpn);
+        *receives = self.receives.map_or(*receives, |count| receives.with_count(count));
+        *receives = self.buffer_size.map_or(*receives, |size| receives.with_buffer_size(size));
     }
+}
+
+/// What a call did, if that is not what was expected.
+pub(super) fn unexpected_result(
+    expected: Result<(), Errno>,
+    result: Result<(), CallError>,
+) -> Option<String> {
+    (result != expected.map_err(CallError::from)).then(|| match result {
+        Ok(()) => "the call succeeded".into(),
+        Err(CallError::Errno(errno)) => format!("it returned {errno}"),
+        Err(stopped) => stopped.to_string(),
+    })
+}
+
+pub(super) fn missed(expect: &Statement, instead: impl Display) -> Finding {
+    Finding::new(&scenario::EXPECT_FAILED, format_args!("`{expect}`, but {instead}"))
 }

@@ -1,0 +1,203 @@
+//! `mgm run` with a topology: the timeline, and the files that are made from it.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use mgm_hw_model::Gid;
+use serde::Serialize;
+
+use super::{Arguments, Files, MARGIN};
+use crate::cli::driver_choice::MakeDriver;
+use crate::cli::json::{self, AsText, Report};
+use crate::cli::output::{self, FAINT, Output};
+use crate::cli::steps::{self, JsonStep};
+use crate::cli::{Failure, Verdict};
+use crate::report::Finding;
+use crate::scenario::{Action, Scenario, Statement, Step, SubnetRunner};
+use crate::subnet::{AnyDriver, Event, HostId, Topology, What};
+use crate::text::Counted;
+
+/// Stands in the timeline where a host's name would. No name has capitals.
+const MANAGER: &str = "SM";
+
+pub fn run(
+    arguments: &Arguments,
+    scenario: &Scenario,
+    topology: &Topology,
+    make_driver: &mut MakeDriver<'_>,
+) -> Result<Verdict, Failure> {
+    let drivers = topology.hosts.iter().map(|_| Ok(make_driver()? as AnyDriver<'_>));
+    let drivers = drivers.collect::<Result<Vec<_>, Failure>>()?;
+    let mut files = Files::create(arguments)?;
+    let (findings, keeps_log) = (arguments.reporting.findings(), arguments.dmesg.is_some());
+    let mut runner = SubnetRunner::new(scenario, topology, drivers, findings, keeps_log);
+
+    let mut view = View::begin(arguments.reporting.json, topology)?;
+    let mut statements = scenario.statements.iter();
+    let mut line = 0;
+    loop {
+        while let Some(event) = runner.subnet.next_event() {
+            match (&event.what, event.host) {
+                (What::Wire(wire), _) => files.capture(event.time, wire)?,
+                (What::Logged(text), Some(host)) => {
+                    files.log(&syslog_line(event.time, &topology.hosts[host].name, text))?;
+                }
+                _ => view.event(line, &event, topology)?,
+            }
+        }
+        let Some(next) = statements.next().filter(|_| !runner.subnet.is_stopped()) else { break };
+        line = next.0;
+        let step = runner.execute(line, &next.1);
+        view.step(line, &next.1, step, &runner)?;
+    }
+    let findings = runner.subnet.finish().to_vec();
+
+    files.commit(runner.subnet.host(HostId::default()).card().table())?;
+    view.end(runner.subnet.now(), &findings)?;
+    Ok(Verdict::of(&findings))
+}
+
+/// A kernel line as syslog keeps it, on a clock that starts with the year.
+fn syslog_line(time: Duration, host: &str, text: &str) -> String {
+    let (total, micros) = (time.as_secs(), time.subsec_micros());
+    let (day, hour, minute, second) =
+        (1 + total / 86400, total / 3600 % 24, total / 60 % 60, total % 60);
+    let date = format!("Jan {day:2} {hour:02}:{minute:02}:{second:02}");
+    format!("{date} {host} kernel: [{total:5}.{micros:06}] {text}\n")
+}
+
+#[derive(Serialize)]
+struct JsonEvent<'a> {
+    line: u32,
+    time: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gid: Option<AsText<Gid>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errno: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    received: Option<Vec<u32>>,
+    message: String,
+}
+
+#[derive(Serialize)]
+struct HostStep<'a> {
+    #[serde(flatten)]
+    step: JsonStep,
+    host: &'a str,
+}
+
+enum View<'a> {
+    Text {
+        out: Output,
+        name_width: usize,
+    },
+    /// The timeline streams, since one `wait` can make it long. The steps follow it.
+    Json {
+        report: Report<Output>,
+        steps: Vec<HostStep<'a>>,
+    },
+}
+
+impl<'a> View<'a> {
+    fn begin(json: bool, topology: &Topology) -> io::Result<Self> {
+        if !json {
+            let widths = topology.hosts.iter().map(|host| host.name.len());
+            let name_width = widths.fold(MANAGER.len(), usize::max);
+            return Ok(Self::Text { out: output::stdout(), name_width });
+        }
+        let mut report = Report::begin(output::stdout())?;
+        report.list("timeline")?;
+        Ok(Self::Json { report, steps: Vec::new() })
+    }
+
+    fn event(&mut self, line: u32, event: &Event, topology: &Topology) -> io::Result<()> {
+        let Event { time, host, what } = event;
+        let Some((kind, group)) = what.kind() else { return Ok(()) };
+        let (host, sentence) = (host.map(|it| &*topology.hosts[it].name), topology.describe(what));
+        match self {
+            Self::Text { out, name_width } => {
+                let (seconds, micros) = (time.as_secs(), time.subsec_micros());
+                let who = host.unwrap_or(MANAGER);
+                write!(out, "{FAINT}{seconds:>9}.{micros:06}{FAINT:#}")?;
+                writeln!(out, "  {who:name_width$}  {sentence}")
+            }
+            Self::Json { report, .. } => report.item(&JsonEvent {
+                line,
+                time: time.as_micros() as f64 / 1e6,
+                host,
+                kind,
+                gid: group.map(AsText),
+                errno: what.errno(),
+                status: what.status(),
+                received: what.received().map(json::qpns),
+                message: sentence.to_string(),
+            }),
+        }
+    }
+
+    fn step(
+        &mut self,
+        line: u32,
+        whole: &Statement,
+        step: Step,
+        runner: &SubnetRunner<'a>,
+    ) -> io::Result<()> {
+        let (subnet, (host, statement)) = (&runner.subnet, whole.target());
+        let is_call = matches!(statement, Statement::Call(_));
+        let commands = if is_call { subnet.host(host).journal().records() } else { &[] };
+        let out = match self {
+            Self::Text { out, .. } => out,
+            Self::Json { steps, .. } => {
+                let step = match step {
+                    Step::Returned(result) if is_call => JsonStep::of_call(line, result, commands),
+                    Step::Sent => JsonStep::of_send(line, &runner.reception(host)),
+                    _ => return Ok(()),
+                };
+                steps.push(HostStep { step, host: &subnet.topology().hosts[host].name });
+                return Ok(());
+            }
+        };
+        let returns_at_once = match statement {
+            Statement::ExpectResult(_) | Statement::ExpectReceived(_) => return Ok(()),
+            Statement::Subnet(action) if matches!(**action, Action::Expect(_)) => return Ok(()),
+            Statement::Subnet(action) => action.is_call(),
+            _ => false,
+        };
+        write!(out, "{FAINT}{line:>4}{FAINT:#}  {whole}")?;
+        match (step, subnet.result(host).filter(|_| returns_at_once)) {
+            (Step::Returned(result), _) | (_, Some(result)) => {
+                steps::write_call(out, result, commands)
+            }
+            (Step::Audited(groups), _) => {
+                writeln!(out, " -> {} fit", Counted(groups, "more group"))
+            }
+            _ => writeln!(out),
+        }?;
+        if let Statement::Show(only) = *statement {
+            steps::write_chains(out, subnet.host(host).card(), only, MARGIN + 2)?;
+            for group in only.map_or_else(|| subnet.groups(host).collect(), |group| vec![group]) {
+                writeln!(out, "{:1$}{group}  {2}", "", MARGIN + 2, subnet.views(host, group))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end(self, elapsed: Duration, findings: &[Finding]) -> io::Result<()> {
+        match self {
+            Self::Json { mut report, steps } => {
+                report.list("steps")?;
+                steps.iter().try_for_each(|step| report.item(step))?;
+                super::end_json(report, findings)
+            }
+            Self::Text { out, .. } => {
+                let seconds = elapsed.as_micros() as f64 / 1e6;
+                super::end_text(out, format_args!("{seconds} s simulated"), findings)
+            }
+        }
+    }
+}
