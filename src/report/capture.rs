@@ -21,7 +21,7 @@ const VCRC: Crc<u16> = Crc::<u16>::new(&Algorithm {
     refout: true,
     xorout: 0xffff,
     check: 0x0a3d,
-    residue: 0,
+    residue: 0x556f,
 });
 
 /// Writes packets with their CRCs filled in.
@@ -84,5 +84,32 @@ fn into_io(error: PcapError) -> io::Error {
     match error {
         PcapError::IoError(error) => error,
         other => io::Error::other(other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_variant_crc_has_the_constants_that_it_states() {
+        let Algorithm { check, residue, xorout, .. } = *VCRC.algorithm;
+        assert_eq!(VCRC.checksum(b"123456789"), check);
+        let with_crc = [&b"123456789"[..], &check.to_le_bytes()].concat();
+        assert_eq!(VCRC.checksum(&with_crc) ^ xorout, residue);
+    }
+
+    /// An RDMA write without a GRH. The packet and its CRCs are the InfiniBand specification's
+    /// worked example, as remembered: the text was not at hand.
+    #[test]
+    fn a_local_packet_gets_its_known_crcs() {
+        let words: [u32; 13] = [
+            0x7012375c, 0x000e17d2, 0x0a202487, 0x0087b1b3, 0x000dec2a, 0x01710a1c, 0x015d4002,
+            0x38f27a05, 0x0000000e, 0xbb884d85, 0xfd5cfba4, 0x728bc069, 0x0ed40000,
+        ];
+        let wire: Vec<u8> = words.into_iter().flat_map(u32::to_be_bytes).chain([0; 6]).collect();
+        let mut capture = Capture::new(Vec::new()).unwrap();
+        capture.record(Duration::ZERO, &wire).unwrap();
+        assert!(capture.into_inner().ends_with(&[0x96, 0x25, 0xb7, 0x5a, 0x45, 0xfa]));
     }
 }

@@ -114,9 +114,13 @@ impl Administrator {
         state: JoinState,
         terms: Terms,
     ) -> Result<Record, Refusal> {
+        if terms.pkey.get() & 0x7fff == 0 {
+            return Err(Refusal::NoPartition);
+        }
         let existing = self.record(port, group);
         let record = existing.map_or_else(|| self.plan(group, state, terms), Ok)?;
-        if !has_keys(record, terms) || terms.mtu.is_some_and(|mtu| mtu != record.mtu) {
+        let has_mtu = terms.mtu.is_none_or(|mtu| mtu == record.mtu);
+        if existing.is_some() && !(has_mtu && has_keys(record, terms)) {
             return Err(Refusal::UnlikeGroup);
         }
         if record.mtu > Mtu::OF_PORTS || !PKey::DEFAULT.admits(record.pkey) {
@@ -154,15 +158,17 @@ impl Administrator {
         if first != 0xff {
             return Err(Refusal::BadMgid);
         }
+        let is_link_local = flags_and_scope & 0xf == LINK_LOCAL_SCOPE;
         if let Some(partition) = mgid::ipoib_partition(group) {
-            let broadcast = self.groups.get(&mgid::broadcast(partition));
+            // It needs a broadcast group whose MGID has the same scope and all 16 bits of P_Key.
+            let broadcast = self.groups.get(&mgid::broadcast(PKey::DEFAULT));
+            let broadcast = broadcast.filter(|_| is_link_local && partition == PKey::DEFAULT);
             let is_alike = broadcast.is_some_and(|it| has_keys(it.parameters, terms));
             return is_alike.then_some(()).ok_or(Refusal::UnlikeBroadcast);
         }
-        let is_transient = flags_and_scope >> 4 == 1;
-        let is_reserved =
-            mgid::signature(group) == SA_SIGNATURE && flags_and_scope & 0xf == LINK_LOCAL_SCOPE;
-        (is_transient && !is_reserved).then_some(()).ok_or(Refusal::BadMgid)
+        let has_known_flags = flags_and_scope >> 4 <= 1;
+        let is_reserved = mgid::signature(group) == SA_SIGNATURE && is_link_local;
+        (has_known_flags && !is_reserved).then_some(()).ok_or(Refusal::BadMgid)
     }
 
     /// The one that was asked for if it is free, or else the lowest.
@@ -177,9 +183,16 @@ impl Administrator {
         let record = self.record(port, group);
         let record = record.filter(|record| !state.is_empty() && record.state.contains(state));
         let record = record.ok_or(Refusal::NotJoined)?;
-        let state = record.state - state;
-        self.set_state(port, group, state);
-        Ok(Record { state, ..record })
+        let mut rest = record.state - state;
+        // Seen in OpenSM 3.3.23: a leave that no full member outlasts takes the whole record.
+        // If that had send-only full too, it stays counted, and the group never ends.
+        let departing = usize::from(state.contains(JoinState::FULL));
+        if let Some(group) = self.groups.get_mut(&group).filter(|it| it.sustainers <= departing) {
+            group.sustainers += usize::from(rest.sustains());
+            rest = JoinState::NONE;
+        }
+        self.set_state(port, group, rest);
+        Ok(Record { state: rest, ..record })
     }
 
     fn insert(&mut self, group: Gid, parameters: Record, is_well_known: bool) {
@@ -202,17 +215,20 @@ impl Administrator {
         let did_sustain = earlier.is_some_and(JoinState::sustains);
         group.sustainers += usize::from(state.sustains());
         group.sustainers -= usize::from(did_sustain);
-        if group.sustainers == 0 && !group.is_well_known {
-            self.delete(mgid);
+        if did_sustain && group.sustainers == 0 {
+            self.disband(mgid);
         }
     }
 
-    fn delete(&mut self, mgid: Gid) {
-        let Some(Group { parameters, members, .. }) = self.groups.remove(&mgid) else { return };
-        for port in members.into_keys() {
+    /// Removes the records that are left, and the group too unless it is well known.
+    fn disband(&mut self, mgid: Gid) {
+        let Some(group) = self.groups.get_mut(&mgid) else { return };
+        for port in std::mem::take(&mut group.members).into_keys() {
             self.by_port.entry(port).or_default().remove(&mgid);
             self.changes.push(Change::Evicted(port, mgid));
         }
+        let Group { parameters, is_well_known: false, .. } = *group else { return };
+        self.groups.remove(&mgid);
         self.taken.set(position(parameters.mlid), false);
         self.by_mlid.remove(&parameters.mlid);
         self.changes.push(Change::Deleted(mgid, parameters.mlid));
@@ -220,7 +236,7 @@ impl Administrator {
 }
 
 fn has_keys(group: Record, terms: Terms) -> bool {
-    terms.qkey.is_none_or(|qkey| qkey == group.qkey) && terms.pkey == group.pkey
+    terms.pkey.admits(group.pkey) && terms.qkey.is_none_or(|qkey| qkey == group.qkey)
 }
 
 /// A LID's place among the multicast LIDs. That of a unicast LID is past them all.

@@ -157,6 +157,8 @@ pub enum Refusal {
     UnlikeGroup,
     #[error("the port is not in the partition, or its MTU is too small")]
     PortUnfit,
+    #[error("no partition has this P_Key")]
+    NoPartition,
     #[error("the join state is empty")]
     NoState,
     #[error("the port is not in the group with that join state")]
