@@ -146,9 +146,6 @@ impl Administrator {
         let qkey = terms.qkey.filter(|_| terms.has_path).ok_or(Refusal::TooFewFields)?;
         self.check_mgid(group, terms)?;
         let mtu = terms.mtu.unwrap_or(Mtu::OF_PORTS);
-        if mtu > Mtu::OF_PORTS {
-            return Err(Refusal::PortUnfit);
-        }
         let mlid = self.free_mlid(terms.mlid).ok_or(Refusal::NoMlid)?;
         Ok(Record { mlid, qkey, pkey: terms.pkey, mtu, state: JoinState::NONE })
     }
