@@ -16,7 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Implement [`Driver`] to put a driver of your own in the [`Host`]. The card itself is the crate
+//! Implement [`Driver`] to put a driver of your own in the [`Host`] or through a [`Check`]. The card itself is the crate
 //! [`hw`]. Depend on this crate with `default-features = false` to leave out the command line.
 
 // Parts of the shared folders serve the command line alone.
@@ -32,9 +32,14 @@ mod judge;
 
 mod host;
 
+#[cfg(feature = "c-driver")]
+mod c_driver;
+
 mod subnet;
 
 mod scenario;
+
+mod check;
 
 mod log;
 
@@ -44,6 +49,7 @@ mod vm;
 #[cfg(feature = "cli")]
 mod cli;
 
+pub use check::{Check, CheckReport, Counterexample, Standing};
 pub use driver::{Bus, CommandError, Driver, Hardened, Limits, Mailbox, Mthca};
 pub use host::{CallError, Datagram, Host, PinError, Receives};
 pub use mgm_hw_model as hw;
@@ -55,6 +61,9 @@ pub use text::{Errno, InputError, Located};
 /// What only the binary, the benchmarks and the fuzzers need. It can change in any release.
 #[doc(hidden)]
 pub mod unstable {
+    #[cfg(feature = "c-driver")]
+    pub use crate::c_driver::{BuildOptions, Built, CDriver, DriverSource, Flavour};
+    pub use crate::check::fuzz::{Input, Interpreter, encode, triage};
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
     pub use crate::log::unstable as log;

@@ -28,6 +28,11 @@ impl Failure {
         Self { message: message.to_string(), place: None, hint: None, detail: None }
     }
 
+    /// A worker process has said why.
+    pub fn already_printed() -> Self {
+        Self::new("")
+    }
+
     pub fn hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
     }
@@ -90,6 +95,9 @@ impl Failure {
     }
 
     pub fn print(&self) {
+        if self.message.is_empty() {
+            return;
+        }
         let mut stderr = anstream::stderr();
         let detail = self.detail.iter().flat_map(|detail| detail.lines());
         // There is nowhere left to report a failure to write this.

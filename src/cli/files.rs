@@ -29,6 +29,10 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>, Failure> {
     Ok(Box::new(File::open(path).map_err(|error| Failure::in_file(path, error))?))
 }
 
+pub fn create_folder(path: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(path).map_err(|error| Failure::in_file(path, error))
+}
+
 /// Refuses outputs that would overwrite an input, or each other.
 pub fn refuse_overwriting<'a>(
     inputs: impl IntoIterator<Item = &'a PathBuf>,

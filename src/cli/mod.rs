@@ -1,5 +1,7 @@
 //! The command line: arguments and rendering, nothing else.
 
+mod check;
+mod corpus;
 mod driver_choice;
 mod failure;
 mod files;
@@ -14,6 +16,7 @@ mod run;
 mod serve;
 mod steps;
 mod table;
+mod triage;
 
 use std::process::ExitCode;
 
@@ -41,6 +44,14 @@ enum Command {
     Run(run::Arguments),
     /// Decode and judge a table dump
     Table(table::Arguments),
+    /// Validate a driver written in C. This executes the driver's code
+    Check(check::Arguments),
+    /// Group fuzz artifacts by rule and shrunk scenario
+    Triage(triage::Arguments),
+    /// Turn scenarios into fuzz inputs
+    Seed(corpus::SeedArguments),
+    /// Print the scenario that a fuzz input stands for
+    Decode(corpus::DecodeArguments),
     /// Be a PCI card for a virtual machine
     #[cfg(all(feature = "vm", target_os = "linux"))]
     Serve(serve::Arguments),
@@ -65,16 +76,18 @@ impl Verdict {
 
 /// Runs `mgm` with the process's arguments.
 pub fn main() -> ExitCode {
-    let result = match Arguments::try_parse() {
-        Ok(arguments) => dispatch(arguments.command),
-        Err(error) => Err(Failure::from_usage(error)),
-    };
+    let arguments = Arguments::try_parse().map_err(Failure::from_usage);
+    exit_status(arguments.and_then(|arguments| dispatch(arguments.command))).into()
+}
+
+/// Prints a failure, and gives the status to exit with.
+fn exit_status(result: Result<Verdict, Failure>) -> u8 {
     match result {
-        Ok(Verdict::Clean) => ExitCode::SUCCESS,
-        Ok(Verdict::Errors) => ExitCode::from(1),
+        Ok(Verdict::Clean) => 0,
+        Ok(Verdict::Errors) => 1,
         Err(failure) => {
             failure.print();
-            ExitCode::from(2)
+            2
         }
     }
 }
@@ -84,6 +97,10 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Replay(arguments) => replay::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Table(arguments) => table::main(arguments),
+        Command::Check(arguments) => check::main(arguments),
+        Command::Triage(arguments) => triage::main(arguments),
+        Command::Seed(arguments) => corpus::seed(arguments),
+        Command::Decode(arguments) => corpus::decode(arguments),
         #[cfg(all(feature = "vm", target_os = "linux"))]
         Command::Serve(arguments) => serve::main(arguments),
         Command::Gid(arguments) => gid::main(arguments),

@@ -1,8 +1,10 @@
 //! Standard output, and findings as text.
 
-use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::sync::OnceLock;
 
-use anstream::AutoStream;
+use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{AnsiColor, Style};
 
 use crate::report::{Finding, Severity};
@@ -23,13 +25,26 @@ pub fn style_of(severity: Severity) -> Style {
 /// Buffered standard output. Styles reach a terminal only. Flush it, or a failure goes unseen.
 pub type Output = BufWriter<QuietPipe>;
 
+static REDIRECTED: OnceLock<(&File, ColorChoice)> = OnceLock::new();
+
+/// In a worker process, sends results to the file from which the parent takes them.
+pub fn redirect(results: &'static File, colour: ColorChoice) {
+    REDIRECTED.get_or_init(|| (results, colour));
+}
+
 pub fn stdout() -> Output {
-    BufWriter::with_capacity(64 << 10, QuietPipe(Some(AutoStream::auto(io::stdout().lock()))))
+    let stream: Box<dyn Write> = match REDIRECTED.get() {
+        Some(&(file, colour)) => {
+            Box::new(AutoStream::new(Box::new(file) as Box<dyn Write>, colour))
+        }
+        None => Box::new(AutoStream::auto(io::stdout().lock())),
+    };
+    BufWriter::with_capacity(64 << 10, QuietPipe(Some(stream)))
 }
 
 /// Discards what is written once the reader has gone, so that the job still ends with its files
 /// whole and its true exit status.
-pub struct QuietPipe(Option<AutoStream<StdoutLock<'static>>>);
+pub struct QuietPipe(Option<Box<dyn Write>>);
 
 impl QuietPipe {
     fn attempt(&mut self, work: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

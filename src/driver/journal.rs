@@ -42,6 +42,28 @@ pub struct Record {
     pub origin: Origin,
 }
 
+impl Record {
+    /// What went wrong with it, with a space in front, or nothing.
+    pub fn mishap(&self) -> String {
+        match (self.fault, self.status) {
+            (Some(Fault::Late), _) => " (times out, and lands)".to_owned(),
+            (_, Status::OK) => String::new(),
+            (_, status) => format!(" (fails, {status})"),
+        }
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.opcode, self.index) {
+            (Opcode::MGID_HASH, Some(bucket)) => write!(f, "MGID_HASH = {bucket}"),
+            (opcode, Some(index)) => write!(f, "{opcode} {index}"),
+            (opcode, None) => opcode.fmt(f),
+        }?;
+        f.write_str(&self.mishap())
+    }
+}
+
 /// The table commands since the last [`Journal::clear`]. Its buffers are reused.
 #[derive(Clone, Debug, Default)]
 pub struct Journal {

@@ -1,0 +1,267 @@
+//! The functions behind `struct mgm_bus`.
+//!
+//! A driver's pointers are followed outside [`in_host`], with nothing to destroy on the stack. So
+//! a bad one faults where the guard can leave, and counts as the driver's crash.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr;
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use super::abi::{MGM_TIMEOUT, MgmBus};
+use super::guard::mgm_guard_escape;
+use super::heap::{BadFree, Heap};
+use crate::driver::{Bus, CommandError, Mailbox, Origin, TableCommand};
+use crate::report::rules::conduct;
+use crate::report::{Finding, Rule, Severity};
+use mgm_hw_model::Index;
+
+/// A call that logs more than this is in a loop.
+const MAX_LOG_BYTES: usize = 64 << 20;
+
+/// The host's side of one driver. C sees only the first field.
+#[repr(C)]
+pub struct Context {
+    pub public: MgmBus,
+    pub in_host: c_int,
+    /// Valid during a call.
+    pub bus: *mut Bus,
+    /// The mailbox through which the driver's bytes reach the card.
+    pub staging: Option<Mailbox>,
+    pub heap: Heap,
+    file_names: FxHashMap<*const c_char, &'static str>,
+}
+
+impl Context {
+    pub fn new() -> Self {
+        let public = MgmBus {
+            entries: 0,
+            heads: 0,
+            entry_size: 0,
+            logging: 0,
+            mgid_hash,
+            read_mgm,
+            write_mgm,
+            alloc,
+            free,
+            log,
+            report,
+        };
+        let (heap, file_names) = Default::default();
+        Self { public, in_host: 0, bus: ptr::null_mut(), staging: None, heap, file_names }
+    }
+
+    fn issue(
+        &mut self,
+        bus: &mut Bus,
+        command: TableCommand,
+        origin: Origin,
+    ) -> Result<u16, c_int> {
+        let staging = self.staging.as_ref().ok_or(MGM_TIMEOUT)?;
+        bus.issue(command, staging, origin).map_err(|error| match error {
+            CommandError::Status(status) => status.get().into(),
+            _ => MGM_TIMEOUT,
+        })
+    }
+}
+
+/// Runs host code for the driver, and does not return if that stopped it.
+///
+/// # Safety
+/// `public` must be the pointer that the driver was given, and a guarded call must be running.
+unsafe fn in_host<T: Copy>(
+    public: *const MgmBus,
+    work: impl FnOnce(&mut Context, &mut Bus) -> T,
+) -> T {
+    let context = public.cast::<Context>().cast_mut();
+    // SAFETY: the context and its bus are lent to the driver for the call, and C holds no
+    // reference into the parts that change. The frames up to the guard own nothing.
+    unsafe {
+        (&raw mut (*context).in_host).write_volatile(1);
+        let bus = &mut *(*context).bus;
+        let result = work(&mut *context, bus);
+        (&raw mut (*context).in_host).write_volatile(0);
+        if bus.is_stopped() {
+            mgm_guard_escape();
+        }
+        result
+    }
+}
+
+/// # Safety
+/// As for [`in_host`], and `file` must be null or a string that never changes.
+unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Origin {
+    /// Findings outlive the library, so each name is copied, once.
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    // SAFETY: the caller's promise.
+    let file = unsafe {
+        in_host(public, |context, _| context.file_names.get(&file).copied()).unwrap_or_else(|| {
+            let name = if file.is_null() { c"unknown" } else { CStr::from_ptr(file) };
+            in_host(public, |context, _| {
+                let mut names = NAMES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+                let name = name.to_string_lossy().into_owned();
+                let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
+                names.insert(name);
+                context.file_names.insert(file, name);
+                name
+            })
+        })
+    };
+    Origin { file, line: line as u32 }
+}
+
+/// The staging mailbox's bytes.
+///
+/// # Safety
+/// As for [`in_host`].
+unsafe fn staging(public: *const MgmBus) -> *mut [u8] {
+    let bytes = |context: &mut Context, bus: &mut Bus| {
+        ptr::from_mut(context.staging.as_ref().map_or(&mut [][..], |it| bus.mailbox_mut(it)))
+    };
+    // SAFETY: the caller's promise.
+    unsafe { in_host(public, bytes) }
+}
+
+/// Copies without the checks of a debug build, which would abort where the guard should catch.
+///
+/// # Safety
+/// Both ranges must be valid, or fault.
+unsafe fn copy(to: *mut c_void, from: *const c_void, length: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::memcpy(to, from, length) };
+}
+
+unsafe extern "C" fn mgid_hash(
+    public: *const MgmBus,
+    gid: *const u8,
+    bucket: *mut u16,
+    file: *const c_char,
+    line: c_int,
+) -> c_int {
+    // SAFETY: the interface's contract; see the module's comment for a driver that breaks it.
+    unsafe {
+        let (origin, staging) = (origin(public, file, line), staging(public));
+        copy(staging.cast(), gid.cast(), staging.len().min(16));
+        let result = in_host(public, |context, bus| context.issue(bus, TableCommand::Hash, origin));
+        result.map(|hash| copy(bucket.cast(), (&raw const hash).cast(), 2)).err().unwrap_or(0)
+    }
+}
+
+unsafe extern "C" fn read_mgm(
+    public: *const MgmBus,
+    index: u32,
+    entry: *mut c_void,
+    file: *const c_char,
+    line: c_int,
+) -> c_int {
+    let command = TableCommand::Read(Index::new(index));
+    // SAFETY: as in `mgid_hash`.
+    unsafe {
+        let origin = origin(public, file, line);
+        let result = in_host(public, |context, bus| context.issue(bus, command, origin));
+        let staging = staging(public);
+        result.map(|_| copy(entry, staging.cast(), staging.len())).err().unwrap_or(0)
+    }
+}
+
+unsafe extern "C" fn write_mgm(
+    public: *const MgmBus,
+    index: u32,
+    entry: *const c_void,
+    file: *const c_char,
+    line: c_int,
+) -> c_int {
+    let command = TableCommand::Write(Index::new(index));
+    // SAFETY: as in `mgid_hash`.
+    unsafe {
+        let (origin, staging) = (origin(public, file, line), staging(public));
+        copy(staging.cast(), entry, staging.len());
+        in_host(public, |context, bus| context.issue(bus, command, origin)).err().unwrap_or(0)
+    }
+}
+
+unsafe extern "C" fn alloc(
+    public: *const MgmBus,
+    size: usize,
+    file: *const c_char,
+    line: c_int,
+) -> *mut c_void {
+    // SAFETY: as in `mgid_hash`.
+    let origin = unsafe { origin(public, file, line) };
+    let allocate = |context: &mut Context, bus: &mut Bus| {
+        if context.heap.is_full() {
+            report_leak(&context.heap, bus);
+        }
+        let granted = !bus.is_stopped() && !bus.allocation_fails();
+        granted.then(|| context.heap.allocate(size, origin))?
+    };
+    // SAFETY: as in `mgid_hash`.
+    unsafe { in_host(public, allocate) }.unwrap_or(ptr::null_mut()).cast()
+}
+
+pub fn report_leak(heap: &Heap, bus: &mut Bus) {
+    if let Some((size, origin)) = heap.outstanding() {
+        let message = format_args!("the {size} bytes allocated at {origin} are never freed");
+        bus.stop(&conduct::MEMORY_LEAK, message);
+    }
+}
+
+unsafe extern "C" fn free(
+    public: *const MgmBus,
+    memory: *mut c_void,
+    file: *const c_char,
+    line: c_int,
+) {
+    if memory.is_null() {
+        return;
+    }
+    // SAFETY: as in `mgid_hash`.
+    let origin = unsafe { origin(public, file, line) };
+    let release = |context: &mut Context, bus: &mut Bus| match context.heap.free(memory.cast()) {
+        Ok(()) => {}
+        Err(BadFree::NotAllocated) => {
+            let message = format_args!("{origin} frees memory that is not allocated");
+            bus.stop(&conduct::MEMORY_MISUSE, message);
+        }
+        Err(BadFree::Overrun(block)) => {
+            let message = format_args!("the driver wrote outside the block allocated at {block}");
+            bus.stop(&conduct::DRIVER_CRASH, message);
+        }
+    };
+    // SAFETY: as in `mgid_hash`.
+    unsafe { in_host(public, release) }
+}
+
+unsafe extern "C" fn log(public: *const MgmBus, text: *const c_char) {
+    // SAFETY: as in `mgid_hash`.
+    let text = unsafe { CStr::from_ptr(text) };
+    let append = |_: &mut Context, bus: &mut Bus| match &mut bus.log {
+        Some(log) if log.len() > MAX_LOG_BYTES => {
+            bus.stop(&conduct::DRIVER_HANG, "the call logs without end");
+        }
+        Some(log) => log.push_str(&text.to_string_lossy()),
+        None => {}
+    };
+    // SAFETY: as in `mgid_hash`.
+    unsafe { in_host(public, append) }
+}
+
+unsafe extern "C" fn report(public: *const MgmBus, rule: *const c_char, message: *const c_char) {
+    // SAFETY: as in `mgid_hash`.
+    let (rule, message) = unsafe { (CStr::from_ptr(rule), CStr::from_ptr(message)) };
+    let add = |_: &mut Context, bus: &mut Bus| {
+        let rule = Rule::find(&rule.to_string_lossy()).unwrap_or(&conduct::DRIVER_BUG);
+        let message = message.to_string_lossy();
+        // The shim recovers from these two, so that `--allow` lets a check go on past them.
+        let recovers = [&conduct::COMMAND_WITHOUT_LOCK, &conduct::LOCK_MISUSE].contains(&rule);
+        if recovers || rule.severity() < Severity::Error {
+            bus.findings.push(Finding::new(rule, message));
+        } else {
+            bus.stop(rule, message);
+        }
+    };
+    // SAFETY: as in `mgid_hash`.
+    unsafe { in_host(public, add) }
+}

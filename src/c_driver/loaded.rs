@@ -1,0 +1,198 @@
+//! A loaded library as a [`Driver`].
+
+use std::cell::UnsafeCell;
+use std::ffi::{CStr, c_char, c_int};
+use std::hash::{BuildHasher, Hash};
+use std::path::Path;
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use mgm_hw_model::{Geometry, Gid, Lid, Qpn};
+use rustc_hash::FxBuildHasher;
+
+use super::abi::{MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmCall, MgmDriver};
+use super::callbacks::{Context, report_leak};
+use super::guard::{Abort, guarded, signal_name};
+use super::statics::Statics;
+use super::{BuildError, worker};
+use crate::driver::{Bus, Call, Driver, Limits, Origin, Verb};
+use crate::report::rules::conduct;
+use crate::text::Errno;
+
+/// A driver in C. A crash or an endless loop in it becomes a finding.
+pub struct CDriver {
+    entry_points: MgmDriver,
+    context: Box<UnsafeCell<Context>>,
+    statics: Statics,
+    /// Where `bounds.c` explains a trap, in a library that we built.
+    last_words: Option<*const c_char>,
+    /// Differs between drivers, and is the same from run to run.
+    identity: u64,
+    /// A digest of the identity and of everything that the driver has been asked since `init`.
+    history: u64,
+    // Last, so that it is unloaded last.
+    _library: Library,
+}
+
+impl CDriver {
+    /// Loads a library, which runs its initialisers.
+    pub(super) fn load(path: &Path, identity: u64, is_our_build: bool) -> Result<Self, BuildError> {
+        // SAFETY: running this code is the job. The symbols have these types by the interface.
+        let (library, driver, last_words) = unsafe {
+            let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?;
+            let driver = *library.get::<*const MgmDriver>(b"mgm_driver")?;
+            let last_words = library.get::<*const c_char>(b"mgm_last_words").ok().map(|it| *it);
+            (library, driver, last_words)
+        };
+        // SAFETY: every version of the struct starts with its version.
+        let version = unsafe { driver.cast::<u32>().read() };
+        if version != MGM_ABI_VERSION {
+            let reason = format!("its abi_version is {version}, and ours is {MGM_ABI_VERSION}");
+            return Err(BuildError::Unusable(reason));
+        }
+        // SAFETY: the version says that this is its layout.
+        let entry_points = unsafe { *driver };
+        let MgmDriver { init: Some(_), attach: Some(_), detach: Some(_), entry_size, .. } =
+            entry_points
+        else {
+            return Err(BuildError::Unusable("it lacks one of init, attach and detach".into()));
+        };
+        Geometry::with_defaults(None, None, (entry_size != 0).then_some(entry_size))
+            .map_err(|error| BuildError::Unusable(format!("it asks for {error}")))?;
+
+        // Another's library may have initialisers whose heap state a rewind would corrupt.
+        // SAFETY: nothing has called it yet.
+        let statics = is_our_build.then(|| unsafe { Statics::save(driver.cast()) });
+        Ok(Self {
+            entry_points,
+            context: Box::new(UnsafeCell::new(Context::new())),
+            statics: statics.unwrap_or_default(),
+            last_words,
+            identity,
+            history: identity,
+            _library: library,
+        })
+    }
+
+    /// The one entry size that it works with, if it has one.
+    pub fn entry_size(&self) -> Option<u32> {
+        Some(self.entry_points.entry_size).filter(|&size| size != 0)
+    }
+
+    /// Calls into C. `request` says what for.
+    fn enter(
+        &mut self,
+        bus: &mut Bus,
+        request: impl Hash,
+        mut body: impl FnMut(*const MgmBus) -> c_int,
+    ) -> Result<(), Errno> {
+        self.history = FxBuildHasher.hash_one((self.history, request));
+        if let Some((rule, message)) = worker::enter_call(self.history) {
+            bus.stop(rule, message);
+            return Err(Errno::EFAULT);
+        }
+        let context = self.context.get_mut();
+        context.public.logging = bus.log.is_some().into();
+        (context.in_host, context.bus) = (0, &raw mut *bus);
+        let context = self.context.get();
+        // SAFETY: `body` only calls C, and `bus` is not touched here until that has ended.
+        let ending = unsafe { guarded(&raw const (*context).in_host, || body(context.cast())) };
+        worker::leave_call();
+
+        if let Some(log) = bus.log.as_mut().filter(|log| !log.is_empty() && !log.ends_with('\n')) {
+            log.push('\n');
+        }
+        match ending {
+            Ok(0) => return Ok(()),
+            Ok(value) => return Err(Errno::new(value)),
+            Err(Abort::Escaped) => {}
+            Err(Abort::Spun) => {
+                let message = format_args!("the call spins without end{}", whereabouts(bus));
+                bus.stop(&conduct::DRIVER_HANG, message.to_string());
+            }
+            Err(Abort::Signal(signal)) => {
+                // SAFETY: `bounds.c` keeps a terminated string there.
+                let words = self.last_words.map(|words| unsafe { CStr::from_ptr(words) });
+                let message = match words.filter(|words| !words.is_empty()) {
+                    Some(words) => words.to_string_lossy().into_owned(),
+                    None => format!("{}{}", signal_name(signal), whereabouts(bus)),
+                };
+                bus.stop(&conduct::DRIVER_CRASH, message);
+            }
+        }
+        Err(Errno::EFAULT)
+    }
+
+    fn call(&mut self, bus: &mut Bus, function: MgmCall, call: Call) -> Result<(), Errno> {
+        let gid = call.group.to_bytes();
+        self.enter(bus, call, |public| {
+            // SAFETY: the arguments are as the interface promises.
+            function
+                .map_or(0, |it| unsafe { it(public, call.qpn.get(), gid.as_ptr(), call.lid.get()) })
+        })
+    }
+}
+
+fn whereabouts(bus: &Bus) -> String {
+    match bus.journal.records().last() {
+        Some(record) => format!(", after {} at {}", record.opcode, record.origin),
+        None => ", before any command".to_owned(),
+    }
+}
+
+impl Driver for CDriver {
+    fn init(&mut self, bus: &mut Bus) -> Result<(), Errno> {
+        let geometry = bus.geometry();
+        if self.entry_size().is_some_and(|size| size as usize != geometry.entry_size()) {
+            return Err(Errno::EINVAL);
+        }
+        let context = self.context.get_mut();
+        context.heap.reclaim_all();
+        context.staging = Some(bus.take_mailbox(Origin::caller())?);
+        context.public.entries = geometry.entries();
+        context.public.heads = geometry.heads();
+        context.public.entry_size = geometry.entry_size() as u32;
+        // SAFETY: the library is loaded, and no call is running.
+        unsafe { self.statics.restore() };
+
+        self.history = self.identity;
+        let init = self.entry_points.init;
+        // SAFETY: the argument is as the interface promises.
+        self.enter(bus, geometry, |public| init.map_or(0, |init| unsafe { init(public) }))
+    }
+
+    fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
+        self.call(bus, self.entry_points.attach, Call { verb: Verb::Attach, qpn, group, lid })
+    }
+
+    fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
+        self.call(bus, self.entry_points.detach, Call { verb: Verb::Detach, qpn, group, lid })
+    }
+
+    fn cleanup(&mut self, bus: &mut Bus) {
+        let cleanup = self.entry_points.cleanup;
+        let returned = self.enter(bus, "cleanup", |public| {
+            // SAFETY: the argument is as the interface promises.
+            cleanup.inspect(|cleanup| unsafe { cleanup(public) });
+            0
+        });
+        let context = self.context.get_mut();
+        if returned.is_ok() {
+            report_leak(&context.heap, bus);
+        }
+        if let Some(staging) = context.staging.take() {
+            bus.free_mailbox(staging);
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        let limits = match self.entry_points.max_overflow_entries {
+            0 => Limits::default(),
+            MGM_NO_OVERFLOW => Limits::default().with_overflow_entries(0),
+            entries => Limits::default().with_overflow_entries(entries),
+        };
+        match self.entry_points.max_qps_per_group {
+            0 => limits,
+            qps => limits.with_qps_per_group(qps),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+/*
+ * Stands in when no mthca_allocator.c lies beside the driver. It gives the numbers that Linux's
+ * gives: the lowest free one, with a generation count in whatever bits `mask` allows above it.
+ */
+
+int mthca_alloc_init(struct mthca_alloc *alloc, u32 count, u32 mask, u32 reserved)
+{
+	if (!is_power_of_2(count))
+		return -EINVAL;
+	*alloc = (struct mthca_alloc){ .max = count, .mask = mask, .table = bitmap_zalloc(count, GFP_KERNEL) };
+	if (alloc->table)
+		bitmap_set(alloc->table, 0, reserved);
+	return alloc->table ? 0 : -ENOMEM;
+}
+
+void mthca_alloc_cleanup(struct mthca_alloc *alloc)
+{
+	bitmap_free(alloc->table);
+}
+
+static void next_generation(struct mthca_alloc *alloc)
+{
+	alloc->top += alloc->max;
+	alloc->top &= alloc->mask;
+}
+
+u32 mthca_alloc(struct mthca_alloc *alloc)
+{
+	u32 lowest = find_first_zero_bit(alloc->table, alloc->max);
+
+	if (lowest == alloc->max) {
+		next_generation(alloc);
+		return -1;
+	}
+	set_bit(lowest, alloc->table);
+	return alloc->top | lowest;
+}
+
+void mthca_free(struct mthca_alloc *alloc, u32 number)
+{
+	clear_bit(number % alloc->max, alloc->table);
+	next_generation(alloc);
+}

@@ -1,0 +1,18 @@
+/* What the shim's own files share. Every static variable is reset before each init. */
+#ifndef MGM_RUNTIME_H
+#define MGM_RUNTIME_H
+
+#include "mgm_driver.h"
+
+struct mgm_place { const char *file; int line; };
+
+/* Both are defined in printk.c. */
+extern const struct mgm_bus *mgm_host;
+extern struct mgm_place mgm_place;
+#define MGM_PLACE mgm_place.file, mgm_place.line
+
+void mgm_locks_before_command(void);
+void mgm_locks_before_access(u32 bucket, u32 index, bool writes);
+void mgm_locks_after_call(void);
+
+#endif

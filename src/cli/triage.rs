@@ -1,0 +1,155 @@
+//! `mgm triage`.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use indicatif::ProgressIterator;
+use serde::Serialize;
+
+use super::check::{JsonCounterexample, save, write_counterexample};
+use super::corpus::read_input;
+use super::driver_choice::{DriverChoice, isolated};
+use super::json::Report;
+use super::options::Reporting;
+use super::{Failure, Verdict, files, output};
+use crate::check::Counterexample;
+use crate::check::fuzz::triage;
+use crate::text::Counted;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Artifacts of the `attach_detach` or `c_driver` target, or folders of them
+    #[arg(required = true, value_name = "DIR|FILE")]
+    paths: Vec<PathBuf>,
+    /// Save each shrunk scenario in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    driver: DriverChoice,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+/// The artifacts that shrink to one scenario.
+struct Group {
+    counterexample: Counterexample,
+    artifacts: Vec<String>,
+}
+
+pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
+    let (chosen, mut drivers, mut cases) =
+        (arguments.driver.source()?, BTreeMap::new(), Vec::new());
+    for path in artifacts(&arguments.paths)? {
+        let case = read_input(&path)?;
+        let entry_size = case.geometry.entry_size() as u32;
+        if let Entry::Vacant(vacant) = drivers.entry(entry_size) {
+            vacant.insert(arguments.driver.prepare(&chosen, entry_size)?);
+        }
+        cases.push((files::display_name(&path), entry_size, case));
+    }
+    if let Some(folder) = &arguments.out {
+        files::create_folder(folder)?;
+    }
+
+    isolated(drivers.values(), |has_died| {
+        let (mut groups, mut passing) = (BTreeMap::new(), Vec::new());
+        for (&size, prepared) in &drivers {
+            let (mut driver, _) = prepared.load(Some(size))?;
+            for (name, _, case) in cases.iter().progress().filter(|case| case.1 == size) {
+                let Some(counterexample) =
+                    triage(&mut driver, case.clone(), &arguments.reporting.allow, !has_died)
+                else {
+                    passing.push(name.as_str());
+                    continue;
+                };
+                // The same calls at another entry size are the same finding.
+                let text = counterexample.scenario().to_string();
+                let calls: Vec<String> = text.lines().skip(1).map(str::to_owned).collect();
+                let key = (counterexample.finding().rule(), calls.len(), calls);
+                let group =
+                    groups.entry(key).or_insert(Group { counterexample, artifacts: Vec::new() });
+                group.artifacts.push(name.clone());
+            }
+        }
+        let groups: Vec<Group> = groups.into_values().collect();
+        if let Some(folder) = &arguments.out {
+            for same_rule in groups.chunk_by(|a, b| a.rule() == b.rule()) {
+                for (number, group) in (1..).zip(same_rule) {
+                    save(
+                        &group.counterexample,
+                        &folder.join(format!("{}-{number}.mgm", group.rule())),
+                    )?;
+                }
+            }
+        }
+        if arguments.reporting.json {
+            write_json(&groups, &passing)
+        } else {
+            write_text(&groups, &passing)
+        }?;
+        Ok(Verdict::of(groups.iter().map(|group| group.counterexample.finding())))
+    })
+}
+
+impl Group {
+    fn rule(&self) -> &str {
+        self.counterexample.finding().rule()
+    }
+}
+
+fn artifacts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut found = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            found.push(path.clone());
+            continue;
+        }
+        let listed =
+            fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let listed: Vec<PathBuf> = listed.map_err(|error| Failure::in_file(path, error))?;
+        found.extend(listed.into_iter().filter(|path| path.is_file()));
+    }
+    found.sort();
+    Ok(found)
+}
+
+fn write_text(groups: &[Group], passing: &[&str]) -> io::Result<()> {
+    let mut out = output::stdout();
+    for Group { counterexample, artifacts } in groups {
+        writeln!(out, "{}, such as {}:", Counted(artifacts.len(), "artifact"), artifacts[0])?;
+        write_counterexample(&mut out, counterexample)?;
+    }
+    let failing: usize = groups.iter().map(|group| group.artifacts.len()).sum();
+    let rules = Counted(groups.chunk_by(|a, b| a.rule() == b.rule()).count(), "rule");
+    let (total, scenarios) =
+        (Counted(failing + passing.len(), "artifact"), Counted(groups.len(), "scenario"));
+    writeln!(out, "{total}: {failing} failing, in {scenarios} under {rules}")?;
+    if let Some(first) = passing.first() {
+        let count = passing.len();
+        writeln!(out, "{count} passing, such as {first}; is --driver the one that was fuzzed?")?;
+    }
+    out.flush()
+}
+
+fn write_json(groups: &[Group], passing: &[&str]) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct JsonGroup<'a> {
+        #[serde(flatten)]
+        counterexample: JsonCounterexample<'a>,
+        artifacts: &'a [String],
+    }
+
+    let mut json = Report::begin(output::stdout())?;
+    json.field("passing", &passing)?;
+    json.list("findings")?;
+    for Group { counterexample, artifacts } in groups {
+        json.item(&JsonGroup {
+            counterexample: JsonCounterexample::new(counterexample, false),
+            artifacts,
+        })?;
+    }
+    json.end()
+}
