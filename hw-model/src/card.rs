@@ -40,7 +40,7 @@ pub struct Card {
     pub(crate) table: Table,
     pub(crate) hash: BucketHash,
     pub(crate) qps: FxHashMap<Qpn, QpAttributes>,
-    register: CommandRegister,
+    pub(crate) register: CommandRegister,
     faults: Faults,
     /// The completion that a late fault holds back.
     overdue: Option<Completion>,
@@ -57,8 +57,12 @@ impl Card {
         self.initialised = false;
         self.table.reset(self.table.geometry());
         self.qps.clear();
-        self.register = CommandRegister::default();
         self.faults.disarm();
+        self.abandon_command();
+    }
+
+    pub(crate) fn abandon_command(&mut self) {
+        self.register = CommandRegister::default();
         self.overdue = None;
     }
 
@@ -140,17 +144,27 @@ impl Card {
         memory: &mut impl HostMemory,
         observer: &mut impl Observer,
     ) {
-        if self.register.go() {
-            return;
-        }
-        self.register.set_word(offset, word);
-        if offset == CommandRegister::CONTROL && self.register.go() {
+        if self.latch(offset, word) {
             self.run_posted(memory, observer);
         }
     }
 
+    /// Stores a word unless the card owns the register, and says whether that posted a command.
     #[inline(always)]
-    fn run_posted(&mut self, memory: &mut impl HostMemory, observer: &mut impl Observer) {
+    pub(crate) fn latch(&mut self, offset: usize, word: u32) -> bool {
+        if self.register.go() {
+            return false;
+        }
+        self.register.set_word(offset, word);
+        offset == CommandRegister::CONTROL && self.register.go()
+    }
+
+    #[inline(always)]
+    pub(crate) fn run_posted(
+        &mut self,
+        memory: &mut impl HostMemory,
+        observer: &mut impl Observer,
+    ) {
         let command = self.register.command();
         let fault = if command.opcode.is_table_command() { self.faults.strike() } else { None };
         observer.before(&command, &self.table);

@@ -63,7 +63,7 @@ impl Card {
 }
 
 #[inline]
-fn mailbox(address: u64) -> Result<u64, BadAddress> {
+pub(crate) fn mailbox(address: u64) -> Result<u64, BadAddress> {
     if address.is_multiple_of(MAILBOX_SIZE as u64) { Ok(address) } else { Err(BadAddress) }
 }
 

@@ -12,6 +12,8 @@ pub enum Transport {
     Uc,
     /// Reliable connected.
     Rc,
+    /// Mellanox's own, for QP0 and QP1: the driver builds the headers.
+    Mlx,
 }
 
 /// A QP's state.

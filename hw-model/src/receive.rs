@@ -62,6 +62,15 @@ pub enum DropReason {
     /// A local send was asked of a QP that is not UD, or not ready to send.
     #[error("the sending QP is not a UD QP in state Rts")]
     SenderNotReady,
+    /// The posted receive is malformed, or names memory that the QP may not write.
+    #[error("the posted receive is not valid")]
+    BadReceive,
+    /// It is a unicast to another port.
+    #[error("the packet is for another LID")]
+    OtherLid,
+    /// It was sent from a port that has no link.
+    #[error("the port is down")]
+    PortDown,
 }
 
 /// What became of one packet. It can be reused, so that delivery allocates nothing.
@@ -143,8 +152,20 @@ impl Card {
         if reception.copies.is_empty() { Err(DropReason::NoMembers) } else { Ok(()) }
     }
 
+    /// Offers a packet to the one QP that it names.
+    pub(crate) fn receive_unicast(
+        &self,
+        port: Port,
+        packet: &Packet<'_>,
+        queues: &mut impl ReceiveQueues,
+    ) -> Reception {
+        let qpn = packet.addressing().destination_qp;
+        let copies = vec![(qpn, self.offer(qpn, port, packet, queues))];
+        Reception { copies, ..Reception::default() }
+    }
+
     /// Makes one QP's checks, and hands it the packet if they pass.
-    pub(crate) fn offer(
+    fn offer(
         &self,
         qpn: Qpn,
         port: Port,

@@ -4,7 +4,7 @@
 use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::Geometry;
+use crate::{Geometry, Model};
 
 /// The size and the alignment of a mailbox.
 pub const MAILBOX_SIZE: usize = 4096;
@@ -55,25 +55,62 @@ impl InitHca {
 #[derive(Clone, Debug, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
 #[repr(C)]
 pub struct DeviceLimits {
-    queue_sizes: [u8; 0x12],
+    reserved: [u8; 0x11],
+    /// 0x11.
+    log_max_work_requests: u8,
     /// 0x12, bits 3:0.
     log_reserved_qps: u8,
     /// 0x13, bits 4:0.
     log_max_qps: u8,
-    other_objects: [u8; 0x23],
-    /// 0x37, bits 3:0.
+    shared_queues: [u8; 5],
+    /// 0x19.
+    log_max_cq_entries: u8,
+    log_reserved_cqs: u8,
+    log_max_cqs: u8,
+    before_regions: u8,
+    /// 0x1d.
+    log_max_regions: u8,
+    log_reserved_eqs: u8,
+    log_max_eqs: u8,
+    page_lists: [u8; 2],
+    /// 0x22, bits 3:0.
+    log_reserved_regions: u8,
+    reliable_transports: [u8; 0x13],
+    /// 0x36: bits 7:4 the largest MTU, bits 3:0 the link widths.
+    mtu_and_widths: u8,
+    /// 0x37: bits 7:4 the virtual lanes, bits 3:0 the ports.
     ports: u8,
-    port_tables: [u8; 0x0c],
+    gids_and_rates: [u8; 7],
+    /// 0x3f, bits 3:0.
+    log_pkeys: u8,
+    before_flags: [u8; 4],
     /// 0x44: bit 21 is UD multicast.
     flags: U32,
-    access_regions: [u8; 0x19],
+    /// 0x48, bits 7:4.
+    reserved_doorbell_pages: u8,
+    /// Log2 of BAR 2 in MiB.
+    log_doorbell_space: u8,
+    before_page_size: u8,
+    log_min_page_size: u8,
+    before_segments: [u8; 5],
+    /// 0x51.
+    max_segments: u8,
+    max_request_size: U16,
+    receive_requests: [u8; 0x0d],
     /// 0x61.
     log_max_qps_per_group: u8,
     /// 0x62, bits 3:0: heads that the firmware keeps for itself.
     reserved_groups: u8,
     /// 0x63.
     log_max_groups: u8,
-    rest: [u8; 0x9c],
+    /// 0x64, bits 7:4.
+    reserved_domains: u8,
+    log_max_domains: u8,
+    before_sizes: [u8; 0x1a],
+    /// 0x80: the bytes that one context takes in the card's memory, for an EEC, a QP, their two
+    /// extensions, an EQ, a CQ, an SRQ and a doorbell page.
+    context_sizes: [U16; 8],
+    rest: [u8; 0x70],
 }
 
 const _: () = assert!(size_of::<DeviceLimits>() == 0x100);
@@ -90,6 +127,39 @@ impl DeviceLimits {
             log_max_qps_per_group: 10,
             log_max_groups: Geometry::MAX_ENTRIES.ilog2() as u8,
             ..Self::new_zeroed()
+        }
+    }
+
+    pub(crate) const LOG_MAX_RING_ENTRIES: u8 = 22;
+    pub(crate) const LOG_MAX_EQS: u8 = 6;
+    pub(crate) const LOG_PKEYS: u8 = 5;
+    pub(crate) const LOG_DOORBELL_BYTES: u8 = 23;
+    pub(crate) const MTU_2048: u8 = 4;
+
+    /// Adds the model's own limits for queues and regions. The flags promise only what the PCI
+    /// device does: UD, its multicast, and a check of each address vector's port.
+    pub(crate) fn of_pci_device() -> Self {
+        let ports = Model::Tavor.ports();
+        Self {
+            log_max_work_requests: 16,
+            log_max_cq_entries: 17,
+            log_reserved_cqs: 7,
+            log_max_cqs: 21,
+            log_max_regions: 21,
+            log_max_eqs: Self::LOG_MAX_EQS,
+            log_reserved_regions: 4,
+            mtu_and_widths: Self::MTU_2048 << 4 | 0x3,
+            ports: 1 << 4 | ports,
+            log_pkeys: Self::LOG_PKEYS,
+            flags: U32::new(1 << 21 | 1 << 20 | 1 << 2),
+            reserved_doorbell_pages: 1 << 4,
+            log_doorbell_space: Self::LOG_DOORBELL_BYTES - 20,
+            log_min_page_size: 12,
+            max_segments: 59,
+            max_request_size: U16::new(1008),
+            log_max_domains: 24,
+            context_sizes: [256, 256, 32, 32, 64, 64, 32, 32].map(U16::new),
+            ..Self::of_card_with(ports)
         }
     }
 }

@@ -79,6 +79,8 @@ pub struct Addressing {
     pub source_qp: Qpn,
     /// Immediate data.
     pub immediate: Option<u32>,
+    /// Whether the sender asks that the receiver be woken.
+    pub(crate) solicited: bool,
 }
 
 impl Addressing {
@@ -94,7 +96,13 @@ impl Addressing {
             destination_qp: Qpn::MULTICAST,
             source_qp: Qpn::new(0x404),
             immediate: None,
+            solicited: false,
         }
+    }
+
+    /// The opcode in the BTH.
+    pub(crate) fn opcode(&self) -> u8 {
+        self.immediate.map_or(UD_SEND_ONLY, |_| UD_SEND_ONLY_WITH_IMMEDIATE)
     }
 
     /// Replaces `wire` with the whole packet. Both CRCs are left zero: they belong to the link.
@@ -129,8 +137,8 @@ impl Addressing {
             wire.extend_from_slice(grh.as_bytes());
         }
         let transport = Transport {
-            opcode: self.immediate.map_or(UD_SEND_ONLY, |_| UD_SEND_ONLY_WITH_IMMEDIATE),
-            flags: (padding as u8) << 4,
+            opcode: self.opcode(),
+            flags: u8::from(self.solicited) << 7 | (padding as u8) << 4,
             pkey: self.pkey.get().into(),
             destination_qp: self.destination_qp.get().into(),
             sequence: U32::ZERO,
@@ -211,6 +219,7 @@ impl<'a> Packet<'a> {
             destination_qp: Qpn::from_word(transport.destination_qp.get()),
             source_qp: Qpn::from_word(transport.source_qp.get()),
             immediate,
+            solicited: transport.flags >> 7 == 1,
         };
         Ok(Self { addressing, grh: grh.map(IntoBytes::as_bytes), payload })
     }

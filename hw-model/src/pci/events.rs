@@ -1,0 +1,132 @@
+//! Event queues, and the interrupts that they raise.
+
+use rustc_hash::FxHashMap;
+
+use super::layout::{EqContext, Event, INTX_PIN, RingRequest};
+use super::refusal::Refusal;
+use super::ring::Ring;
+use super::{Host, PciDevice, PciObserver, Queues};
+use crate::HostMemory;
+use crate::layout::{DeviceLimits, Status};
+
+const FIRST_MSI_X: u8 = 128;
+
+#[derive(Clone, Debug)]
+struct EventQueue {
+    context: EqContext,
+    ring: Ring,
+    armed: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Events {
+    queues: FxHashMap<u32, EventQueue>,
+    slots: u32,
+    /// For each kind of event that MAP_EQ has routed, its queue.
+    routes: FxHashMap<u8, u32>,
+    /// The event cause register (ECR): a bit for each queue that has raised INTx.
+    pub causes: u64,
+    pub intx: bool,
+}
+
+impl Events {
+    pub fn new(log_slots: u8) -> Result<Self, Refusal> {
+        if log_slots > DeviceLimits::LOG_MAX_EQS {
+            return Err(Refusal(Status::EXCEED_LIM, "the card has fewer event queues"));
+        }
+        Ok(Self { slots: 1 << log_slots, ..Self::default() })
+    }
+
+    pub fn open(&mut self, number: u32, context: EqContext) -> Result<(), Refusal> {
+        let ring = Ring::new(&context.ring, context.key.get(), context.domain.get())?;
+        let vector = context.interrupt.checked_sub(FIRST_MSI_X).map(u16::from);
+        if number >= self.slots {
+            Err(Refusal::OUTSIDE_TABLE)
+        } else if !vector.map_or(context.interrupt == INTX_PIN, |n| n < PciDevice::MSI_X_VECTORS) {
+            Err(Refusal(Status::BAD_PARAM, "the card has no such interrupt"))
+        } else if self.context(number).is_ok() {
+            Err(Refusal(Status::BAD_RES_STATE, "the card already owns that queue"))
+        } else {
+            let armed = context.ring.is_armed();
+            self.queues.insert(number, EventQueue { context, ring, armed });
+            Ok(())
+        }
+    }
+
+    pub fn context(&self, number: u32) -> Result<&EqContext, Refusal> {
+        self.queues.get(&number).map(|queue| &queue.context).ok_or(Refusal::NOT_OWNED)
+    }
+
+    pub fn close(&mut self, number: u32) {
+        self.queues.remove(&number);
+        self.routes.retain(|_, queue| *queue != number);
+    }
+
+    /// Sends to a queue the kinds of event whose bits are set, or stops doing so.
+    pub fn route(&mut self, kinds: u64, number: u32, stop: bool) -> Result<(), Refusal> {
+        self.context(number)?;
+        let is_named = |kind: u8| kinds >> kind & 1 != 0;
+        if stop {
+            self.routes.retain(|&kind, queue| *queue != number || !is_named(kind));
+        } else {
+            self.routes.extend((0..64).filter(|&kind| is_named(kind)).map(|kind| (kind, number)));
+        }
+        Ok(())
+    }
+
+    pub fn ring(
+        &mut self,
+        page: u32,
+        number: u32,
+        request: RingRequest,
+        observer: &mut impl PciObserver,
+    ) -> Result<(), &'static str> {
+        let queue = self.queues.get_mut(&number).filter(|queue| queue.ring.listens_to(page));
+        let queue = queue.ok_or("its page has no such event queue")?;
+        queue.ring.consume(request);
+        queue.armed |= request == RingRequest::Arm;
+        self.interrupt_if_due(number, observer);
+        Ok(())
+    }
+
+    fn interrupt_if_due(&mut self, number: u32, observer: &mut impl PciObserver) {
+        let queue = self.queues.get_mut(&number);
+        let Some(queue) = queue.filter(|queue| queue.armed && queue.ring.unread() > 0) else {
+            return;
+        };
+        queue.armed = false;
+        match queue.context.interrupt.checked_sub(FIRST_MSI_X) {
+            Some(vector) => observer.msi_x(vector.into()),
+            None => (self.causes, self.intx) = (self.causes | 1 << number, true),
+        }
+    }
+}
+
+impl Queues {
+    /// Posts an event to the queue that MAP_EQ chose for its kind.
+    pub(super) fn announce(
+        &mut self,
+        event: Event,
+        host: &mut Host<impl HostMemory, impl PciObserver>,
+    ) {
+        match self.events.routes.get(&event.kind) {
+            Some(&number) => self.post_event(number, event, host),
+            None => host.refuse(format_args!("event {:#04x} is mapped to no EQ", event.kind)),
+        }
+    }
+
+    pub(super) fn post_event(
+        &mut self,
+        number: u32,
+        event: Event,
+        host: &mut Host<impl HostMemory, impl PciObserver>,
+    ) {
+        let Some(queue) = self.events.queues.get_mut(&number) else {
+            return host.refuse(format_args!("an event is lost: there is no EQ {number}"));
+        };
+        match queue.ring.push(&self.regions, host.memory, event.into()) {
+            Ok(()) => self.events.interrupt_if_due(number, host.observer),
+            Err(loss) => host.refuse(format_args!("EQ {number} loses an event: {}", loss.cause())),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! From a send queue to the wire.
+
+use rustc_hash::FxHashSet;
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
+
+use super::layout::{
+    AddressVector, ControlSegment, DataSegment, DatagramSegment, Request, Side, Syndrome,
+    WorkCompletion,
+};
+use super::pairs::{Backlog, QueuePair};
+use super::refusal::WorkError;
+use super::regions::Regions;
+use super::{Host, PciDevice, PciObserver, ports};
+use crate::layout::Addressing;
+use crate::{DropReason, HostMemory, QKey, QpAttributes, QpState, Qpn, Reception, Transport};
+
+const TOO_LONG: WorkError = WorkError(Syndrome::LocalLength, "the message is longer than the MTU");
+
+const fn malformed(cause: &'static str) -> WorkError {
+    WorkError(Syndrome::LocalQpOperation, cause)
+}
+
+impl PciDevice {
+    /// Does what a QP's state calls for with the sends that wait in it.
+    pub(super) fn run_send_queue(
+        &mut self,
+        qpn: Qpn,
+        host: &mut Host<impl HostMemory, impl PciObserver>,
+    ) {
+        let mut visited = FxHashSet::default();
+        while let (Some(&qp), Some(pair)) = (self.card.qp(qpn), self.queues.qps.get_mut(qpn.get()))
+        {
+            let Backlog { next: request, count } = *pair.backlog(Side::Send);
+            match qp.state {
+                _ if count == 0 => return,
+                QpState::Rts => {}
+                QpState::Sqe | QpState::Error => {
+                    return self.queues.flush(qpn, Side::Send, Syndrome::Flushed, host);
+                }
+                _ => return,
+            }
+            let result = if visited.len() < u16::MAX.into() && visited.insert(request.address) {
+                self.send(qpn, &qp, request, host)
+            } else {
+                Err(malformed("the chain of requests does not end"))
+            };
+            if let Err(error) = result {
+                self.card.set_qp(qpn, QpAttributes { state: QpState::Sqe, ..qp });
+                return self.queues.fail(qpn, Side::Send, error, host);
+            }
+        }
+    }
+
+    fn send(
+        &mut self,
+        qpn: Qpn,
+        qp: &QpAttributes,
+        request: Request,
+        host: &mut Host<impl HostMemory, impl PciObserver>,
+    ) -> Result<(), WorkError> {
+        let Some(pair) = self.queues.qps.get_mut(qpn.get()) else { return Ok(()) };
+        let sender = Sender { qpn, qp, pair, regions: &self.queues.regions, memory: host.memory };
+        let (control, wire) = sender.build_packet(request)?;
+
+        let backlog = pair.backlog(Side::Send);
+        backlog.next = control.next();
+        backlog.count -= u16::from(!control.shares_doorbell_with_next());
+        let is_signalled = control.is_signalled() || pair.context.signals_every_send();
+        let cq = pair.context.send_cq();
+        // The send completes first, since its own packet may put the QP in error and flush the rest.
+        if is_signalled {
+            self.queues.complete(cq, WorkCompletion::sent(qpn, request), false, host);
+        }
+        let reception = if qp.port == ports::ACTIVE {
+            self.take_in(&wire, host)
+        } else {
+            Reception::dropped_for(DropReason::PortDown)
+        };
+        host.observer.sent(&wire, &reception);
+        Ok(())
+    }
+}
+
+/// What reading one send request needs.
+struct Sender<'a, M> {
+    qpn: Qpn,
+    qp: &'a QpAttributes,
+    pair: &'a QueuePair,
+    regions: &'a Regions,
+    memory: &'a M,
+}
+
+impl<M: HostMemory> Sender<'_, M> {
+    fn build_packet(&self, request: Request) -> Result<(ControlSegment, Vec<u8>), WorkError> {
+        if self.qp.transport != Transport::Ud {
+            return Err(malformed("sends on QP0 and QP1 are not emulated"));
+        }
+        let bytes = &mut [0; Request::MAX_SIZE][..request.size];
+        self.regions.read(self.memory, self.pair.place_of(request), bytes)?;
+        let too_short = malformed("the request is too short for a datagram");
+        let (control, rest) = ControlSegment::read_from_prefix(bytes).or(Err(too_short))?;
+        let (datagram, list) = DatagramSegment::read_from_prefix(rest).or(Err(too_short))?;
+
+        let vector = self.address_vector(&datagram)?;
+        let addressing = Addressing {
+            dlid: vector.dlid(),
+            slid: ports::LID,
+            dgid: vector.dgid(),
+            sgid: ports::gid(self.qp.port),
+            pkey: self.qp.pkey,
+            qkey: QKey::new(datagram.qkey.get()).on_send(self.qp.qkey),
+            destination_qp: Qpn::from_word(datagram.destination_qp.get()),
+            source_qp: self.qpn,
+            immediate: match request.opcode {
+                Request::SEND => None,
+                Request::SEND_WITH_IMMEDIATE => Some(control.immediate.get()),
+                _ => return Err(malformed("a UD QP can only send")),
+            },
+            solicited: control.is_solicited(),
+        };
+        let mut wire = Vec::new();
+        addressing.encode(&self.gather(list)?, &mut wire).or(Err(TOO_LONG))?;
+        Ok((control, wire))
+    }
+
+    fn address_vector(&self, datagram: &DatagramSegment) -> Result<AddressVector, WorkError> {
+        let place = self.pair.place(datagram.vector_key.get(), datagram.vector_address.get());
+        let mut vector = AddressVector::new_zeroed();
+        self.regions.read(self.memory, place, vector.as_mut_bytes())?;
+        if vector.domain() != place.domain {
+            Err(malformed("the address vector is in another protection domain"))
+        } else if vector.port() != self.qp.port {
+            Err(malformed("the address vector is for another port"))
+        } else {
+            Ok(vector)
+        }
+    }
+
+    fn gather(&self, mut list: &[u8]) -> Result<Vec<u8>, WorkError> {
+        let mut payload = Vec::new();
+        while let Ok((segment, rest)) = DataSegment::read_from_prefix(list) {
+            let (start, length) = (payload.len(), segment.length.get() & !DataSegment::INLINE);
+            let length = length as usize;
+            if length > ports::MTU - start {
+                return Err(TOO_LONG);
+            }
+            if segment.length.get() & DataSegment::INLINE != 0 {
+                let overrun = malformed("the inline data runs past the request's end");
+                let data = size_of_val(&segment.length)..size_of_val(&segment.length) + length;
+                payload.extend_from_slice(list.get(data.clone()).ok_or(overrun)?);
+                list = &list[data.end.next_multiple_of(size_of::<DataSegment>())..];
+            } else {
+                payload.resize(start + length, 0);
+                let place = self.pair.place(segment.key.get(), segment.address.get());
+                self.regions.read(self.memory, place, &mut payload[start..])?;
+                list = rest;
+            }
+        }
+        Ok(payload)
+    }
+}
