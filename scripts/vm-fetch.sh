@@ -1,0 +1,78 @@
+# shellcheck shell=bash disable=SC2154 # vm.sh sets cache and scratch.
+# The part of vm.sh that unpacks Debian's packages into $cache. It installs nothing and needs no root.
+
+# The Debian mirror that this machine's apt uses, unless DEBIAN_MIRROR names one.
+debian_mirror() {
+    local found=${DEBIAN_MIRROR:-}
+    # shellcheck disable=SC2016 # apt expands these.
+    [[ $found ]] || found=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+        awk '$1 ~ /^(bullseye|bookworm|trixie|forky|sid|(old|un)?stable|testing)$/ && !seen++ { print $2 }')
+    [[ $found ]] || die "apt knows no Debian mirror here: set DEBIAN_MIRROR to the address of one"
+    echo "$found"
+}
+
+# Sets up an apt of our own, which believes that nothing is installed. It runs at most once.
+prepare_apt() {
+    local apt=$scratch/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror suite
+    [[ -d $apt ]] && return
+    need apt-get dpkg-deb
+    [[ -e $keyring ]] || die "$keyring is missing: install debian-archive-keyring"
+    mirror=$(debian_mirror)
+    mkdir -p "$apt"/{lists/partial,none}
+    : >"$apt/status"
+    for suite in bookworm trixie trixie-backports; do
+        echo "deb [signed-by=$keyring target=Packages] $mirror $suite main"
+    done >"$apt/sources.list"
+    cat >"$apt/apt.conf" <<CONF
+Dir::Etc { SourceList "$apt/sources.list"; SourceParts "$apt/none"; Preferences "$apt/status"; PreferencesParts "$apt/none"; };
+Dir::State { Lists "$apt/lists"; Status "$apt/status"; extended_states "$apt/states"; };
+Dir::Cache { pkgcache "$apt/packages.bin"; srcpkgcache ""; };
+Dir::Cache "$apt";
+APT { Architecture "amd64"; Install-Recommends "false"; Sandbox::User "$(id -un)"; };
+Acquire { Retries "3"; GzipIndexes "false"; };
+Debug::NoLocking "true";
+#clear APT::Architectures;
+#clear APT::Update;
+#clear DPkg;
+CONF
+    apt-get -c "$apt/apt.conf" -qq --error-on=any update >&2
+}
+
+# download FOLDER APT-ARGUMENT...: saves packages and all that they depend on.
+download() {
+    mkdir -p "$1/partial"
+    apt-get -c "$scratch/apt/apt.conf" -o "Dir::Cache::Archives=$1" -qq --download-only install "${@:2}" >&2
+}
+
+# fetch NAME FUNCTION ARGUMENT...: has the function fill $cache/NAME, whole or not at all, once.
+fetch() {
+    local folder=$cache/$1
+    [[ -d $folder ]] && return
+    (
+        flock 9
+        [[ -d $folder ]] && exit
+        say "unpacking $1 into $cache"
+        prepare_apt
+        rm -rf "$folder.part"
+        mkdir "$folder.part"
+        "$2" "$folder.part" "${@:3}"
+        mv "$folder.part" "$folder"
+    ) 9>"$cache/lock"
+}
+
+# unpack_packages FOLDER SUITE PACKAGE...
+unpack_packages() {
+    local debs=$scratch/debs-${1##*/} deb
+    download "$debs" -t "$2" "${@:3}"
+    for deb in "$debs"/*.deb; do dpkg-deb -x "$deb" "$1"; done
+}
+
+# unpack_kernel FOLDER SUITE: the image and the InfiniBand modules, without the package's dependencies.
+unpack_kernel() {
+    local conf=$scratch/apt/apt.conf package
+    package=$(apt-cache -c "$conf" depends "linux-image-amd64/$2" | awk '$1 == "Depends:" && /linux-image/ { print $2 }')
+    (cd "$scratch" && apt-get -c "$conf" -qq download "$package/$2" >&2)
+    dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb |
+        tar -x -C "$1" --wildcards './boot/vmlinuz-*' '*/drivers/infiniband/*'
+    mv "$1"/boot/vmlinuz-* "$1/vmlinuz"
+}
