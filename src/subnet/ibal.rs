@@ -28,6 +28,12 @@ pub struct HandleId {
     serial: u64,
 }
 
+impl HandleId {
+    fn first_of(group: Gid) -> Self {
+        Self { group, qpn: Qpn::new(0), serial: 0 }
+    }
+}
+
 #[derive(Default)]
 struct Handle {
     /// One for the object until it is destroyed, one for a request in flight, and one if the
@@ -49,6 +55,8 @@ struct Closing {
 pub struct Ibal {
     /// Each pins its QP, which pins the PD, the CA and the AL instance.
     handles: BTreeMap<HandleId, Handle>,
+    /// Those that are attached, and not yet destroyed.
+    joined: BTreeSet<HandleId>,
     serial: u64,
     closing: Option<Closing>,
 }
@@ -56,8 +64,8 @@ pub struct Ibal {
 impl Ibal {
     /// The QPs that the caller believes are joined and attached to a group.
     pub fn attached(&self, group: Gid) -> impl Iterator<Item = Qpn> {
-        let live = self.of_group(group).filter(|(_, handle)| !handle.is_destroyed);
-        live.filter_map(|(id, handle)| handle.attached.map(|_| id.qpn))
+        let from = self.joined.range(HandleId::first_of(group)..);
+        from.take_while(move |id| id.group == group).map(|id| id.qpn)
     }
 
     pub fn is_busy(&self, group: Gid) -> bool {
@@ -69,7 +77,7 @@ impl Ibal {
     }
 
     fn of_group(&self, group: Gid) -> impl Iterator<Item = (&HandleId, &Handle)> {
-        let from = self.handles.range(HandleId { group, qpn: Qpn::new(0), serial: 0 }..);
+        let from = self.handles.range(HandleId::first_of(group)..);
         from.take_while(move |(id, _)| id.group == group)
     }
 
@@ -177,6 +185,7 @@ impl Subnet<'_> {
         let handle = self.nodes[host].ibal.handles.entry(id).or_default();
         if result.is_ok() {
             handle.attached = Some(lid);
+            self.nodes[host].ibal.joined.insert(id);
         } else {
             // A join that fails gives its caller no handle, so only the request holds it.
             (handle.is_destroyed, handle.references) = (true, 1);
@@ -194,6 +203,7 @@ impl Subnet<'_> {
     }
 
     fn ibal_destroy(&mut self, host: HostId, id: HandleId) {
+        self.nodes[host].ibal.joined.remove(&id);
         let handle = self.nodes[host].ibal.handles.entry(id).or_default();
         if std::mem::replace(&mut handle.is_destroyed, true) {
             return;

@@ -56,8 +56,8 @@ pub mod unstable {
     pub use super::{Administrator, HostId, JoinState, Method, Mtu, Record, Request, Terms};
 }
 
-/// The work after which a run is stopped. A join takes about 15 steps, a delivery about 3.
-const MAX_STEPS: usize = 50_000_000;
+/// The work after which a run is stopped: tasks, events, commands and the like, one step each.
+pub const MAX_STEPS: usize = 50_000_000;
 
 /// Something that is due at a later time.
 enum Task {

@@ -108,12 +108,3 @@ fn too_many_hosts_are_refused() {
     let ran = common::mgm_with_input(&["run", "-"], format!("switch sw\n{hosts}"));
     ran.exits(2).says("at most 20000 hosts").says("20002");
 }
-
-#[test]
-fn a_run_that_is_too_much_work_stops_with_an_error() {
-    let audits = "audit\n".repeat(1000);
-    let text =
-        format!("device entries=256 entry-size=4096\n{PAIR}{audits}expect views ff12::1 sa=yes");
-    let findings = text.parse::<Scenario>().unwrap().run(Mthca::default());
-    assert_eq!(findings.iter().map(|it| it.rule()).collect::<Vec<_>>(), ["simulation-stopped"]);
-}

@@ -157,3 +157,25 @@ impl<'a> SubnetRunner<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::Mthca;
+    use crate::subnet::MAX_STEPS;
+
+    #[test]
+    fn a_run_that_passes_its_limit_stops_within_the_wait_and_says_so() {
+        let text = "switch sw\nhost a at sw\nsa silent 24h\nipoib up\nwait 24h\nexpect agreement";
+        let scenario: Scenario = text.parse().unwrap();
+        let topology = scenario.topology.as_ref().unwrap();
+        let drivers = [Box::new(Mthca::default()) as AnyDriver<'_>];
+        let mut runner =
+            SubnetRunner::new(&scenario, topology, drivers, Findings::default(), false);
+        runner.subnet.spend(MAX_STEPS - 1000);
+
+        let found: Vec<_> = runner.run(&scenario).iter().map(|it| (it.rule(), it.line())).collect();
+        assert_eq!(found, [("simulation-stopped", Some(5))]);
+        assert!(runner.subnet.now().as_secs() < 3600);
+    }
+}
