@@ -12,7 +12,7 @@ begin_guest() {
     cp "$root/guest/init" "$guest"
     printf '%s\n' "$1" >"$guest/job"
     add_file "$root/guest/mcast.c" -Wall -Wextra -Werror
-    for file in guest/two-qps scripts/kprobe-trace.sh; do add_file "$root/$file"; done
+    for file in guest/two-qps guest/strand-entry scripts/kprobe-trace.sh; do add_file "$root/$file"; done
 }
 
 # add_file FILE [COMPILER FLAG]...

@@ -69,9 +69,6 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let mut view = View::begin(reporting.json)?;
     let Ending { mut device, mut findings, problem } =
         follow(&events, &mut view, &mut pcap, &pins)?;
-    if let Some(problem) = problem {
-        return Err(explain(&problem));
-    }
     let unreached = device.card_mut().disarm_faults();
     if unreached > 0 {
         let message = format!("the guest left before {} could strike", Counted(unreached, "fault"));
@@ -83,7 +80,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     }
     pcap.map(Capture::into_inner).map_or(Ok(()), OutputFile::commit)?;
     view.end(device.card().table(), findings.as_slice())?;
-    Ok(Verdict::of(findings.as_slice()))
+    problem.map_or(Ok(Verdict::of(findings.as_slice())), |problem| Err(explain(&problem)))
 }
 
 fn device(arguments: &Arguments, pins: &Pins) -> Result<PciDevice, Failure> {

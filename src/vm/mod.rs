@@ -9,6 +9,7 @@ mod session;
 mod socket;
 mod watch;
 
+use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -23,6 +24,7 @@ use crate::report::{Finding, Findings};
 
 /// How far the guest may run ahead of the display.
 const EVENTS_IN_FLIGHT: usize = 4096;
+const THREAD: &str = "vfio-user";
 
 /// Something that the guest did, or that came of it.
 pub enum Event {
@@ -64,8 +66,8 @@ pub struct Ending {
 pub enum Problem {
     #[error("the guest's memory is not shared with the card, so no mailbox can be read")]
     MemoryNotShared,
-    #[error("the client does not speak vfio-user")]
-    Garbled,
+    #[error("a message from the client could not be handled: {0}")]
+    Garbled(String),
     #[error("the connection failed: {0}")]
     Connection(vfio_user::Error),
 }
@@ -82,11 +84,17 @@ pub fn serve(
 
     let interrupted = session.clone();
     ctrlc::set_handler(move || interrupted.end(None)).map_err(io::Error::other)?;
-    thread::Builder::new().name("vfio-user".into()).spawn(move || {
+    // The library panics on a malformed greeting. That is bad input, and is reported as such.
+    let usual_hook = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if thread::current().name() != Some(THREAD) {
+            usual_hook(panic);
+        }
+    }));
+    thread::Builder::new().name(THREAD.into()).spawn(move || {
         let problem = loop {
-            // The library panics on a malformed greeting.
             match panic::catch_unwind(AssertUnwindSafe(|| server.run(&mut session))) {
-                Err(_) => break Some(Problem::Garbled),
+                Err(panic) => break Some(Problem::Garbled(message_of(&*panic))),
                 Ok(Err(error)) if !is_departure(&error) => break Some(Problem::Connection(error)),
                 Ok(_) if session.has_begun() => break None,
                 // Whoever connects and leaves without using the device was not the guest.
@@ -96,6 +104,11 @@ pub fn serve(
         session.end(problem);
     })?;
     Ok(events)
+}
+
+fn message_of(panic: &dyn Any) -> String {
+    let literal = || panic.downcast_ref::<&str>().map(ToString::to_string);
+    panic.downcast_ref::<String>().cloned().or_else(literal).unwrap_or_default()
 }
 
 /// A VMM that is killed leaves in the middle of a message.

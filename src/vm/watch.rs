@@ -41,9 +41,13 @@ impl Watch {
 
     /// Applies the table rules to the commands since the last time.
     pub fn judge(&mut self, table: &Table) {
-        let known = self.findings.as_slice().len();
         self.judge.judge(table, &self.hash, &self.journal, None, &mut self.findings);
         self.journal.clear();
+    }
+
+    fn judge_aloud(&mut self, table: &Table) {
+        let known = self.findings.as_slice().len();
+        self.judge(table);
         for finding in &self.findings.as_slice()[known..] {
             self.tell(Event::Found(finding.clone()));
         }
@@ -62,7 +66,7 @@ impl Observer for Watch {
         let is_between_calls =
             matches!(command.opcode, Opcode::MGID_HASH | Opcode::CLOSE_HCA | Opcode::INIT_HCA);
         if is_between_calls || self.journal_is_full() {
-            self.judge(table);
+            self.judge_aloud(table);
         }
         self.journal.before(command, table);
     }

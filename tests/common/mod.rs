@@ -24,7 +24,8 @@ pub fn mgm_with_input(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_ref()).unwrap();
     stdin.rewind().unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_mgm")).args(arguments).stdin(stdin).output().unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_mgm")).args(arguments).stdin(stdin).output().unwrap();
     Ran {
         status: output.status.code().unwrap_or_else(|| panic!("mgm died: {output:?}")),
         stdout: String::from_utf8(output.stdout).unwrap(),

@@ -1,0 +1,178 @@
+//! Debian's kernels on the card, booted by the script that users run.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::common::{Ran, mgm, mgm_with_input};
+
+/// One boot, and the files that it left.
+struct Boot {
+    out: TempDir,
+    ran: Ran,
+}
+
+impl Boot {
+    fn run(linux: &str, options: &[&str], serve: &[&str]) -> Self {
+        let out = tempfile::tempdir().unwrap();
+        let output = Command::new("scripts/vm.sh")
+            .env("MGM", env!("CARGO_BIN_EXE_mgm"))
+            .args(["--linux", linux, "--timeout", "240", "--out", out.path().to_str().unwrap()])
+            .args(options)
+            .args(["--", "--json", "--image", out.path().join("table").to_str().unwrap()])
+            .args(serve)
+            .output()
+            .unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { out, ran: Ran { status: output.status.code().unwrap(), stdout, stderr } }
+    }
+
+    #[track_caller]
+    fn exits(self, status: i32) -> Self {
+        Self { ran: self.ran.exits(status), ..self }
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.out.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).expect(name)
+    }
+
+    /// The results of the guest's statements that start in a given way.
+    fn results(&self, name: &str, statement: &str) -> Vec<String> {
+        let text = self.file(name);
+        let lines =
+            text.lines().filter(|line| line.starts_with(statement) && line.contains(" -> "));
+        lines.map(|line| line.split_once(" -> ").unwrap().1.replace("received by ", "")).collect()
+    }
+
+    fn report(&self) -> Value {
+        serde_json::from_str(&self.file("card.log")).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_same_table(&self, name: &str) {
+        let [served, other] = ["table", name].map(|name| fs::read(self.path(name)).unwrap());
+        assert_eq!(served.len(), 8192 * 256);
+        assert!(served == other, "{name} is not the server's table");
+    }
+
+    /// Replays the guest's kprobe trace, which must give the server's table.
+    #[track_caller]
+    fn replay(&self) -> Ran {
+        let ran = mgm(&[
+            "replay",
+            &self.path("guest.trace"),
+            "--json",
+            "--image",
+            &self.path("replayed"),
+        ]);
+        assert_ne!(ran.status, 2, "{}", ran.stderr);
+        self.assert_same_table("replayed");
+        ran
+    }
+}
+
+fn probes_and_reloads(linux: &str) {
+    let boot = Boot::run(linux, &["--add", "tests/vm/probe.sh", "--run", "probe.sh"], &[]).exits(0);
+    for (mode, controller) in [("msi-x", "PCI-MSI"), ("intx", "IO-APIC")] {
+        let file = |name| boot.file(&format!("{mode}.{name}"));
+        let info = file("devinfo").split_whitespace().collect::<Vec<_>>().join(" ");
+        for fact in ["max_mcast_grp: 8192 ", "max_mcast_qp_attach: 56 ", "state: PORT_ACTIVE"] {
+            assert!(info.contains(fact), "no {fact} in {info}");
+        }
+        assert!(file("interrupts").contains(controller), "{}", file("interrupts"));
+        assert_eq!(file("polling").matches("20 iters in").count(), 2);
+        assert_eq!(file("events").matches("600 iters in").count(), 2);
+        assert!(!(file("polling") + &file("events")).contains("invalid data"));
+        assert_eq!(boot.results(&format!("{mode}.two-qps"), "send"), ["a b", "b", "none"]);
+    }
+    assert_eq!(boot.results("keys", "send"), ["a c", "a b c", "a b"]);
+    assert_eq!(boot.results("keys", "flush"), ["4 receives flushed"]);
+    assert!(boot.file("reliable").contains("Failed to modify QP to INIT"));
+
+    assert_eq!(boot.file("tainted"), "0\n");
+    assert!(!boot.file("kernel.log").contains("NOP command failed"));
+    assert_eq!(boot.report()["findings"], Value::Array(Vec::new()));
+    let refusals: Vec<_> = boot.ran.stderr.lines().filter(|line| line.contains(" gets ")).collect();
+    assert!(matches!(refusals[..], [only] if only.contains("only UD QPs")), "{refusals:?}");
+}
+
+fn collides_fills_and_replays(linux: &str) {
+    let options = ["--add", "tests/fixtures/kprobe/guest.sh", "--run", "guest.sh >results"];
+    let pcap = tempfile::NamedTempFile::new().unwrap();
+    let pins = "tests/fixtures/kprobe/guest.pins";
+    let serve = ["--pins", pins, "--pcap", pcap.path().to_str().unwrap()];
+    let boot = Boot::run(linux, &options, &serve).exits(0);
+
+    // Each row sends to all five groups of one chain; between rows its middle, head and tail leave.
+    let rows: Vec<_> =
+        boot.results("results", "send ff12::c").chunks(5).map(|row| row.join(" ")).collect();
+    assert_eq!(
+        rows,
+        ["c1 c2 c3 c4 c5", "c1 c2 none c4 c5", "none c2 none c4 c5", "none c2 none c4 none"]
+    );
+    let groups = boot.report()["groups"].as_array().unwrap().clone();
+    let places: Vec<_> = groups.iter().map(|group| group["index"].as_u64().unwrap()).collect();
+    assert_eq!(places, [0x84a, 0x911, 0xa20, 0x1002, 0x1000]);
+
+    assert_eq!(boot.results("results", "attach q"), [vec!["ok"; 56], vec!["ENOMEM"]].concat());
+    let members: Vec<_> = (1..=56).map(|number| format!("q{number}")).collect();
+    assert_eq!(boot.results("results", "send ff12::f"), [members.join(" ")]);
+
+    let mut capture = pcap_file::pcap::PcapReader::new(fs::File::open(&pcap).unwrap()).unwrap();
+    let packets = std::iter::from_fn(|| capture.next_packet().map(|packet| drop(packet.unwrap())));
+    assert_eq!(packets.count(), boot.results("results", "send").len());
+
+    let replay = boot.replay().exits(0);
+    assert!(!replay.rules().iter().any(|rule| rule.contains("diverge")), "{}", replay.stdout);
+}
+
+#[test]
+#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
+fn linux_6_12_probes_the_card_and_reloads() {
+    probes_and_reloads("6.12");
+}
+
+#[test]
+#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
+fn linux_6_1_probes_the_card_and_reloads() {
+    probes_and_reloads("6.1");
+}
+
+#[test]
+#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
+fn linux_6_12_collides_and_fills_and_its_trace_replays() {
+    collides_fills_and_replays("6.12");
+}
+
+#[test]
+#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
+fn linux_6_1_collides_and_fills_and_its_trace_replays() {
+    collides_fills_and_replays("6.1");
+}
+
+#[test]
+#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
+fn a_failed_write_strands_an_empty_entry_as_the_checker_predicts() {
+    let job = "kprobe-trace.sh start; strand-entry >results; kprobe-trace.sh stop >guest.trace";
+    let boot = Boot::run("6.12", &["--run", job], &["--fail", "7"]).exits(1);
+    assert_eq!(boot.results("results", ""), ["ok", "EIO", "EINVAL", "EBUSY", "none"]);
+    let findings = boot.report()["findings"].clone();
+    assert_eq!(findings.as_array().unwrap().len(), 1);
+    assert_eq!(findings[0]["rule"], "empty-group");
+
+    let predicted = mgm(&["check", "reference", "--faults", "--depth", "2", "--json"]).exits(1);
+    assert!(predicted.rules().contains(&"empty-group".to_owned()));
+    let scenario = "attach 0x405 ff12::1\nfail 4\ndetach 0x405 ff12::1\n";
+    let modelled =
+        mgm_with_input(&["run", "-", "--json", "--image", &boot.path("modelled")], scenario);
+    assert_eq!(modelled.exits(1).json()["steps"][1]["errno"], -5);
+    boot.assert_same_table("modelled");
+    boot.replay();
+}

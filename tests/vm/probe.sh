@@ -1,0 +1,40 @@
+#!/bin/sh
+# Uses the card with MSI-X, loads the driver again, and uses it with INTx.
+set -ex
+
+pingpong() {
+    ibv_ud_pingpong --chk "$@" &
+    until grep -q ':4853 .* 0A ' /proc/net/tcp /proc/net/tcp6; do sleep 0.1; done
+    ibv_ud_pingpong --chk "$@" 127.0.0.1
+    wait $!
+}
+
+use_card() {
+    ibv_devinfo -v >"$1.devinfo"
+    two-qps >"$1.two-qps"
+    pingpong --iters 20 >"$1.polling"
+    # More than the 500 receives that it keeps posted, so that the queues wrap.
+    pingpong --iters 600 --events >"$1.events"
+    grep mthca /proc/interrupts >"$1.interrupts"
+}
+
+use_card msi-x
+mcast >keys <<END
+attach a ff12::1
+attach b ff12::1
+attach c ff12::1
+qkey b 0x1234
+send ff12::1
+qkey b 0xb1b
+send ff12::1
+flush c
+send ff12::1
+END
+ibv_rc_pingpong >reliable 2>&1 || true
+
+rmmod ib_mthca
+insmod /modules/ib_mthca.ko msi_x=0
+use_card intx
+rmmod ib_mthca
+cat /proc/sys/kernel/tainted >tainted
+dmesg >kernel.log

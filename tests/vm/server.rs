@@ -1,0 +1,242 @@
+//! The server, with the test in the place of QEMU and its guest.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::process::{Child, ChildStderr, Command, Stdio};
+
+use serde_json::json;
+use tempfile::TempDir;
+use vfio_user::Client;
+
+use crate::common::{Ran, mgm};
+
+const INIT_HCA: u32 = 0x07;
+const CLOSE_HCA: u32 = 0x08;
+const READ_MGM: u32 = 0x25;
+const WRITE_MGM: u32 = 0x26;
+const MGID_HASH: u32 = 0x27;
+
+const GROUP: [u32; 4] = [0xff12_0000, 0, 0, 1];
+
+struct Server {
+    folder: TempDir,
+    process: Child,
+    stderr: BufReader<ChildStderr>,
+}
+
+impl Server {
+    fn start(flags: &[&str]) -> Self {
+        Self::start_in(tempfile::tempdir().unwrap(), flags)
+    }
+
+    fn start_in(folder: TempDir, flags: &[&str]) -> Self {
+        let mut process = Command::new(env!("CARGO_BIN_EXE_mgm"))
+            .args(["serve", "--socket", "socket"])
+            .args(flags)
+            .current_dir(&folder)
+            .stdout(File::create(folder.path().join("stdout")).unwrap())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (mut stderr, mut line) =
+            (BufReader::new(process.stderr.take().unwrap()), String::new());
+        stderr.read_line(&mut line).unwrap();
+        assert_eq!(line, "waiting for a guest at socket\n");
+        Self { folder, process, stderr }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// A guest that has made a table of 16 entries of 64 bytes.
+    fn guest(&self) -> Guest {
+        let (client, ram) =
+            (Client::new(&self.path("socket")).unwrap(), tempfile::tempfile().unwrap());
+        let mut guest = Guest { client, ram };
+        guest.ram.set_len(0x1000).unwrap();
+        guest.client.dma_map(0, 0, 0x1000, guest.ram.as_raw_fd()).unwrap();
+        guest.initialise();
+        guest
+    }
+
+    fn finish(&mut self) -> Ran {
+        let mut stderr = String::new();
+        self.stderr.read_to_string(&mut stderr).unwrap();
+        let status = self.process.wait().unwrap().code().unwrap();
+        assert!(!self.path("socket").exists());
+        Ran { status, stdout: fs::read_to_string(self.path("stdout")).unwrap(), stderr }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+struct Guest {
+    client: Client,
+    ram: File,
+}
+
+impl Guest {
+    /// Runs a command whose mailboxes are both at address 0, and gives its status.
+    fn command(&mut self, opcode: u32, modifier: u32, mailbox: &[u32]) -> u8 {
+        let bytes =
+            |words: &[u32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<_>>();
+        self.ram.write_all_at(&[bytes(mailbox), vec![0; 0x200]].concat(), 0).unwrap();
+        let register = bytes(&[0, 0, modifier, 0, 0, 0, 1 << 23 | opcode]);
+        self.client.region_write(0, 0x8_0680, &register).unwrap();
+        let mut control = [0; 4];
+        self.client.region_read(0, 0x8_0698, &mut control).unwrap();
+        control[0]
+    }
+
+    fn initialise(&mut self) {
+        assert_eq!(self.command(INIT_HCA, 0, &[[0; 0x34].as_slice(), &[6, 8, 4]].concat()), 0);
+    }
+
+    fn write_group(&mut self, slots: &[u32]) -> u8 {
+        self.command(WRITE_MGM, 0, &[&[0; 4], &GROUP, slots].concat())
+    }
+
+    /// Linux's commands to attach a QP and detach it, but for the last write.
+    fn attach_and_empty(&mut self) {
+        for slots in [[0x8000_0404], [0]] {
+            self.command(MGID_HASH, 0, &GROUP);
+            self.command(READ_MGM, 0, &[]);
+            self.write_group(&slots);
+        }
+    }
+}
+
+#[test]
+fn commands_are_decoded_and_a_briefly_empty_entry_is_no_finding() {
+    let mut server = Server::start(&["--one-bucket"]);
+    let mut guest = server.guest();
+    guest.attach_and_empty();
+    guest.command(WRITE_MGM, 0, &[]);
+    assert_eq!(guest.command(0x35, 0, &[]), 0x02);
+    drop(guest);
+    let expected = "\
+table: 16 entries of 64 bytes (8 QPs each), 8 of them heads
+   1  hash ff12::1 -> 0x0
+   2    read  0x0: unused
+   3    write 0x0: ff12::1, QPs 0x404
+   4  hash ff12::1 -> 0x0
+   5    read  0x0: ff12::1, QPs 0x404
+   6    write 0x0: ff12::1, QPs none
+   7    write 0x0: unused
+      command 0x35 with modifier 0 gets BAD_OP: it is not emulated
+
+7 table commands, no findings
+";
+    assert_eq!(server.finish().exits(0).stdout, expected);
+}
+
+#[test]
+fn an_entry_left_empty_is_found_however_the_call_ends() {
+    let endings: [fn(&mut Guest); 4] = [
+        |_| {},
+        |guest| {
+            guest.command(MGID_HASH, 0, &GROUP);
+            guest.command(WRITE_MGM, 0, &[]);
+        },
+        |guest| assert_eq!(guest.command(CLOSE_HCA, 0, &[]), 0),
+        |guest| {
+            guest.client.reset().unwrap();
+            guest.initialise();
+        },
+    ];
+    for end in endings {
+        let mut server = Server::start(&["--one-bucket", "--json"]);
+        let mut guest = server.guest();
+        guest.attach_and_empty();
+        end(&mut guest);
+        drop(guest);
+        assert_eq!(server.finish().exits(1).rules(), ["empty-group"]);
+    }
+}
+
+#[test]
+fn faults_strike_by_number_and_one_that_does_not_is_noted() {
+    let mut server =
+        Server::start(&["--one-bucket", "--json", "--fail", "2,9", "--fail-late", "1"]);
+    let mut guest = server.guest();
+    assert_eq!([guest.write_group(&[0x8000_0404]), guest.write_group(&[])], [0, 1]);
+    drop(guest);
+    let ran = server.finish().exits(0);
+    let commands = json!([
+        {"op": "WRITE_MGM", "index": 0, "late": true, "gid": "ff12::1", "members": [0x404]},
+        {"op": "WRITE_MGM", "index": 0, "status": "INTERNAL_ERR"},
+    ]);
+    assert_eq!(ran.json()["commands"], commands);
+    assert_eq!(ran.json()["groups"], json!([{"gid": "ff12::1", "index": 0, "members": [0x404]}]));
+    assert_eq!(ran.rules(), ["fault-not-reached"]);
+}
+
+#[test]
+fn a_signal_ends_the_session_with_its_findings_and_files() {
+    let mut server = Server::start(&["--one-bucket", "--image", "table"]);
+    let mut guest = server.guest();
+    guest.attach_and_empty();
+    assert!(Command::new("kill").arg(server.process.id().to_string()).status().unwrap().success());
+    server.finish().exits(1).says("error[empty-group]");
+    let image = fs::read(server.path("table")).unwrap();
+    assert_eq!((image.len(), &image[0x10..0x12]), (16 * 64, [0xff, 0x12].as_slice()));
+}
+
+#[test]
+fn the_socket_is_private_and_outlasts_callers_that_are_no_guest() {
+    let folder = tempfile::tempdir().unwrap();
+    drop(UnixListener::bind(folder.path().join("socket")).unwrap());
+    let mut server = Server::start_in(folder, &[]);
+    let socket = server.path("socket");
+    assert_eq!(fs::metadata(&socket).unwrap().permissions().mode() & 0o777, 0o600);
+    drop(UnixStream::connect(&socket).unwrap());
+    mgm(&["serve", "--socket", socket.to_str().unwrap()]).exits(2).says("already listening");
+    drop(server.guest());
+    server.finish().exits(0).says("table: 16 entries");
+}
+
+#[test]
+fn memory_that_is_not_shared_is_explained() {
+    let mut server = Server::start(&[]);
+    Client::new(&server.path("socket")).unwrap().region_write(0, 0x8_0680, &[0; 4]).unwrap();
+    server.finish().exits(2).says("memory-backend-memfd");
+}
+
+#[test]
+fn a_malformed_greeting_is_an_error_and_no_crash() {
+    let mut server = Server::start(&["--json"]);
+    let version_of_no_length = [[0, 0, 1, 0].as_slice(), &[0; 16]].concat();
+    let mut client = UnixStream::connect(server.path("socket")).unwrap();
+    client.write_all(&version_of_no_length).unwrap();
+    let ran = server.finish().exits(2).says("could not be handled");
+    assert!(ran.rules().is_empty() && !ran.stderr.contains("panicked"), "{}", ran.stderr);
+}
+
+#[test]
+fn bad_arguments_are_refused_before_listening() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    let (socket, file) = (path("socket"), path("file"));
+    fs::write(&file, "pin ff12::1\n").unwrap();
+    for (arguments, complaint) in [
+        (vec![file.as_str()], "not a socket"),
+        (vec![&path(&"x".repeat(108))], "at most 107 bytes"),
+        (vec![&path("nowhere/socket")], "No such file"),
+        (vec![&socket, "--fail", "0"], "count from 1"),
+        (vec![&socket, "--fail", "3", "--fail-late", "3"], "command 3 too"),
+        (vec![&socket, "--image", &socket], "named twice"),
+        (vec![&socket, "--pins", &file], "bucket"),
+    ] {
+        mgm(&[&["serve", "--socket"], arguments.as_slice()].concat()).exits(2).says(complaint);
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
