@@ -27,6 +27,10 @@ impl<T> Agenda<T> {
         self.after(Duration::ZERO, task);
     }
 
+    pub fn has_task_within(&self, time: Duration) -> bool {
+        self.due.range(..=self.now + time).next().is_some()
+    }
+
     /// Moves the clock to the next task and gives it, or else to `limit`.
     pub fn advance(&mut self, limit: Duration) -> Option<T> {
         let Some(mut instant) = self.due.first_entry().filter(|first| *first.key() <= limit) else {

@@ -80,6 +80,11 @@ impl Subnet<'_> {
         self.overloaded = Some(Overloaded { overload, extent, since: self.now() });
     }
 
+    /// Whether a worker is queued, or a request or its answer is on its way.
+    pub fn is_about_to_change(&self) -> bool {
+        self.agenda.has_task_within(ONE_WAY)
+    }
+
     pub(super) fn ask(&mut self, query: Box<Query>) {
         self.tell(query.host, What::Asked(query.request));
         self.agenda.after(ONE_WAY, Task::Serve(query));

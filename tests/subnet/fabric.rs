@@ -16,7 +16,7 @@ fn on_a_topology_with_cycles_each_member_gets_one_copy() {
         let mut reached = ran.each("packet-arrived", "host");
         reached.sort_by_key(ToString::to_string);
         assert_eq!(reached, ["a", "b", "c", "d"]);
-        assert!(ran.each("packet-arrived", "received").iter().all(|it| it.to_string() == "[1]"));
+        assert_eq!(ran.each("packet-arrived", "received"), vec![serde_json::json!([1]); 4]);
     }
 }
 

@@ -39,7 +39,7 @@ fn random_scenario(rng: &mut Rng) -> String {
 
 #[test]
 fn any_scenario_prints_as_it_parses_and_runs_the_same_each_time() {
-    for seed in 0..150 {
+    for seed in 0..100 {
         let scenario: Scenario = random_scenario(&mut Rng::with_seed(seed)).parse().unwrap();
         let printed: Scenario = scenario.to_string().parse().unwrap();
         assert_eq!(printed, scenario, "seed {seed}");

@@ -25,6 +25,12 @@ fn a_missed_expect_names_the_hop() {
 }
 
 #[test]
+fn a_missed_expect_points_out_a_forgotten_wait() {
+    let scenario = format!("{PAIR}join 1 ff12::1\non b send ff12::1\nexpect received 1");
+    common::mgm_with_input(&["run", "-"], scenario).exits(1).says("only `wait` lets it happen");
+}
+
+#[test]
 fn show_gives_the_three_views() {
     let scenario = format!("{PAIR}join 1 ff12::1\nwait 1s\nattach 2 ff12::2\nshow");
     let ran = common::mgm_with_input(&["run", "-", "--allow", "attached-not-joined"], scenario);

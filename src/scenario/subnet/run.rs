@@ -83,13 +83,16 @@ impl<'a> SubnetRunner<'a> {
             Statement::ExpectResult(expected) => {
                 instead = match subnet.result(host) {
                     Some(result) => unexpected_result(expected, result),
-                    None => Some("it is still under way: only `wait` moves the clock".into()),
+                    None => Some("the call is still under way".into()),
                 };
             }
             Statement::ExpectReceived(ref qpns) => instead = self.unexpected_receivers(host, qpns),
             Statement::Subnet(ref action) => instead = self.act(host, action),
         }
-        if let Some(instead) = instead {
+        if let Some(mut instead) = instead {
+            if self.subnet.is_about_to_change() {
+                instead += "; work is queued, and only `wait` lets it happen";
+            }
             self.subnet.findings_mut().push_separately(missed(whole, instead));
         }
         Step::Done
