@@ -1,3 +1,98 @@
 //! Rules on what logs show.
 
-rules! {}
+rules! {
+    DIVERGENCE: Error "divergence",
+    "A logged value contradicts the model, or an earlier line.",
+    "Only a table's first divergence is reported, since later ones usually follow from it.";
+
+    READ_DIFFERS: Error "read-differs",
+    "READ_MGM returned other bytes than the entry was last given.",
+    "No driver can cause this: the card, its memory or the path to it is at fault. A difference \
+     in reserved words alone is a warning, since no source says that they read back.";
+
+    BAD_HASH: Error "bad-hash",
+    "MGID_HASH gave two buckets for one GID, or a bucket that is no head.",
+    "The hash is unknown, but it depends on the GID alone, and drivers use it unmasked.";
+
+    UNSEEN_STATE: Note "unseen-state",
+    "The table held something before the log began.",
+    "That is usual after `dmesg -c`, and the model takes it from the log. With `--from-reset` it \
+     is a divergence.";
+
+    LINES_LOST: Note "lines-lost",
+    "The log lacks some lines.",
+    "A marker says so, or a call's lines are incomplete. Lost lines are not the card's fault, so \
+     what they could have changed counts as unknown again.";
+
+    UNPARSED_LINE: Warning "unparsed-line",
+    "A line starts as a known message does, and then does not parse.",
+    "Nothing is guessed from it. It may be cut short, damaged, or in a wording that is new to us.";
+
+    COMMAND_FAILED: Error "command-failed",
+    "The firmware failed a table command, or did not answer it.",
+    "A command that timed out (EBUSY) may still have run. In a traced call this is a warning, and \
+     the table that it left is judged instead.";
+
+    GROUP_FULL: Error "group-full",
+    "An attach was refused because the group's entry has no free slot.",
+    "An entry takes 56 QPs, and took 8 until Linux 2.6.23. In a traced call this is a warning.";
+
+    TABLE_FULL: Error "table-full",
+    "An attach was refused because no AMGM entry is free.",
+    "A group whose bucket is taken needs one. In a traced call this is a warning.";
+
+    NOT_A_MEMBER: Error "not-a-member",
+    "A detach named a group or a QP that the table does not hold.",
+    "The caller detached twice, or an earlier failure lost the member. In a traced call this is \
+     a warning.";
+
+    ATTACH_FAILED: Error "attach-failed",
+    "The local attach failed, and the log does not say why.",
+    "IPoIB then prints `multicast join failed`, though the SA had accepted the join. In a traced \
+     call this is a warning.";
+
+    DETACH_FAILED: Error "detach-failed",
+    "The local detach failed, and the log does not say why.",
+    "The QP's number may stay in the table. In a traced call this is a warning.";
+
+    CARD_FAILED: Warning "card-failed",
+    "The card failed in a way that is not about multicast.",
+    "Its probe failed, it met a catastrophic error, or other firmware commands fail.";
+
+    BROADCAST_JOIN_FAILED: Error "broadcast-join-failed",
+    "An interface could not join its broadcast group.",
+    "IPoIB takes its Q_Key and MTU from that group and cannot create it, so the interface has no \
+     carrier until the join succeeds.";
+
+    JOIN_FAILED: Error "join-failed",
+    "An interface could not join a group.",
+    "It gets none of that group's packets. This is a warning if the log cannot tell whether the \
+     join was a send-only one, or ends before the next try.";
+
+    SEND_ONLY_REFUSED: Note "send-only-refused",
+    "The SA refused a send-only join.",
+    "Older kernels cannot create a group by sending to it, so this means that nobody listens. For \
+     the groups of routers, on a subnet that has none, it is routine.";
+
+    RECOVERED: Note "recovered",
+    "A join or an attach failed, and a later one succeeded.",
+    "That is routine while a port comes up or a subnet manager takes over.";
+
+    RETRY_STORM: Warning "retry-storm",
+    "A failing join is retried without a pause.",
+    "IPoIB should wait 2 to 16 seconds between tries. Eight tries in a second load the SA for \
+     nothing.";
+
+    INVALID_MGID: Error "invalid-mgid",
+    "IPoIB uses a GID that cannot be one of its groups.",
+    "It does not start with ff, or carries P_Key 0. The fault is in whatever built the link \
+     address, such as a bonding driver or a backport, and not in the SA or the table.";
+
+    LEAVE_GIVEN_UP: Warning "leave-given-up",
+    "The multicast core gave up leaving a group.",
+    "The port may still be joined at the SA, so switches go on forwarding the group to it.";
+
+    SA_REFUSED: Error "sa-refused",
+    "The subnet manager refused a request.",
+    "A missing group that only a sender asks for is a note or a warning, and so is a refused leave.";
+}

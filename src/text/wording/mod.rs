@@ -2,7 +2,13 @@
 //! reads it.
 
 pub mod ipoib;
+pub mod kernel;
+pub mod kprobe;
+pub mod mlx4;
 pub mod mthca;
+pub mod opensm;
+pub mod tools;
+pub mod trace;
 
 use std::fmt;
 
@@ -12,6 +18,8 @@ use super::{GidHalves, GidInFull};
 
 /// A line's fixed text, with a printk-like mark for each value:
 /// `%d` signed decimal, `%x` or `%06x` hex, `%s` a word, `%G` a GID in full, `%H` a GID in halves.
+/// Lines that are only read can also have `%B` hex bytes, `%L` a list of bytes, `%P` a PCI address,
+/// `%.` a run of dots and `%*` any short text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wording(pub &'static str);
 

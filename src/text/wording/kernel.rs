@@ -1,0 +1,20 @@
+//! What the kernel and its loggers print about the log itself, and about links.
+
+use super::Wording;
+
+pub const BOOT: [Wording; 3] =
+    [Wording("Linux version %d.%d"), Wording("-- Reboot --"), Wording("-- Boot %B --")];
+
+pub const MESSAGES_DROPPED: Wording = Wording("messages dropped");
+/// From printk, its rate limits, journald, rsyslog and ftrace.
+pub const OTHER_LOSSES: [Wording; 6] = [
+    Wording("callbacks suppressed"),
+    Wording("messages suppressed"),
+    Wording("Missed %d kernel messages"),
+    Wording("buffer overrun, some messages lost"),
+    Wording("messages lost due to rate-limiting"),
+    Wording("[LOST %*EVENTS]"),
+];
+
+/// Follows the interface's name. IPoIB turns the carrier on once it is in the broadcast group.
+pub const LINK_READY: Wording = Wording("link becomes ready");

@@ -1,0 +1,246 @@
+//! The same log, however it was carried.
+
+use proptest::prelude::*;
+
+use crate::common::mgm_with_input;
+use crate::printk::TRACE;
+use crate::round_trip::scenarios;
+use crate::{BROADCAST, MTHCA, Scratch, events, findings, replay, rows, seeded};
+
+const MIXED: &str = include_str!("../fixtures/logs/synthetic-mixed.log");
+
+/// The nth line as one of the loggers prints it.
+fn stamped(logger: usize, nth: usize, line: &str) -> String {
+    let (seconds, micros) = (100 + nth / 7, nth % 7 * 1001);
+    match logger {
+        0 => line.to_owned(),
+        1 => format!("[{seconds:5}.{micros:06}] {line}"),
+        2 => format!("[Fri Dec 25 12:00:59 2026] {line}"),
+        3 => format!("kern  :warn  : [{seconds:5}.{micros:06}] {line}"),
+        4 => format!("<4>[{seconds:5}.{micros:06}][  T{nth}] {line}"),
+        5 => format!(
+            "\x1b[32m[{seconds:5}.{micros:06}] \x1b[0m\x1b[33m{}\x1b[0m",
+            line.replacen(": ", ": \x1b[0m\x1b[1m", 1)
+        ),
+        6 => format!("4,{},{seconds}{micros:06},-;{line}", 900 + nth),
+        7 => format!("Dec  5 14:31:56 node7 kernel: {line}"),
+        8 => format!("Feb 15 14:31:56 node7.example.org kernel: [{seconds:5}.{micros:06}] {line}"),
+        _ => format!("2026-12-25T14:31:56.{micros:06}+01:00 node7 kernel: {line}"),
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Wrap {
+    None,
+    /// Each line is cut every so many characters.
+    Fold(usize),
+    /// Each line is cut once, at a place that moves from line to line.
+    Cut(usize),
+    /// Words are filled to a width, line by line or across lines.
+    Words(usize, bool),
+    Flatten,
+}
+
+fn wrapped(lines: Vec<String>, wrap: Wrap) -> Vec<String> {
+    let fill = |text: &str, width: usize| {
+        let mut filled = vec![String::new()];
+        for word in text.split(' ') {
+            match filled.last_mut().filter(|line| line.len() + word.len() < width) {
+                Some(line) => *line = format!("{line} {word}"),
+                None => filled.push(word.to_owned()),
+            }
+        }
+        filled
+    };
+    let each = |cut: &dyn Fn(usize, &str) -> Vec<String>| {
+        lines.iter().enumerate().flat_map(|(nth, line)| cut(nth, line)).collect()
+    };
+    match wrap {
+        Wrap::None => lines,
+        Wrap::Fold(width) => each(&|_, line| {
+            line.as_bytes().chunks(width).map(|it| String::from_utf8_lossy(it).into()).collect()
+        }),
+        Wrap::Cut(step) => each(&|nth, line| {
+            let (start, rest) = line.split_at((nth + 1) * step % (line.len() + 1));
+            vec![start.into(), rest.into()]
+        }),
+        Wrap::Words(width, false) => each(&|_, line| fill(line, width)),
+        Wrap::Words(width, true) => fill(&lines.join(" "), width),
+        Wrap::Flatten => vec![lines.join(" ")],
+    }
+}
+
+fn wraps() -> impl Strategy<Value = Wrap> {
+    prop_oneof![
+        Just(Wrap::None),
+        (20..100usize).prop_map(Wrap::Fold),
+        (1..200usize).prop_map(Wrap::Cut),
+        (30..100usize, prop::bool::ANY).prop_map(|(width, across)| Wrap::Words(width, across)),
+        Just(Wrap::Flatten),
+    ]
+}
+
+fn carried(log: &str, logger: usize, wrap: Wrap, quote: &str, end: &str) -> String {
+    // No mail holds colours, so nothing cuts one in two.
+    let wrap = if logger == 5 { Wrap::None } else { wrap };
+    let lines = log.lines().enumerate().map(|(nth, line)| stamped(logger, nth, line));
+    let quoted =
+        wrapped(lines.collect(), wrap).into_iter().map(|line| format!("{quote}{line}{end}"));
+    format!("On Monday, you wrote:{end}{}{end}Does this matter?{end}", quoted.collect::<String>())
+}
+
+proptest! {
+    #![proptest_config(seeded(120))]
+
+    #[test]
+    fn prefixes_quoting_and_rewrapping_change_no_event(
+        scenario in prop::option::weighted(0.3, scenarios(true)),
+        logger in 0..10usize,
+        wrap in wraps(),
+        quote in prop::sample::select(&["", "> ", ">>> ", "> > ", " | ", "&gt; "]),
+        end in prop::sample::select(&["\n", "\r\n", "\r\r\n", "\n\n"]),
+    ) {
+        let log = scenario.map_or(MIXED.to_owned(), |it| Scratch::new().dmesg_of(&it, &[]).0);
+        let (clean, other) = (replay(&log, &[]), replay(carried(&log, logger, wrap, quote, end), &[]));
+        prop_assert_eq!(events(&other), events(&clean));
+        prop_assert_eq!(other.status, clean.status);
+        prop_assert_eq!(rows(&other, "groups", &["gid", "received"]), rows(&clean, "groups", &["gid", "received"]));
+    }
+}
+
+#[test]
+fn files_as_editors_save_them_read_the_same() {
+    let utf16 =
+        |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let clean = replay(MIXED, &[]);
+    let variants: [Vec<u8>; 6] = [
+        format!("\u{feff}{}", MIXED.replace('\n', "\r\n")).into(),
+        utf16(&MIXED.replace('\n', "\r\n")),
+        MIXED.to_uppercase().into(),
+        MIXED.replace(' ', "\u{a0}").into(),
+        MIXED.replace(' ', "\t").into(),
+        MIXED
+            .bytes()
+            .flat_map(|byte| if byte == b':' { vec![0, byte, 0xfe] } else { vec![byte] })
+            .collect(),
+    ];
+    for variant in variants {
+        assert_eq!(replay(variant, &[]).stdout, clean.stdout);
+    }
+    assert_eq!(events(&replay(MIXED.replace('\n', "\r"), &[])), events(&clean));
+}
+
+#[test]
+fn quoted_printable_is_decoded() {
+    let mail = "> ib0: failed to attach to multi=\n> cast group, ret =3D -1=\n2\n>=20\n";
+    assert_eq!(events(&replay(mail, &[])), ["attach-failed -12"]);
+}
+
+#[test]
+fn source_code_patches_and_prose_yield_no_events() {
+    let mail = format!(
+        r#"I think that the message No AMGM entries left is wrong, and ERR 1B11 too.
+	mthca_err(dev, "No AMGM entries left\n");
+	mthca_err(dev, "MGM at index %x is full.\n", index);
+	printk("ib0: Port state change event\n");
+	printk("mthca_multicast_attach qp_num %x gid %llx:%llx lid %x\n", qp, a, b, lid);
+	ipoib_warn(priv, "multicast join failed for "
+		   IPOIB_GID_FMT ", status %d\n",
+	OSM_LOG(sa->p_log, OSM_LOG_ERROR, "ERR 1B12: "
+> @@ -1,2 +1,3 @@
+>   * ib0: joining MGID {BROADCAST}
+> + * ib0: multicast join failed for {BROADCAST}, status -22
+>   */
+> ib1: leaving MGID {BROADCAST}
+"#
+    );
+    let ran = replay(mail, &[]).exits(0);
+    assert_eq!(rows(&ran, "events", &["line", "kind"]), ["13 leave"]);
+    assert!(ran.rules().is_empty());
+}
+
+#[test]
+fn a_damaged_line_is_reported_and_not_guessed_at() {
+    for damaged in [
+        format!("ib0: multicast join failed for {BROADCAST}, status"),
+        format!("ib0: multicast join failed for {BROADCAST}, status -2z"),
+        format!("ib0: joining MGID {}", &BROADCAST[..37]),
+        format!("ib0: MGID {} AV ffff8800, LID 0xc000, SL 0", BROADCAST.replace("401b", "4o1b")),
+        "ib0: multicast join fai".to_owned(),
+        format!("{MTHCA} QP 00040z not found in MGM"),
+        "mthca_multicast_attach qp_num 4o8 gid \x1b]0;title\x07".to_owned(),
+        "mgm-trace/2 init dev=card0;".to_owned(),
+    ] {
+        let ran = replay(format!("{TRACE}{damaged}\n"), &[]).exits(0);
+        assert_eq!(events(&ran).len(), 2, "{damaged}");
+        assert_eq!(rows(&ran, "findings", &["rule", "line"])[0], "unparsed-line 10", "{damaged}");
+        assert!(ran.stderr.contains("line 10") && !ran.stderr.contains(['\x1b', '\x07']));
+    }
+}
+
+#[test]
+fn control_characters_never_reach_the_terminal() {
+    let log = TRACE.replace("80000407 (BE)", "00000407 (BE) \x1b]0;title\x07\u{9b}\u{202e}");
+    let ran = mgm_with_input(&["replay", "-"], log).exits(1);
+    assert!(!ran.stdout.contains(|c: char| c != '\n' && !(' '..='~').contains(&c)));
+}
+
+#[test]
+fn a_gap_in_kmsg_is_a_loss() {
+    let log = TRACE.replace("[1]", "[2]");
+    let numbered = |gap: usize| -> String {
+        let record =
+            |(nth, line)| stamped(6, nth + gap * usize::from(nth > 4), line) + "\n SUBSYSTEM=pci\n";
+        log.lines().enumerate().map(record).collect()
+    };
+    replay(numbered(0), &[]).exits(1);
+    assert_eq!(replay(numbered(4), &[]).exits(0).rules(), ["lines-lost", "unseen-state"]);
+}
+
+#[test]
+fn hosts_cards_and_boots_stay_apart() {
+    let failed = format!("ib0: multicast join failed for {BROADCAST}, status -22");
+    let joined = format!("ib0: join completion for {BROADCAST} (status 0)");
+    for (first, second, status) in [
+        ("May  1 10:00:00 a1 kernel: ", "May  1 10:00:01 a1 kernel: ", 0),
+        ("May  1 10:00:00 a1 kernel: ", "May  1 10:00:01 b2 kernel: ", 1),
+        ("node1: [ 5.000000] ", "node2: [ 6.000000] ", 1),
+        ("[50.000000] ", "[ 9.000000] ", 1),
+        ("[50.000000] ", "[49.999000] ", 0),
+        ("", "-- Reboot --\n", 1),
+    ] {
+        replay(format!("{first}{failed}\n{second}{joined}\n"), &[]).exits(status);
+    }
+    let on_card = |card| {
+        TRACE.replace("mthca_multicast", &format!("ib_mthca 0000:0{card}:00.0: mthca_multicast"))
+    };
+    let ran = replay(on_card(1) + &on_card(2), &[]).exits(0);
+    assert_eq!(rows(&ran, "groups", &["card"]), ["0000:01:00.0", "0000:02:00.0"]);
+}
+
+#[test]
+fn a_long_file_is_skimmed_without_losing_a_line() {
+    let noise = "Dec  5 14:31:56 node7 sshd[411]: Accepted publickey for root from 192.0.2.7\n";
+    let (mut log, mut expected) = (noise.repeat(60_000), Vec::new());
+    let mut lines = 60_000;
+    for round in 0..400 {
+        log += &noise.repeat(round % 97);
+        log += &format!(
+            "Dec  5 14:31:57 node7 kernel: IB0: Multicast join\n failed for {BROADCAST},\n status -110\n"
+        );
+        expected.push((lines + round % 97 + 1).to_string());
+        lines += round % 97 + 3;
+    }
+    let ran = replay(log, &[]);
+    assert_eq!(rows(&ran, "events", &["line"]), expected);
+    assert_eq!(findings(&ran), ["error broadcast-join-failed sa"]);
+}
+
+#[test]
+fn a_column_is_right_far_into_one_long_line() {
+    let padding = 5 << 20;
+    let flat = TRACE.replace("80000407", "00000407").replace('\n', " ");
+    let column = padding + 1 + flat.find("00000407").unwrap() + 1;
+    let ran = replay(format!("{} {flat}", "x".repeat(padding)), &[]).exits(1);
+    assert_eq!(rows(&ran, "findings", &["line", "column"]), [format!("1 {column}")]);
+}

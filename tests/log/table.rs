@@ -1,0 +1,111 @@
+//! `mgm table`.
+
+use crate::common::{Ran, mgm_with_input};
+use crate::{Scratch, rows};
+
+fn table(dump: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+    mgm_with_input(&[&["table", "-", "--json"], flags].concat(), dump)
+}
+
+fn groups(ran: &Ran) -> Vec<String> {
+    rows(ran, "groups", &["gid", "index", "members"])
+}
+
+/// Eight entries of 256 bytes: head 1 links to entry 5, and entry 6 is stale.
+fn image() -> Vec<u8> {
+    let mut image = vec![0; 8 * 256];
+    for (index, link, group, qp) in [(1, 5 << 6, 1, 6), (5, 0, 2, 7), (6, 5 << 6, 3, 8)] {
+        let entry = &mut image[256 * index..];
+        entry[..4].copy_from_slice(&u32::to_be_bytes(link));
+        (entry[16], entry[17], entry[31]) = (0xff, 0x12, group);
+        entry[32..36].copy_from_slice(&[0x80, 0, 4, qp]);
+    }
+    image
+}
+
+const GROUPS: [&str; 2] = ["ff12::1 1 [1030]", "ff12::2 5 [1031]"];
+
+fn hex(bytes: &[u8], group: usize) -> String {
+    let digits = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    bytes.chunks(group).map(digits).collect::<Vec<_>>().join(" ")
+}
+
+fn dump(bytes: &[u8], row: impl Fn(usize, &[u8]) -> String) -> String {
+    bytes.chunks(16).enumerate().map(|(nth, bytes)| row(16 * nth, bytes) + "\n").collect()
+}
+
+#[test]
+fn an_image_gives_its_reachable_groups_and_says_what_is_assumed() {
+    assert_eq!(groups(&table(image(), &[]).exits(0)), GROUPS);
+    mgm_with_input(&["table", "-"], image()).says("assumed: 256-byte").says("head 0x1 -> 0x5");
+}
+
+#[test]
+fn chains_are_judged_and_buckets_only_by_pins() {
+    let mut cyclic = image();
+    cyclic[5 * 256..][..4].copy_from_slice(&u32::to_be_bytes(5 << 6));
+    assert_eq!(table(cyclic, &[]).exits(1).rules(), ["chain-cycle"]);
+    assert_eq!(table(image(), &["--heads", "8"]).exits(1).rules()[0], "link-into-heads");
+
+    let scratch = Scratch::new();
+    table(image(), &["--pins", &scratch.write("right", "pin ff12::2 1")]).exits(0);
+    let wrong = table(image(), &["--pins", &scratch.write("wrong", "pin ff12::2 3")]);
+    assert_eq!(wrong.exits(1).rules(), ["wrong-bucket"]);
+}
+
+#[test]
+fn hex_dumps_read_as_the_image_does() {
+    let image = image();
+    let xxd = dump(&image, |at, row| format!("{at:08x}: {}  ab cd: ef", hex(row, 2)));
+    let mut squeezed = String::new();
+    for (nth, row) in image.chunks(16).enumerate() {
+        if nth == 0 || *row != image[16 * (nth - 1)..][..16] {
+            squeezed += &format!(
+                "{:08x}  {}  {}  |....|\n",
+                16 * nth,
+                hex(&row[..8], 1),
+                hex(&row[8..], 1)
+            );
+        } else if !squeezed.ends_with("*\n") {
+            squeezed += "*\n";
+        }
+    }
+    for text in [
+        format!("$ xxd table\n{xxd}$ \n"),
+        format!("\u{feff}{}", xxd.to_uppercase().replace('\n', "\r\n\r\n")),
+        squeezed + "00000800\n",
+        dump(&image, |_, row| hex(row, 16)),
+        dump(&image, |at, row| format!("> [   12.500000] mgm{at:08x}: {}  ....", hex(row, 1))),
+        dump(&image, |_, row| format!("May  1 10:00:00 a1 kernel: mgm: {}", hex(row, 1))),
+    ] {
+        assert_eq!(groups(&table(&text, &[]).exits(0)), GROUPS, "{text}");
+    }
+    let swapped: Vec<u8> = image.chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
+    let words = dump(&swapped, |at, row| format!("{at:08x}: {}", hex(row, 4)));
+    assert_eq!(groups(&table(words, &["--little-endian"]).exits(0)), GROUPS);
+}
+
+#[test]
+fn lone_entries_are_judged_without_their_chains() {
+    let xxd = |bytes: &[u8], start: usize| {
+        dump(bytes, |at, row| format!("{:08x}: {}", start + at, hex(row, 2)))
+    };
+    let mut entry = image()[256..512].to_vec();
+    assert_eq!(groups(&table(xxd(&entry, 0xa20 * 256), &[]).exits(0)), ["ff12::1 2592 [1030]"]);
+    assert_eq!(rows(&table(xxd(&entry[..64], 0), &[]).exits(0), "groups", &["next"]), ["5"]);
+    entry[40] = 0x80;
+    assert_eq!(table(xxd(&entry, 0), &[]).exits(1).rules(), ["slot-gap"]);
+}
+
+#[test]
+fn what_is_no_table_is_refused_with_its_cause() {
+    table("", &[]).exits(2).says("it is empty");
+    table("hello\n", &[]).exits(2).says("no line of it is a row");
+    table(&image()[..1000], &[]).exits(2).says("not a whole number of 256-byte entries");
+    table(&image()[..768], &[]).exits(2).says("power of two");
+    table(image(), &["--entry-size", "100"]).exits(2).says("power of two");
+    let xxd = dump(&image(), |at, row| format!("{at:08x}: {}", hex(row, 2)));
+    table(xxd.replace("ff12", "ff1z"), &[]).exits(2).says("standard input:18");
+    table(xxd.replace("00000130:", "#"), &[]).exits(2).says("offset 0x130 is missing");
+    table("00000000: 00\n*\nfffffffffffffff0: 00\n", &[]).exits(2).says("over 256 MiB");
+}
