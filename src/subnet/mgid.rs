@@ -39,7 +39,6 @@ pub fn of_mac(mac: [u8; 6], pkey: PKey) -> Option<Gid> {
 }
 
 /// The group that RDMA CM's UDP port space uses where IPoIB uses `group`: byte 3 becomes 1.
-#[cfg_attr(not(test), allow(dead_code))]
 pub fn for_rdma_cm(group: Gid) -> Gid {
     let mut bytes = group.to_bytes();
     bytes[3] = 0x01;

@@ -3,7 +3,7 @@
 use mgm_emu::{Bus, Driver, Errno, Gid, Lid, Qpn, Scenario};
 use serde_json::json;
 
-use crate::{PAIR, common, run};
+use crate::{PAIR, common, example, run, saved};
 
 #[test]
 fn steps_are_the_same_with_a_topology_as_without() {
@@ -62,4 +62,29 @@ fn the_library_gives_its_driver_to_the_first_host() {
     let found: Vec<_> = findings.iter().map(|it| (it.rule(), it.line())).collect();
     assert_eq!(found, [("attach-ineffective", Some(6)), ("joined-not-attached", Some(6))]);
     assert!(findings[0].message().starts_with("on a, "));
+}
+
+#[test]
+fn replay_reads_back_the_timeline_from_the_log() {
+    let kinds = [
+        ("ipoib-join", "join"),
+        ("join-ok", "join-ok"),
+        ("join-failed", "join-failed"),
+        ("attach", "attach"),
+        ("detach", "detach"),
+        ("port-event", "port-event"),
+    ];
+    for scenario in ["incident-2007-link-flap", "incident-2007-link-flap-log"].map(example) {
+        let log = saved("--dmesg", &scenario);
+        let replayed = common::mgm_with_input(&["replay", "--json", "-"], log).exits(0).json();
+        let ran = run(&scenario);
+        for (told, read) in kinds {
+            let events = replayed["events"].as_array().unwrap().iter();
+            let errnos = events.filter(|it| it["kind"] == read).map(|it| it["errno"].clone());
+            assert_eq!(errnos.collect::<Vec<_>>(), ran.each(told, "errno"), "{told}");
+        }
+        // One for each host, so their lines were kept apart.
+        let groups = replayed["groups"].as_array().unwrap().iter();
+        assert_eq!(groups.map(|it| &it["received"]).collect::<Vec<_>>(), [&json!([0x404]); 2]);
+    }
 }
