@@ -1,9 +1,12 @@
 //! The cost of an attach or a detach, of delivering a packet, and of a reset.
 
+mod linux;
+
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
 use mgm_emu::hw::Reception;
+use mgm_emu::unstable::commands_of_last_call;
 use mgm_emu::{Datagram, Geometry, Gid, Host, Qpn};
 
 const GROUPS: u128 = 2048;
@@ -13,12 +16,18 @@ fn groups() -> Vec<Gid> {
     (0..GROUPS).map(|number| Gid::from_bits(0xff12_401b_ffff << 80 | number)).collect()
 }
 
-fn attach_all_then_detach_all(host: &mut Host, groups: &[Gid]) {
+fn attach_all_then_detach_all(host: &mut Host, groups: &[Gid], mut after_call: impl FnMut(&Host)) {
     for qpn in QPS.map(Qpn::new) {
-        groups.iter().for_each(|&group| host.attach(qpn, group).expect("there is room"));
+        for &group in groups {
+            host.attach(qpn, group).expect("there is room");
+            after_call(host);
+        }
     }
     for qpn in QPS.map(Qpn::new) {
-        groups.iter().for_each(|&group| host.detach(qpn, group).expect("it is a member"));
+        for &group in groups {
+            host.detach(qpn, group).expect("it is a member");
+            after_call(host);
+        }
     }
 }
 
@@ -26,13 +35,27 @@ fn attach_detach(criterion: &mut Criterion) {
     let groups = groups();
     let mut benches = criterion.benchmark_group("attach_detach");
     benches.throughput(Throughput::Elements(2 * QPS.len() as u64 * GROUPS as u64));
-    for (name, judged) in [("model", false), ("judged", true)] {
+    for (name, judged) in [("judged", true), ("model", false)] {
         let mut host = Host::default();
         if !judged {
             host.stop_judging();
         }
         benches.bench_function(name, |bencher| {
-            bencher.iter(|| attach_all_then_detach_all(&mut host, black_box(&groups)));
+            bencher.iter(|| attach_all_then_detach_all(&mut host, black_box(&groups), |_| {}));
+        });
+    }
+    if let Some(mut linux) = linux::BareLinux::build(&groups) {
+        let mut commands = 0;
+        attach_all_then_detach_all(&mut Host::default(), &groups, |host| {
+            commands += commands_of_last_call(host).len()
+        });
+        assert_eq!(
+            linux.attach_all_then_detach_all(QPS),
+            commands as u64,
+            "both must do the same work"
+        );
+        benches.bench_function("linux-c-bare", |bencher| {
+            bencher.iter(|| linux.attach_all_then_detach_all(QPS))
         });
     }
 }

@@ -68,4 +68,9 @@ pub mod unstable {
     pub use crate::cli::main;
     pub use crate::log::unstable as log;
     pub use crate::subnet::unstable as subnet;
+
+    /// The table commands of a judging host's last call, in words.
+    pub fn commands_of_last_call(host: &crate::Host<impl crate::Driver>) -> Vec<String> {
+        host.journal().records().iter().map(ToString::to_string).collect()
+    }
 }

@@ -39,14 +39,19 @@ impl BucketHash {
     }
 
     /// The head of a group's chain. It is always inside the hash area.
-    #[inline]
+    #[inline(always)]
     pub fn bucket(&self, group: Gid, geometry: Geometry) -> Index {
-        let hash = match (self.pins.get(&group), &self.function) {
+        let is_plain = self.pins.is_empty() && self.function.is_none();
+        let hash = if is_plain { stand_in(group).into() } else { self.pinned_or_custom(group) };
+        Index::new(hash & (geometry.heads() - 1))
+    }
+
+    fn pinned_or_custom(&self, group: Gid) -> u32 {
+        match (self.pins.get(&group), &self.function) {
             (Some(bucket), _) => bucket.get(),
             (None, Some(function)) => function(group).into(),
             (None, None) => stand_in(group).into(),
-        };
-        Index::new(hash & (geometry.heads() - 1))
+        }
     }
 }
 

@@ -37,7 +37,7 @@ impl Table {
     }
 
     /// An entry's bytes for writing, or `None` if the index is outside the table.
-    #[inline]
+    #[inline(always)]
     pub fn bytes_mut(&mut self, index: Index) -> Option<&mut [u8]> {
         let start = match self.offset(index) {
             Some(start) => start,

@@ -54,8 +54,8 @@ pub enum Flavour {
     Checking,
     /// With libFuzzer's coverage, and these sanitizers. It needs clang.
     Fuzzing { address_sanitizer: bool },
-    /// Fully optimised and unchecked, with this file in place of the shim's device and locks.
-    Bare(PathBuf),
+    /// Fully optimised and unchecked, with this C in place of the shim's device and locks.
+    Bare(&'static str),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -208,7 +208,10 @@ impl Build<'_> {
 
         self.our_units.push("printk.c".into());
         match &self.options.flavour {
-            Flavour::Bare(runtime) => self.our_units.push(path::absolute(runtime)?),
+            Flavour::Bare(runtime) => {
+                self.write("bare.c", runtime)?;
+                self.our_units.push("bare.c".into());
+            }
             _ => self.our_units.extend(["device.c".into(), "locks.c".into()]),
         }
         let empty = EMPTY_HEADERS.split_whitespace().map(|name| (name, ""));

@@ -14,7 +14,7 @@ use super::callbacks::{Context, report_leak};
 use super::guard::{Abort, guarded, signal_name};
 use super::statics::Statics;
 use super::{BuildError, worker};
-use crate::driver::{Bus, Call, Driver, Limits, Origin, Verb};
+use crate::driver::{Bus, Call, Driver, Limits, Verb};
 use crate::report::rules::conduct;
 use crate::text::Errno;
 
@@ -147,7 +147,7 @@ impl Driver for CDriver {
         }
         let context = self.context.get_mut();
         context.heap.reclaim_all();
-        context.staging = Some(bus.take_mailbox(Origin::caller())?);
+        context.staging = Some(bus.take_mailbox()?);
         context.public.entries = geometry.entries();
         context.public.heads = geometry.heads();
         context.public.entry_size = geometry.entry_size() as u32;

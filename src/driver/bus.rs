@@ -1,6 +1,7 @@
 //! A driver's way to the card: mailboxes, the three table commands, and the kernel log.
 
 use std::fmt::{Display, Write};
+use std::panic::Location;
 
 use mgm_hw_model::layout::{Command, CommandRegister, Entry, EntryMut, InitHca, Opcode, Status};
 use mgm_hw_model::{Card, Entries, Geometry, Gid, Index, Observer};
@@ -49,6 +50,21 @@ pub enum TableCommand {
     Write(Index),
 }
 
+impl TableCommand {
+    #[inline(always)]
+    fn on(self, mailbox: &Mailbox) -> Command {
+        let address = mailbox.address() as u64;
+        let (opcode, index, input, output) = match self {
+            Self::Hash => (Opcode::MGID_HASH, 0, address, 0),
+            Self::Read(index) => (Opcode::READ_MGM, index.get(), 0, address),
+            Self::Write(index) => (Opcode::WRITE_MGM, index.get(), address, 0),
+        };
+        let mut command = Command::new(opcode);
+        (command.in_modifier, command.in_param, command.out_param) = (index, input, output);
+        command
+    }
+}
+
 /// Everything that a driver can reach. Each command goes through the card's command register.
 #[derive(Debug)]
 pub struct Bus {
@@ -77,13 +93,13 @@ impl Bus {
     }
 
     /// Takes a mailbox. As in the kernel, it is not cleared, and allocation can fail.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn alloc_mailbox(&mut self) -> Result<Mailbox, Errno> {
         if self.allocation_fails() {
             return Err(Errno::ENOMEM);
         }
-        let mailbox = self.take_mailbox(Origin::caller())?;
+        let mailbox = self.take_mailbox()?;
         if self.watched {
             self.mailbox_mut(&mailbox).fill(POISON);
         }
@@ -126,7 +142,7 @@ impl Bus {
     #[track_caller]
     pub fn mgid_hash(&mut self, group: Gid, mailbox: &Mailbox) -> Result<Index, CommandError> {
         self.mailbox_mut(mailbox)[..16].copy_from_slice(&group.to_bytes());
-        let result = self.issue(TableCommand::Hash, mailbox, Origin::caller())?;
+        let result = self.issue(TableCommand::Hash, mailbox, Location::caller())?;
         Ok(Index::new(result.into()))
     }
 
@@ -134,14 +150,14 @@ impl Bus {
     #[inline(always)]
     #[track_caller]
     pub fn read_mgm(&mut self, index: Index, mailbox: &Mailbox) -> Result<(), CommandError> {
-        self.issue(TableCommand::Read(index), mailbox, Origin::caller()).map(drop)
+        self.issue(TableCommand::Read(index), mailbox, Location::caller()).map(drop)
     }
 
     /// WRITE_MGM: copies the mailbox into an entry.
     #[inline(always)]
     #[track_caller]
     pub fn write_mgm(&mut self, index: Index, mailbox: &Mailbox) -> Result<(), CommandError> {
-        self.issue(TableCommand::Write(index), mailbox, Origin::caller()).map(drop)
+        self.issue(TableCommand::Write(index), mailbox, Location::caller()).map(drop)
     }
 
     /// Adds a line to the kernel log. It is formatted only if the log is being kept.
@@ -156,7 +172,10 @@ impl Bus {
     /// The kernel's `BUG`: reports a finding and stops the driver, which should return at once.
     #[track_caller]
     pub fn bug(&mut self, what: impl Display) {
-        self.stop(&conduct::DRIVER_BUG, format_args!("BUG at {}: {what}", Origin::caller()));
+        self.stop(
+            &conduct::DRIVER_BUG,
+            format_args!("BUG at {}: {what}", Origin::from(Location::caller())),
+        );
     }
 
     pub(crate) fn new(card: Card) -> Self {
@@ -181,7 +200,7 @@ impl Bus {
         self.allocation_faults.clear();
         self.stopped = None;
 
-        let mailbox = self.mailboxes.take(Origin::default()).expect("all were just reclaimed");
+        let mailbox = self.mailboxes.take(Location::caller()).expect("all were just reclaimed");
         let parameters = InitHca::asking_for(geometry);
         self.mailboxes.memory[mailbox.address()..][..size_of::<InitHca>()]
             .copy_from_slice(parameters.as_bytes());
@@ -219,11 +238,13 @@ impl Bus {
     }
 
     /// Counts one allocation of any kind, and says whether a fault strikes it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn allocation_fails(&mut self) -> bool {
-        if self.allocation_faults.is_empty() {
-            return false;
-        }
+        !self.allocation_faults.is_empty() && self.count_down_allocation_faults()
+    }
+
+    #[cold]
+    fn count_down_allocation_faults(&mut self) -> bool {
         let armed = self.allocation_faults.len();
         self.allocation_faults.retain_mut(|remaining| {
             *remaining = remaining.saturating_sub(1);
@@ -235,9 +256,10 @@ impl Bus {
     }
 
     /// Takes a mailbox that no fault can strike.
-    #[inline]
-    pub(crate) fn take_mailbox(&mut self, origin: Origin) -> Result<Mailbox, Errno> {
-        self.mailboxes.take(origin).ok_or_else(|| {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn take_mailbox(&mut self) -> Result<Mailbox, Errno> {
+        self.mailboxes.take(Location::caller()).ok_or_else(|| {
             self.report_leaked_mailbox();
             Errno::ENOMEM
         })
@@ -257,35 +279,29 @@ impl Bus {
         &mut self,
         table_command: TableCommand,
         mailbox: &Mailbox,
-        origin: Origin,
+        origin: impl Into<Origin>,
     ) -> Result<u16, CommandError> {
-        if self.commands_left == 0 {
-            return Err(self.refuse(origin));
+        if self.watched || self.commands_left == 0 {
+            return self.issue_journalled(table_command, mailbox, origin.into());
         }
         self.commands_left -= 1;
-
-        let address = mailbox.address() as u64;
-        let (opcode, index, input, output) = match table_command {
-            TableCommand::Hash => (Opcode::MGID_HASH, 0, address, 0),
-            TableCommand::Read(index) => (Opcode::READ_MGM, index.get(), 0, address),
-            TableCommand::Write(index) => (Opcode::WRITE_MGM, index.get(), address, 0),
-        };
-        let mut command = Command::new(opcode);
-        (command.in_modifier, command.in_param, command.out_param) = (index, input, output);
-        if self.watched {
-            self.post_journalled(&command, origin)
-        } else {
-            post(&mut self.card, &command, &mut self.mailboxes.memory, &mut ())
-        }
+        post(&mut self.card, &table_command.on(mailbox), &mut self.mailboxes.memory, &mut ())
     }
 
     #[inline(never)]
-    fn post_journalled(&mut self, command: &Command, origin: Origin) -> Result<u16, CommandError> {
-        if self.journal.written().len() == MAX_WRITES_PER_CALL {
+    fn issue_journalled(
+        &mut self,
+        table_command: TableCommand,
+        mailbox: &Mailbox,
+        origin: Origin,
+    ) -> Result<u16, CommandError> {
+        if self.commands_left == 0 || self.journal.written().len() == MAX_WRITES_PER_CALL {
             return Err(self.refuse(origin));
         }
+        self.commands_left -= 1;
         self.journal.origin = origin;
-        post(&mut self.card, command, &mut self.mailboxes.memory, &mut self.journal)
+        let command = table_command.on(mailbox);
+        post(&mut self.card, &command, &mut self.mailboxes.memory, &mut self.journal)
     }
 
     #[cold]
@@ -312,11 +328,13 @@ fn post(
     observer: &mut impl Observer,
 ) -> Result<u16, CommandError> {
     let words = CommandRegister::posting(command);
-    let word = |offset| words.word(offset).unwrap_or_default();
-    for offset in [0x00, 0x04, 0x08, 0x0c, 0x10, 0x14] {
-        card.write_register(offset, word(offset), memory, &mut ());
+    // Spelled out, since a loop is not unrolled and then costs a fifth of the whole call.
+    macro_rules! write_words {
+        ($($offset:expr),*) => {
+            $(card.write_register($offset, words.word($offset).unwrap_or(0), memory, observer);)*
+        };
     }
-    card.write_register(CommandRegister::CONTROL, word(CommandRegister::CONTROL), memory, observer);
+    write_words!(0x00, 0x04, 0x08, 0x0c, 0x10, 0x14, CommandRegister::CONTROL);
 
     let register = card.register();
     if register.go() {

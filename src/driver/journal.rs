@@ -15,11 +15,9 @@ pub struct Origin {
     pub line: u32,
 }
 
-impl Origin {
+impl From<&'static Location<'static>> for Origin {
     #[inline]
-    #[track_caller]
-    pub fn caller() -> Self {
-        let location = Location::caller();
+    fn from(location: &'static Location<'static>) -> Self {
         Self { file: location.file(), line: location.line() }
     }
 }

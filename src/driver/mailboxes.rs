@@ -1,5 +1,7 @@
 //! The host memory that the card can reach: a pool of mailboxes.
 
+use std::panic::Location;
+
 use mgm_hw_model::layout::MAILBOX_SIZE;
 
 use super::Origin;
@@ -10,6 +12,8 @@ pub const POISON: u8 = 0xa5;
 
 /// More than any driver holds at once, and so a bound on what a leak can cost.
 const MAX_MAILBOXES: usize = 64;
+
+type Caller = &'static Location<'static>;
 
 /// A buffer that the card can read and write. Give it back with [`super::Bus::free_mailbox`].
 #[derive(Debug)]
@@ -29,12 +33,12 @@ pub(super) struct Mailboxes {
     /// One bit for each mailbox that is out.
     taken: u64,
     /// Where each was last allocated.
-    origins: Vec<Origin>,
+    origins: Vec<Caller>,
 }
 
 impl Mailboxes {
-    #[inline]
-    pub fn take(&mut self, origin: Origin) -> Option<Mailbox> {
+    #[inline(always)]
+    pub fn take(&mut self, origin: Caller) -> Option<Mailbox> {
         let number = self.taken.trailing_ones() as usize;
         match self.origins.get_mut(number) {
             Some(last) => *last = origin,
@@ -45,7 +49,7 @@ impl Mailboxes {
     }
 
     #[cold]
-    fn grow(&mut self, origin: Origin) -> Option<()> {
+    fn grow(&mut self, origin: Caller) -> Option<()> {
         (self.origins.len() < MAX_MAILBOXES).then(|| {
             self.origins.push(origin);
             self.memory.resize(self.origins.len() * MAILBOX_SIZE, POISON);
@@ -59,7 +63,7 @@ impl Mailboxes {
 
     /// Where the first mailbox that is still out was allocated.
     pub fn first_outstanding(&self) -> Option<Origin> {
-        self.origins.get(self.taken.trailing_zeros() as usize).copied()
+        self.origins.get(self.taken.trailing_zeros() as usize).map(|&caller| caller.into())
     }
 
     pub fn reclaim_all(&mut self) {

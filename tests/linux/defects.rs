@@ -52,7 +52,11 @@ const fn on_error_path(name: &'static str, rule: &'static str, edits: &'static [
 }
 
 pub const DEFECTS: [Defect; 9] = [
-    defect("duplicate-slot", "duplicate-member", &[nth(0, "if (mgm->qp[i] ==", "if (0 && mgm->qp[i] ==")]),
+    defect(
+        "duplicate-slot",
+        "duplicate-member",
+        &[nth(0, "if (mgm->qp[i] ==", "if (0 && mgm->qp[i] ==")],
+    ),
     defect("a-link-shift", "attach-ineffective", &[each(">> 6", ">> 5"), each("<< 6", "<< 5")]),
     defect(
         "b-index-from-heads",
@@ -64,13 +68,28 @@ pub const DEFECTS: [Defect; 9] = [
         ],
     ),
     defect("c-no-removal", "empty-group", &[each("if (i != 1)", "")]),
-    defect("d-no-free-at-detach", "leaked-index", &[nth(2, "mthca_free(", "(void)("), nth(1, "mthca_free(", "(void)(")]),
+    defect(
+        "d-no-free-at-detach",
+        "leaked-index",
+        &[nth(2, "mthca_free(", "(void)("), nth(1, "mthca_free(", "(void)(")],
+    ),
     on_error_path("d-no-free-on-failure", "leaked-index", &[nth(0, "mthca_free(", "(void)(")]),
-    defect("e-stale-members", "stranger-added", &[each("memset(mgm, 0, sizeof *mgm);", "mgm->next_gid_index = 0;")]),
+    defect(
+        "e-stale-members",
+        "stranger-added",
+        &[each("memset(mgm, 0, sizeof *mgm);", "mgm->next_gid_index = 0;")],
+    ),
     on_error_path(
         "f-link-after-failure",
         "zero-gid-in-chain",
-        &[each("err = -EINVAL;\n\t\tgoto out;\n\t}\n\n\tif (!link)", "err = -EINVAL;\n\t}\n\n\tif (!link)")],
+        &[each(
+            "err = -EINVAL;\n\t\tgoto out;\n\t}\n\n\tif (!link)",
+            "err = -EINVAL;\n\t}\n\n\tif (!link)",
+        )],
     ),
-    on_error_path("g-mailbox-leak", "memory-leak", &[nth(0, "err);\n\t\tgoto out;", "err);\n\t\treturn err;")]),
+    on_error_path(
+        "g-mailbox-leak",
+        "memory-leak",
+        &[nth(0, "err);\n\t\tgoto out;", "err);\n\t\treturn err;")],
+    ),
 ];
