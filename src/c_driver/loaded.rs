@@ -124,7 +124,9 @@ impl CDriver {
 
     fn call(&mut self, bus: &mut Bus, function: MgmCall, call: Call) -> Result<(), Errno> {
         let gid = call.group.to_bytes();
-        self.enter(bus, call, |public| {
+        // What the commands will answer follows from these two.
+        let request = (call, bus.card.bucket(call.group), bus.faults_armed);
+        self.enter(bus, request, |public| {
             // SAFETY: the arguments are as the interface promises.
             function
                 .map_or(0, |it| unsafe { it(public, call.qpn.get(), gid.as_ptr(), call.lid.get()) })

@@ -1,10 +1,12 @@
 //! A driver's way to the card: mailboxes, the three table commands, and the kernel log.
 
 use std::fmt::{Display, Write};
+use std::hash::BuildHasher;
 use std::panic::Location;
 
 use mgm_hw_model::layout::{Command, CommandRegister, Entry, EntryMut, InitHca, Opcode, Status};
-use mgm_hw_model::{Card, Entries, Geometry, Gid, Index, Observer};
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Observer};
+use rustc_hash::FxBuildHasher;
 use zerocopy::IntoBytes;
 
 use super::mailboxes::Mailboxes;
@@ -79,6 +81,8 @@ pub struct Bus {
     pub(crate) allocation_faults: Vec<u32>,
     /// Whether an allocation of the current call was made to fail.
     pub(crate) allocation_failed: bool,
+    /// A digest of the faults armed since reset, which tells apart runs with the same calls.
+    pub(crate) faults_armed: u64,
     mailboxes: Mailboxes,
     commands_left: u32,
     /// Once the driver is stopped, how many more commands it has tried.
@@ -187,6 +191,7 @@ impl Bus {
             findings: Findings::default(),
             allocation_faults: Vec::new(),
             allocation_failed: false,
+            faults_armed: 0,
             mailboxes: Mailboxes::default(),
             commands_left: 0,
             stopped: None,
@@ -198,6 +203,7 @@ impl Bus {
         self.card.reset();
         self.mailboxes.reclaim_all();
         self.allocation_faults.clear();
+        self.faults_armed = 0;
         self.stopped = None;
 
         let mailbox = self.mailboxes.take(Location::caller()).expect("all were just reclaimed");
@@ -235,6 +241,15 @@ impl Bus {
     #[inline]
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.is_some()
+    }
+
+    /// Aims a fault at the `nth` command from now or, without one, at the `nth` allocation.
+    pub(crate) fn arm(&mut self, nth: u32, fault: Option<Fault>) {
+        self.faults_armed = FxBuildHasher.hash_one((self.faults_armed, nth, fault));
+        match fault {
+            Some(fault) => self.card.arm_fault(nth, fault),
+            None => self.allocation_faults.push(nth),
+        }
     }
 
     /// Counts one allocation of any kind, and says whether a fault strikes it.

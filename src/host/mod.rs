@@ -140,12 +140,12 @@ impl<D: Driver> Host<D> {
 
     /// Makes the `nth` command of the next attach or detach go wrong, counting from 1.
     pub fn fail_command(&mut self, nth: u32, fault: Fault) {
-        self.bus.card.arm_fault(nth, fault);
+        self.bus.arm(nth, Some(fault));
     }
 
     /// Makes the `nth` allocation of the next attach or detach fail, counting from 1.
     pub fn fail_allocation(&mut self, nth: u32) {
-        self.bus.allocation_faults.push(nth);
+        self.bus.arm(nth, None);
     }
 
     /// What the judge has found since the last reset. Repeats are counted, not listed.

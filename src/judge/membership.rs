@@ -77,10 +77,10 @@ impl Deliveries<'_> {
                 let unlinked = || Counted(free, "AMGM entry");
                 match (needs_overflow, may_have_leaked) {
                     (true, true) => {
-                        (&rules::LEAKED_INDEX, format!("no chain holds {}", unlinked()))
+                        (&rules::LEAKED_INDEX, format!("the table has {} in no chain", unlinked()))
                     }
                     (true, false) => {
-                        (&rules::ATTACH_REFUSED, format!("it had {} free", unlinked()))
+                        (&rules::ATTACH_REFUSED, format!("the table has {} free", unlinked()))
                     }
                     (false, _) => (&rules::ATTACH_REFUSED, "the group had room".into()),
                 }

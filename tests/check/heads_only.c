@@ -14,7 +14,7 @@ static int edit_entry(struct entry *entry, __be32 word, union ib_gid *gid, bool 
 {
 	int used = 0, own = -1;
 
-	for (; used < ARRAY_SIZE(entry->slots) && entry->slots[used]; used++)
+	for (; used < (int)ARRAY_SIZE(entry->slots) && entry->slots[used]; used++)
 		if (entry->slots[used] == word)
 			own = used;
 	if (unlikely(used && memcmp(&entry->gid, gid, sizeof(*gid))))
@@ -50,12 +50,12 @@ static int change(struct ib_qp *qp, union ib_gid *gid, bool adds)
 	return error;
 }
 
-int mthca_multicast_attach(struct ib_qp *qp, union ib_gid *gid, u16 lid)
+int mthca_multicast_attach(struct ib_qp *qp, union ib_gid *gid, u16 lid __always_unused)
 {
 	return change(qp, gid, true);
 }
 
-int mthca_multicast_detach(struct ib_qp *qp, union ib_gid *gid, u16 lid)
+int mthca_multicast_detach(struct ib_qp *qp, union ib_gid *gid, u16 lid __always_unused)
 {
 	return change(qp, gid, false);
 }
@@ -68,4 +68,5 @@ int mthca_init_mcg_table(struct mthca_dev *dev)
 
 void mthca_cleanup_mcg_table(struct mthca_dev *dev)
 {
+	mutex_destroy(&dev->mcg_table.mutex);
 }

@@ -15,7 +15,7 @@ fn call(
     mut rng: Rng,
     groups: u8,
     qps: u32,
-) -> impl PartialEq + std::fmt::Debug + use<> {
+) -> (Result<(), CallError>, Vec<String>, String, Vec<u8>) {
     match rng.u8(..32) {
         0 | 1 => host.fail_command(rng.u32(1..10), Fault::Fail),
         2 => host.fail_command(rng.u32(1..10), Fault::Late),
@@ -23,8 +23,7 @@ fn call(
         _ => {}
     }
     let (qpn, group) = (Qpn::new(0x406 + rng.u32(..qps)), group(rng.u8(..groups)));
-    let result: Result<(), CallError> =
-        if rng.u8(..9) < 5 { host.attach(qpn, group) } else { host.detach(qpn, group) };
+    let result = if rng.u8(..9) < 5 { host.attach(qpn, group) } else { host.detach(qpn, group) };
     let table = host.card().table();
     let entries = (0..).map_while(|index| table.entry(Index::new(index)));
     let image = entries.map(|entry| entry.bytes()).collect::<Vec<_>>().concat();
