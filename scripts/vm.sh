@@ -126,7 +126,6 @@ if [[ ! ${MGM:-} ]]; then
     cargo build --manifest-path "$root/Cargo.toml" --target-dir "$root/target" --bin mgm
     MGM=$root/target/debug/mgm
 fi
-start_card "$@"
 choose_qemu
 fetch userland unpack_packages trixie busybox-static ibverbs-providers ibverbs-utils libibverbs-dev
 if [[ ! $kernel ]]; then
@@ -140,6 +139,7 @@ for file in "${modules[@]}"; do add_module "$file"; done
 for file in "${additions[@]}"; do add_file "$file"; done
 pack_guest >"$scratch/initrd"
 
+start_card "$@"
 run_guest || case $? in
 124) die "the guest is still running after $timeout seconds; --timeout gives it longer" ;;
 *) die "QEMU has failed" ;;
