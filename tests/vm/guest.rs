@@ -129,8 +129,7 @@ fn collides_fills_and_replays(linux: &str) {
     let packets = std::iter::from_fn(|| capture.next_packet().map(|packet| drop(packet.unwrap())));
     assert_eq!(packets.count(), boot.results("results", "send").len());
 
-    let replay = boot.replay().exits(0);
-    assert!(!replay.rules().iter().any(|rule| rule.contains("diverge")), "{}", replay.stdout);
+    assert_eq!(boot.replay().exits(0).rules(), ["group-full"]);
 }
 
 #[test]
@@ -174,5 +173,7 @@ fn a_failed_write_strands_an_empty_entry_as_the_checker_predicts() {
         mgm_with_input(&["run", "-", "--json", "--image", &boot.path("modelled")], scenario);
     assert_eq!(modelled.exits(1).json()["steps"][1]["errno"], -5);
     boot.assert_same_table("modelled");
-    boot.replay();
+    let replayed = boot.replay().rules();
+    let has = |rule: &str| replayed.iter().any(|found| found == rule);
+    assert!(has("empty-group") && !has("divergence") && !has("read-differs"), "{replayed:?}");
 }
