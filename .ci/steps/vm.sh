@@ -5,4 +5,4 @@ set -euo pipefail
 source .ci/lib.sh
 
 need_packages gcc libc6-dev xz-utils debian-archive-keyring
-cargo test --test vm -- --ignored
+cargo test --test vm -- --ignored --test-threads 3

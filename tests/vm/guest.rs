@@ -19,7 +19,7 @@ impl Boot {
         let out = tempfile::tempdir().unwrap();
         let output = Command::new("scripts/vm.sh")
             .env("MGM", env!("CARGO_BIN_EXE_mgm"))
-            .args(["--linux", linux, "--timeout", "240", "--out", out.path().to_str().unwrap()])
+            .args(["--linux", linux, "--out", out.path().to_str().unwrap()])
             .args(options)
             .args(["--", "--json", "--image", out.path().join("table").to_str().unwrap()])
             .args(serve)
@@ -78,8 +78,7 @@ impl Boot {
     }
 }
 
-fn probes_and_reloads(linux: &str) {
-    let boot = Boot::run(linux, &["--add", "tests/vm/probe.sh", "--run", "probe.sh"], &[]).exits(0);
+fn probes_and_reloads(boot: &Boot) {
     for (mode, controller) in [("msi-x", "PCI-MSI"), ("intx", "IO-APIC")] {
         let file = |name| boot.file(&format!("{mode}.{name}"));
         let info = file("devinfo").split_whitespace().collect::<Vec<_>>().join(" ");
@@ -87,8 +86,8 @@ fn probes_and_reloads(linux: &str) {
             assert!(info.contains(fact), "no {fact} in {info}");
         }
         assert!(file("interrupts").contains(controller), "{}", file("interrupts"));
-        assert_eq!(file("polling").matches("20 iters in").count(), 2);
-        assert_eq!(file("events").matches("600 iters in").count(), 2);
+        assert_eq!(file("polling").matches("10 iters in").count(), 2);
+        assert_eq!(file("events").matches("50 iters in").count(), 2);
         assert!(!(file("polling") + &file("events")).contains("invalid data"));
         assert_eq!(boot.results(&format!("{mode}.two-qps"), "send"), ["a b", "b", "none"]);
     }
@@ -103,13 +102,7 @@ fn probes_and_reloads(linux: &str) {
     assert!(matches!(refusals[..], [only] if only.contains("only UD QPs")), "{refusals:?}");
 }
 
-fn collides_fills_and_replays(linux: &str) {
-    let options = ["--add", "tests/fixtures/kprobe/guest.sh", "--run", "guest.sh >results"];
-    let pcap = tempfile::NamedTempFile::new().unwrap();
-    let pins = "tests/fixtures/kprobe/guest.pins";
-    let serve = ["--pins", pins, "--pcap", pcap.path().to_str().unwrap()];
-    let boot = Boot::run(linux, &options, &serve).exits(0);
-
+fn collides_fills_and_replays(boot: &Boot) {
     // Each row sends to all five groups of one chain; between rows its middle, head and tail leave.
     let rows: Vec<_> =
         boot.results("results", "send ff12::c").chunks(5).map(|row| row.join(" ")).collect();
@@ -125,35 +118,38 @@ fn collides_fills_and_replays(linux: &str) {
     let members: Vec<_> = (1..=56).map(|number| format!("q{number}")).collect();
     assert_eq!(boot.results("results", "send ff12::f"), [members.join(" ")]);
 
-    let mut capture = pcap_file::pcap::PcapReader::new(fs::File::open(&pcap).unwrap()).unwrap();
-    let packets = std::iter::from_fn(|| capture.next_packet().map(|packet| drop(packet.unwrap())));
-    assert_eq!(packets.count(), boot.results("results", "send").len());
-
     assert_eq!(boot.replay().exits(0).rules(), ["group-full"]);
 }
 
-#[test]
-#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
-fn linux_6_12_probes_the_card_and_reloads() {
-    probes_and_reloads("6.12");
+/// The checks share a boot, which is most of their cost.
+fn drives_the_card(linux: &str) {
+    let scripts = ["--add", "tests/vm/probe.sh", "--add", "tests/fixtures/kprobe/guest.sh"];
+    let options = [scripts.as_slice(), &["--run", "probe.sh && guest.sh >results"]].concat();
+    let pcap = tempfile::NamedTempFile::new().unwrap();
+    let pins = "tests/fixtures/kprobe/guest.pins";
+    let serve = ["--pins", pins, "--pcap", pcap.path().to_str().unwrap()];
+    let boot = Boot::run(linux, &options, &serve).exits(0);
+    probes_and_reloads(&boot);
+    collides_fills_and_replays(&boot);
+
+    let files = ["msi-x.two-qps", "keys", "intx.two-qps", "results"];
+    let multicasts: usize = files.iter().map(|file| boot.results(file, "send").len()).sum();
+    let pings_and_pongs = 2 * 2 * (10 + 50);
+    let mut capture = pcap_file::pcap::PcapReader::new(fs::File::open(&pcap).unwrap()).unwrap();
+    let packets = std::iter::from_fn(|| capture.next_packet().map(|packet| drop(packet.unwrap())));
+    assert_eq!(packets.count(), multicasts + pings_and_pongs);
 }
 
 #[test]
 #[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
-fn linux_6_1_probes_the_card_and_reloads() {
-    probes_and_reloads("6.1");
+fn linux_6_12_drives_the_card() {
+    drives_the_card("6.12");
 }
 
 #[test]
 #[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
-fn linux_6_12_collides_and_fills_and_its_trace_replays() {
-    collides_fills_and_replays("6.12");
-}
-
-#[test]
-#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
-fn linux_6_1_collides_and_fills_and_its_trace_replays() {
-    collides_fills_and_replays("6.1");
+fn linux_6_1_drives_the_card() {
+    drives_the_card("6.1");
 }
 
 #[test]

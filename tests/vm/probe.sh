@@ -1,5 +1,5 @@
 #!/bin/sh
-# Uses the card with MSI-X, loads the driver again, and uses it with INTx.
+# Uses the card with MSI-X, loads the driver again to use it with INTx, and leaves it freshly loaded.
 set -ex
 
 pingpong() {
@@ -12,9 +12,9 @@ pingpong() {
 use_card() {
     ibv_devinfo -v >"$1.devinfo"
     two-qps >"$1.two-qps"
-    pingpong --iters 20 >"$1.polling"
-    # More than the 500 receives that it keeps posted, so that the queues wrap.
-    pingpong --iters 600 --events >"$1.events"
+    pingpong --iters 10 >"$1.polling"
+    # Few receives, so that the queues wrap.
+    pingpong --iters 50 --rx-depth 8 --events >"$1.events"
     grep mthca /proc/interrupts >"$1.interrupts"
 }
 
@@ -36,5 +36,6 @@ rmmod ib_mthca
 insmod /modules/ib_mthca.ko msi_x=0
 use_card intx
 rmmod ib_mthca
+insmod /modules/ib_mthca.ko
 cat /proc/sys/kernel/tainted >tainted
 dmesg >kernel.log
