@@ -19,7 +19,8 @@ impl Boot {
         let out = tempfile::tempdir().unwrap();
         let output = Command::new("scripts/vm.sh")
             .env("MGM", env!("CARGO_BIN_EXE_mgm"))
-            .args(["--linux", linux, "--out", out.path().to_str().unwrap()])
+            // The limit only guards against a hang: a boot takes ten times as long on a busy machine.
+            .args(["--timeout", "900", "--linux", linux, "--out", out.path().to_str().unwrap()])
             .args(options)
             .args(["--", "--json", "--image", out.path().join("table").to_str().unwrap()])
             .args(serve)
