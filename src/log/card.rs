@@ -1,5 +1,7 @@
 //! One card from one reset to the next: its shape, its buckets, and the replay of its trace.
 
+use std::rc::Rc;
+
 use mgm_hw_model::layout::Entry;
 use mgm_hw_model::{Geometry, GeometryError, Gid, Index};
 use rustc_hash::FxHashMap;
@@ -63,7 +65,7 @@ pub struct Hardware {
     given: Shape,
     told: Shape,
     geometry: Geometry,
-    given_pins: std::rc::Rc<Pins>,
+    given_pins: Rc<Pins>,
     pins: FxHashMap<Gid, Known<Index>>,
 }
 

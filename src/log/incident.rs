@@ -2,11 +2,12 @@
 //! failure, from the bottom up, and those lines make one incident.
 
 use mgm_hw_model::layout::Opcode;
-use mgm_hw_model::{Gid, Qpn};
+use mgm_hw_model::{Gid, Index, Qpn};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Line;
 use super::event::{Event, EventId, Kind};
+use super::machine::label;
 use super::meaning::{Groups, Numbered};
 use super::message::{Complaint, Failure, Site};
 use super::notebook::{Diagnosis, Evidence, Layer, Notebook, Tick};
@@ -52,7 +53,7 @@ pub struct Report {
     pub errno: Option<Errno>,
     pub group: Option<Gid>,
     pub qpn: Option<Qpn>,
-    pub entry: Option<mgm_hw_model::Index>,
+    pub entry: Option<Index>,
     pub card: String,
     pub interface: Option<String>,
     /// The event of the traced call that it is about.
@@ -281,7 +282,7 @@ impl Trouble {
         groups.sort_unstable();
         let qpn = self.first.qpn.filter(|_| self.qpns.len() == 1);
 
-        let mut message = super::machine::label(host, interface.as_ref().unwrap_or(card));
+        let mut message = label(host, interface.as_ref().unwrap_or(card));
         message += verb.map_or("an attach or a detach", |verb| {
             if verb == Verb::Attach { "the local attach" } else { "the local detach" }
         });

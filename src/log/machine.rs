@@ -120,7 +120,7 @@ impl Machine {
             Message::Card(news) => return self.hear_news(news, context, options, book),
             Message::Ipoib(message) => return self.hear_ipoib(message, context, book),
             Message::Tool(tool) => return self.hear_tool(tool, context),
-            Message::LinesLost | Message::Garbled { .. } | Message::Sa(_) | Message::Boot => {
+            _ => {
                 return false;
             }
         }
@@ -207,6 +207,7 @@ impl Machine {
                 .next("read the lines before it: dmesg | grep -E 'mthca|mlx4'; and check the firmware's version")
         };
         match news {
+            CardNews::OtherFailure(failure) if !failure.is_the_cards_own() => return false,
             CardNews::OtherFailure(failure) => {
                 self.other_failures.get_or_insert((failure, Evidence::default())).1.add(line);
                 return false;

@@ -57,6 +57,8 @@ pub enum Message {
     Sa(Sa),
     Tool(Tool),
     Boot,
+    /// The journal's separator, which names no host.
+    JournalReboot,
     LinesLost,
     /// It starts as a known message does, and then does not parse.
     Garbled {
@@ -103,6 +105,11 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// A timeout or an internal error, which no mistake in the request explains.
+    pub fn is_the_cards_own(self) -> bool {
+        matches!(self, Self::Errno(Errno::EBUSY | Errno::EIO) | Self::Status(Status::INTERNAL_ERR))
+    }
+
     /// EBUSY is what a timeout gives, and a command that timed out may still run.
     pub fn may_have_landed(self) -> bool {
         self == Self::Errno(Errno::EBUSY)

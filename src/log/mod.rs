@@ -101,6 +101,23 @@ impl Replay {
         self.book.now += 1;
         let is_news = match message {
             Message::Sa(message) => self.sa.hear(message, context.line, &mut self.book),
+            Message::JournalReboot => {
+                for &position in self.current.values() {
+                    let machine = &mut self.machines[position];
+                    machine.is_current = machine.is_empty();
+                }
+                false
+            }
+            // A logger's own marker does not say whose lines it lost.
+            Message::LinesLost if context.host.is_empty() => {
+                self.machine(context, false);
+                let mut positions: Vec<_> = self.current.values().copied().collect();
+                positions.sort_unstable();
+                positions
+                    .into_iter()
+                    .for_each(|at| self.machines[at].forget(context.line, &mut self.book));
+                false
+            }
             message => {
                 let position = self.machine(context, message == Message::Boot);
                 let (machine, book) = (&mut self.machines[position], &mut self.book);
@@ -135,7 +152,7 @@ impl Replay {
             let last = std::mem::replace(&mut machine.uptime, Duration::ZERO);
             let went_back =
                 context.uptime.is_some_and(|now| now < last.saturating_sub(CLOCK_SLACK));
-            if machine.is_empty() || !(is_boot || went_back) {
+            if machine.is_empty() || (machine.is_current && !is_boot && !went_back) {
                 machine.uptime = context.uptime.unwrap_or(last);
                 return position;
             }

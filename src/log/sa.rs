@@ -16,7 +16,7 @@ use crate::report::rules::log as rules;
 use crate::text::Counted;
 
 /// How far the fields of a record lie from its first, and a reason from its error.
-const RECORD_LINES: u64 = 20;
+const RECORD_LINES: u64 = 60;
 const MAX_REASONS: usize = 3;
 
 // The low bytes of OpenSM's error numbers.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mgm_hw_model::{Entries, Fault, Geometry, Model};
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Model};
 use rustc_hash::FxHashSet;
 
 use crate::driver::{Call, Mthca, Verb};
@@ -89,7 +89,7 @@ impl Script {
 }
 
 impl Mishap {
-    fn statement(self, call: Call, card: &mgm_hw_model::Card) -> Statement {
+    fn statement(self, call: Call, card: &Card) -> Statement {
         match self {
             Self::Allocation => Statement::FailAllocation(1),
             Self::Command(nth, fault) => Statement::FailCommand(nth, fault),

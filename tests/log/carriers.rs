@@ -113,7 +113,8 @@ fn files_as_editors_save_them_read_the_same() {
     let utf16 =
         |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let clean = replay(MIXED, &[]);
-    let variants: [Vec<u8>; 6] = [
+    let variants: [Vec<u8>; 7] = [
+        MIXED.replace('-', "\u{2013}").replace('\'', "\u{2019}").into(),
         format!("\u{feff}{}", MIXED.replace('\n', "\r\n")).into(),
         utf16(&MIXED.replace('\n', "\r\n")),
         MIXED.to_uppercase().into(),
@@ -139,7 +140,8 @@ fn quoted_printable_is_decoded() {
 #[test]
 fn source_code_patches_and_prose_yield_no_events() {
     let mail = format!(
-        r#"I think that the message No AMGM entries left is wrong, and ERR 1B11 too.
+        r#"Subject: Re: multicast join failed for {BROADCAST}, status -22
+I think that the message No AMGM entries left is wrong, and ERR 1B11 too.
 	mthca_err(dev, "No AMGM entries left\n");
 	mthca_err(dev, "MGM at index %x is full.\n", index);
 	printk("ib0: Port state change event\n");
@@ -155,7 +157,7 @@ fn source_code_patches_and_prose_yield_no_events() {
 "#
     );
     let ran = replay(mail, &[]).exits(0);
-    assert_eq!(rows(&ran, "events", &["line", "kind"]), ["13 leave"]);
+    assert_eq!(rows(&ran, "events", &["line", "kind"]), ["14 leave"]);
     assert!(ran.rules().is_empty());
 }
 
@@ -216,6 +218,24 @@ fn hosts_cards_and_boots_stay_apart() {
     };
     let ran = replay(on_card(1) + &on_card(2), &[]).exits(0);
     assert_eq!(rows(&ran, "groups", &["card"]), ["0000:01:00.0", "0000:02:00.0"]);
+}
+
+#[test]
+fn lines_that_syslog_dresses_differently_belong_to_their_host() {
+    let on_host =
+        |log: &str| -> String { log.lines().map(|line| stamped(7, 0, line) + "\n").collect() };
+    let failed = format!("ib0: multicast join failed for {BROADCAST}, status -22");
+    let ready = "IPv6: ADDRCONF(NETDEV_CHANGE): ib0: link becomes ready";
+    let log = on_host(&format!("{failed}\nmessage repeated 2 times: [ {failed}]\n{ready}"));
+    assert_eq!(replay(log, &[]).exits(0).rules(), ["recovered"]);
+
+    let trace = on_host(TRACE);
+    replay(trace.repeat(2), &[]).exits(1);
+    for marker in
+        ["-- Reboot --", "Dec  5 14:32:00 node7 systemd-journald[1]: Missed 9 kernel messages"]
+    {
+        replay(format!("{trace}{marker}\n{trace}"), &[]).exits(0);
+    }
 }
 
 #[test]

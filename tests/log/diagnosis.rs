@@ -133,7 +133,7 @@ fn opensm_is_read_in_the_wordings_of_its_releases() {
             "ff12:401b:ffff::ffff:ffff",
         ),
         (
-            format!("1B11: {masks}, MGID:\nff12:601b:ffff::16\nfrom port {port}"),
+            format!("1B11: {masks}, MGID:\nff12:601b:ffff::1\n6 from port {port}"),
             "note",
             "ff12:601b:ffff::16",
         ),

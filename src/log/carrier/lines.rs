@@ -1,6 +1,6 @@
 //! The few things that do go by lines: patches, mail encodings and the numbering of /dev/kmsg.
 
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
 use quoted_printable::ParseMode;
 
 use super::Window;
@@ -8,6 +8,10 @@ use crate::text::wording::kernel;
 
 /// How many lines can lie between two records of /dev/kmsg.
 const KMSG_DETAIL_LINES: u64 = 20;
+
+const DASHES: [char; 4] = ['\u{2011}', '\u{2013}', '\u{2014}', '\u{2212}'];
+/// The first byte of each of those in UTF-8.
+const PUNCTUATION_LEAD: u8 = 0xe2;
 
 #[derive(Debug, Default)]
 pub struct Lines {
@@ -53,6 +57,11 @@ impl Lines {
         }
         if line.starts_with(b"&gt;") {
             return window.push(number, (line.len() - body.len()) as u64, body);
+        }
+        if memchr(PUNCTUATION_LEAD, line).is_some() {
+            // Word processors and web pages curl the dashes and apostrophes.
+            let text = String::from_utf8_lossy(line).replace(DASHES, "-").replace('\u{2019}', "'");
+            return window.push(number, 0, text.as_bytes());
         }
         window.push(number, 0, line);
     }

@@ -11,6 +11,7 @@ use super::lines::decimal;
 use super::{Gap, Window};
 
 const DRIVERS: [&[u8]; 2] = [b"ib_mthca", b"mlx4_core"];
+const MAIL_HEADERS: [&[u8]; 3] = [b"subject", b"re", b"fwd"];
 /// The kernel's limit on an interface's name.
 const MAX_NAME: usize = 15;
 /// The longest host name, clock or header that is looked for.
@@ -101,6 +102,13 @@ impl<'a> Stamp<'a> {
 
     /// Takes `ib0:`, and gives the name.
     pub fn take_interface(&mut self, known: &Names) -> Option<&'a str> {
+        // Some vendors' builds print the function after the interface.
+        let mut function = *self;
+        if function.take(b":")
+            && self.window.text()[function.take_name(false)].starts_with(b"ipoib_mcast")
+        {
+            self.start = function.start;
+        }
         let mut word = *self;
         (!word.follows_stamp() && word.take(b":")).then_some(())?;
         let (mut joined, end) = (word, word.start);
@@ -125,7 +133,8 @@ impl<'a> Stamp<'a> {
             // With its line end lost, another record's last word may be stuck to it.
             (word.start..end).find(is_known).unwrap_or(word.start)
         };
-        (1..=MAX_NAME).contains(&(end - start)).then(|| {
+        let is_header = MAIL_HEADERS.contains(&name(start));
+        ((1..=MAX_NAME).contains(&(end - start)) && !is_header).then(|| {
             self.start = start;
             self.window.str(start..end)
         })
@@ -152,17 +161,24 @@ impl<'a> Stamp<'a> {
         decimal(&self.window.text()[pid])
     }
 
-    /// Goes back over free text, to the start of its line or to a logger's prefix.
-    pub fn skip_to_prefixes(&mut self) {
-        let limit = self.start.saturating_sub(MAX_PART);
-        while !self.is_at_record_start() && self.start > limit {
-            self.start -= 1;
+    /// Goes back over free text to a logger's prefix, if its line has one.
+    fn skip_to_prefixes(&mut self) {
+        if self.take(b"addrconf(netdev_change):") {
+            self.take(b"ipv6:");
+        }
+        let mut probe = *self;
+        while !probe.is_at_record_start() && self.start - probe.start < MAX_PART {
+            probe.start -= 1;
+        }
+        if probe.follows_stamp() {
+            *self = probe;
         }
     }
 
     /// Takes the prefixes of dmesg, /dev/kmsg, syslog, journald and pdsh, and gives the time since
     /// boot and the host, where they tell.
     pub fn take_prefixes(&mut self) -> (Option<Duration>, &'a str) {
+        self.skip_to_prefixes();
         let uptime = self.take_kmsg_header().or_else(|| self.take_brackets());
         let host = if self.take(b"kernel:") { self.take_syslog_host() } else { self.take_label() };
         (uptime.or_else(|| self.take_brackets()), self.window.str(host.unwrap_or_default()))

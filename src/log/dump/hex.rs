@@ -40,6 +40,10 @@ pub fn read(input: impl Read, little_endian: bool) -> Result<Vec<Run>, InputErro
         let text = String::from_utf8_lossy(&buffer);
         let text = text.trim_end();
         let mistake = |message| Located::new(line, text, 0..text.len(), message);
+        if text.trim_start().contains('\r') {
+            let error = Located::new(line, text, 0..1, "lines end in a bare carriage return");
+            return Err(error.hint("save the file with LF or CRLF").into());
+        }
         let body = text.trim_start_matches(['>', ' ', '\t']);
         repeats |= body == "*";
         let Some((offset, groups)) = split_row(body, repeats || !runs.is_empty()) else { continue };

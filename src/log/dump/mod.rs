@@ -75,7 +75,8 @@ impl Dump {
         decoded(sample.as_slice()).read_to_end(&mut text)?;
         let input = sample.as_slice().chain(input);
         // Every entry has reserved words of zeros, and no text does.
-        if text.contains(&0) || !(text.contains(&b'\n') || text.is_ascii()) || sample.is_empty() {
+        let has_zero_word = text.windows(4).any(|word| word == [0; 4]);
+        if has_zero_word || !(text.contains(&b'\n') || text.is_ascii()) || sample.is_empty() {
             return read_image(BufReader::new(input), shape).map(Self::Table);
         }
 

@@ -247,7 +247,8 @@ fn others(forms: &mut Vec<Form>) {
         family.add(wording, |_| Some(Message::LinesLost));
     }
     let mut family = Family::new(forms, Speaker::Banner, |message| message);
-    for wording in kernel::BOOT {
-        family.add(wording, |_| Some(Message::Boot));
+    family.add(kernel::BOOT, |_| Some(Message::Boot));
+    for wording in kernel::JOURNAL_REBOOT {
+        family.add(wording, |_| Some(Message::JournalReboot));
     }
 }

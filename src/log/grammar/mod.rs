@@ -184,9 +184,7 @@ impl<F: FnMut(Message, &Context<'_>)> Scanner<F> {
             Speaker::OpenSm => ("", stamp.take_function().then_some("")),
             _ => stamp.take_card().map_or(("", None), |(driver, card)| (driver, Some(card))),
         };
-        if form.speaker == Speaker::Logger {
-            stamp.skip_to_prefixes();
-        }
+
         Lead { stamp, source, is_mlx4: driver.starts_with("mlx4") }
     }
 

@@ -18,7 +18,7 @@ const MISMATCHES: [&str; 7] =
     ["Q_Key", "P_Key membership", "P_Key", "traffic class", "SL", "flow label", "hop limit"];
 
 struct Parts {
-    group: [Pattern; 3],
+    group: [Pattern; opensm::GROUP.len()],
     port: Pattern,
     mask: [Pattern; 2],
     /// Text that only comes at the end of an error, or in the next record.

@@ -54,6 +54,7 @@ impl Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
     Hex(u32),
+    Word(u32),
     Count(usize),
     Gid(Gid),
     /// Where the model allows a range, or the value is an outcome.
@@ -70,6 +71,7 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hex(number) => write!(f, "{number:x}"),
+            Self::Word(word) => write!(f, "{word:08x}"),
             Self::Count(number) => write!(f, "{number}"),
             Self::Gid(gid) => write!(f, "{gid}"),
             Self::Words(words) => f.write_str(words),

@@ -5,6 +5,10 @@ use mgm_hw_model::layout::Slot;
 
 use super::check::{Check, Checked, Field, Known, Value};
 use crate::log::Line;
+use crate::text::Counted;
+
+/// The largest entry has no more, so a log cannot make the lists longer.
+const MAX_SLOTS: usize = 1016;
 
 #[derive(Clone, Debug, Default)]
 pub struct Members {
@@ -54,10 +58,7 @@ impl Members {
             }
             _ => {
                 let since = check.book.cite(self.complete.unwrap_or(check.line));
-                format!(
-                    "the entry has {} in use since {since}",
-                    crate::text::Counted(self.slots.len(), "slot")
-                )
+                format!("the entry has {} in use since {since}", Counted(self.slots.len(), "slot"))
             }
         }
     }
@@ -85,7 +86,7 @@ impl Members {
         } else {
             check.take(Field::Slot, logged);
         }
-        check.expect(Field::Word, [word, Slot::holding(qp.value).word()].map(Value::Hex), |book| {
+        check.expect(Field::Word, [word, Slot::holding(qp.value).word()].map(Value::Word), |book| {
             format!("{} attaches QP {}", book.cite(qp.since), qp.value)
         })
     }
@@ -149,16 +150,16 @@ impl Members {
         match expected {
             Some(expected) => {
                 let because = (word != expected.word()).then(|| because(check));
-                check.expect(Field::Word, [word, expected.word()].map(Value::Hex), |_| {
+                check.expect(Field::Word, [word, expected.word()].map(Value::Word), |_| {
                     because.unwrap_or_default()
                 })
             }
             None if is_possible => {
-                check.take(Field::Word, Value::Hex(word));
+                check.take(Field::Word, Value::Word(word));
                 Ok(())
             }
             None => {
-                check.refuse(Field::Word, Value::Hex(word), "the last member's", because(check))
+                check.refuse(Field::Word, Value::Word(word), "the last member's", because(check))
             }
         }
     }
@@ -185,7 +186,7 @@ impl Members {
     /// Records what the driver found when it looked for a QP.
     pub fn settle(&mut self, qp: Known<Qpn>, is_member: bool) {
         self.doubtful.retain(|&doubtful| doubtful != qp.value);
-        if is_member && self.find(qp.value).is_none() {
+        if is_member && self.unplaced.len() < MAX_SLOTS && self.find(qp.value).is_none() {
             self.unplaced.push(qp);
         }
     }
@@ -194,8 +195,9 @@ impl Members {
     pub fn doubt(&mut self, qpn: Qpn) {
         self.unplaced.extend(self.slots.drain(..).flatten());
         self.unplaced.retain(|member| member.value != qpn);
+        self.unplaced.truncate(MAX_SLOTS);
         self.complete = None;
-        if !self.doubtful.contains(&qpn) {
+        if self.doubtful.len() < MAX_SLOTS && !self.doubtful.contains(&qpn) {
             self.doubtful.push(qpn);
         }
     }

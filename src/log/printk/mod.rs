@@ -19,7 +19,7 @@ use self::chain::{Chain, Overflow, Place};
 use self::check::{Check, Checked, Contradiction};
 pub use self::check::{ComparedCall, Field, Known, Transcript};
 use super::Line;
-use super::card::{Bench, Hardware};
+use super::card::{Bench, Hardware, Shape};
 use super::event::{Event, EventId, Kind};
 use super::message::{Complaint, Context, Printk};
 use super::notebook::{Diagnosis, Layer};
@@ -230,6 +230,13 @@ impl PrintkModel {
                 "check the table's shape (--heads), then the card: ibv_devinfo -v",
             ),
             _ => (Layer::Driver, "test the driver's source: mgm check mthca_mcg.c"),
+        };
+        let is_assumed = bench.hardware.stated() == Shape::default();
+        let next = match is_assumed && because.contains(&bench.hardware.geometry().to_string()) {
+            true => {
+                "that shape is assumed; if yours differs, give --entries, --heads or --entry-size"
+            }
+            false => next,
         };
         Diagnosis::new(&rules::DIVERGENCE, layer, context.line, message).showing(excerpt).next(next)
     }

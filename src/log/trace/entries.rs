@@ -10,6 +10,7 @@ use crate::log::notebook::{Diagnosis, Evidence, Layer};
 use crate::log::snapshot::{fill_unseen, unseen_group};
 use crate::report::Severity;
 use crate::report::rules::{conduct, log as rules};
+use crate::text::Counted;
 
 /// The header's words after the link.
 const RESERVED: std::ops::Range<usize> = 4..16;
@@ -149,7 +150,7 @@ impl TraceModel {
         let message = format!(
             "READ_MGM of entry {index} in {} returns {read:08x} at offset {offset:#x} ({part}), but {earlier} {held:08x}; {} in all",
             bench.book.cite(line),
-            crate::text::Counted(differing.count(), "differing word"),
+            Counted(differing.count(), "differing word"),
         );
         Diagnosis::new(&rules::READ_DIFFERS, Layer::Firmware, Evidence::from(line), message)
             .severity(if serious.is_some() { Severity::Error } else { Severity::Warning })

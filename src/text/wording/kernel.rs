@@ -2,8 +2,8 @@
 
 use super::Wording;
 
-pub const BOOT: [Wording; 3] =
-    [Wording("Linux version %d.%d"), Wording("-- Reboot --"), Wording("-- Boot %B --")];
+pub const BOOT: Wording = Wording("Linux version %d.%d");
+pub const JOURNAL_REBOOT: [Wording; 2] = [Wording("-- Reboot --"), Wording("-- Boot %B --")];
 
 pub const MESSAGES_DROPPED: Wording = Wording("messages dropped");
 /// From printk, its rate limits, journald, rsyslog and ftrace.

@@ -6,8 +6,18 @@ use super::Wording;
 pub const ERROR: Wording = Wording("ERR 1B%x:");
 
 // Parts of that text.
-pub const GROUP: [Wording; 3] =
-    [Wording("MGID: %G"), Wording("MGID %G"), Wording("Broadcast group %G")];
+/// Those that show where the GID ends come first, since a line break may have cut it.
+pub const GROUP: [Wording; 9] = [
+    Wording("MGID: %G from port"),
+    Wording("MGID: %G port"),
+    Wording("MGID: %G for PortGID"),
+    Wording("MGID: %G,"),
+    Wording("MGID %G,"),
+    Wording("MGID %G - Port"),
+    Wording("Broadcast group %G not found"),
+    Wording("MGID: %G"),
+    Wording("MGID %G"),
+];
 pub const PORT: Wording = Wording("port 0x%016x");
 pub const MASK: [Wording; 2] = [Wording("component mask = 0x%x,"), Wording("(comp_mask 0x%x)")];
 
