@@ -190,8 +190,12 @@ impl Card {
         context: &Context<'_>,
         book: &mut Notebook,
     ) -> Option<Failed> {
-        if let (Record::Call(_, Some(geometry)), None) = (&record, &self.trace) {
-            self.hardware.tell((*geometry).into());
+        if let Record::Call(_, Some(geometry)) = record {
+            self.hardware.tell(geometry.into());
+        }
+        // The log began within a call, or has lost the line that set the table up anew.
+        if self.trace.take_if(|model| model.geometry() != self.hardware.geometry).is_some() {
+            self.reset = None;
         }
         if self.printk.is_some() {
             self.finish(book);

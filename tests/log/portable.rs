@@ -77,6 +77,14 @@ fn lost_lines_are_not_the_cards_fault() {
 }
 
 #[test]
+fn a_log_that_begins_within_a_call_takes_its_shape_from_the_next() {
+    let log = without(&[1, 2]).replace("entries=8192 heads=4096", "entries=16384 heads=8192");
+    let ran = replay(log.replace("0xa20", "0x1a20"), &[]).exits(0);
+    assert_eq!(rows(&ran, "groups", &["index", "received"]), ["6688 [1030,1031]"]);
+    assert!(ran.rules().is_empty());
+}
+
+#[test]
 fn an_entry_can_go_on_over_several_lines() {
     let split = TRACE
         .replace("0a0a0a8000", "0a0a0a;\nmgm-trace/1 more dev=0000:04:00.0 offset=32 data=8000");

@@ -92,8 +92,12 @@ impl TraceModel {
             mishap: None,
             is_blind: false,
             is_unsure: false,
-            is_adrift: false,
+            is_adrift: reset.is_none(),
         }
+    }
+
+    pub fn geometry(&self) -> Geometry {
+        self.table.geometry()
     }
 
     /// The call that a stock message belongs to. The oldest has the mutex.
@@ -108,7 +112,7 @@ impl TraceModel {
 
     /// Lines were lost, so nothing is known any more.
     pub fn forget(&mut self) {
-        *self = Self { is_adrift: true, ..Self::new(self.table.geometry(), None) };
+        *self = Self::new(self.geometry(), None);
     }
 
     fn notice_loss(&mut self, line: Line, bench: &mut Bench<'_>) {
