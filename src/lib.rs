@@ -33,6 +33,7 @@ mod judge;
 mod host;
 
 #[cfg(feature = "c-driver")]
+#[allow(missing_docs, reason = "its names are public only through `unstable`")]
 mod c_driver;
 
 mod subnet;
@@ -48,6 +49,12 @@ mod vm;
 
 #[cfg(feature = "cli")]
 mod cli;
+
+/// The manual's Rust examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/checking.md")]
+struct Manual;
 
 pub use check::{Check, CheckReport, Counterexample, Standing};
 pub use driver::{Bus, CommandError, Driver, Hardened, Limits, Mailbox, Mthca};

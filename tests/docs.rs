@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use mgm_emu::{Mthca, Scenario};
+use mgm_emu::{Mthca, Rule, Scenario};
 
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
@@ -29,6 +29,26 @@ fn scenario_blocks_meet_their_expectations() {
                 block.parse().unwrap_or_else(|error| panic!("{error}\n{block}"));
             let findings = scenario.run(Mthca::default());
             assert!(findings.iter().all(|it| it.rule() != "expect-failed"), "{block}{findings:?}");
+        }
+    }
+}
+
+#[test]
+fn the_rules_page_lists_every_rule() {
+    let page = fs::read_to_string("docs/rules.md").unwrap();
+    for rule in Rule::all() {
+        assert!(page.contains(rule.summary()), "{}", rule.id());
+        assert_eq!(Rule::all().filter(|other| other.id() == rule.id()).count(), 1);
+    }
+}
+
+#[test]
+fn links_lead_to_files() {
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for rest in text.split("](").skip(1) {
+            let target = rest.split([')', '#']).next().unwrap();
+            assert!(page.with_file_name(target).exists(), "{} links to {target}", page.display());
         }
     }
 }

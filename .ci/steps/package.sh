@@ -15,9 +15,10 @@ works() {
     )
 }
 
-# Debug builds in one folder share their dependencies, which is all the difference that it makes.
-install=(cargo install --quiet --debug --target-dir "$root/target/package-check")
-"${install[@]}" --locked --root "$scratch/git" --git "file://$root" --rev "$(git rev-parse HEAD)" mgm-emu
+# Debug builds in the usual folder reuse the dependencies that the tests compiled.
+export CARGO_TARGET_DIR=$root/target
+cargo install --quiet --debug --locked --root "$scratch/git" \
+    --git "file://$root" --rev "$(git rev-parse HEAD)" mgm-emu
 works "$scratch/git/bin/mgm"
 
 cargo package --quiet --workspace --no-verify --allow-dirty
@@ -25,6 +26,7 @@ for crate in target/package/mgm-*.crate; do
     tar -xf "$crate" -C "$scratch"
 done
 model=$(echo "$scratch"/mgm-hw-model-*)
-"${install[@]}" --root "$scratch/package" --path "$scratch"/mgm-emu-* \
+cargo build --quiet --manifest-path "$scratch"/mgm-emu-*/Cargo.toml \
     --config "patch.crates-io.mgm-hw-model.path='$model'"
-works "$scratch/package/bin/mgm"
+mv target/debug/mgm "$scratch/packaged-mgm"
+works "$scratch/packaged-mgm"

@@ -67,9 +67,10 @@ pub fn explain(
         finding = finding.with_severity(Severity::Note);
     }
 
-    let mut story = abridged(&setup.lines().collect::<Vec<_>>(), |line| format!("      {line}"));
+    let mut story = abridged(&setup.lines().collect::<Vec<_>>(), |line| (*line).to_owned());
+    story.iter_mut().for_each(|line| line.insert_str(0, "      "));
     story.extend(abridged(&steps, tell_step));
-    if before.written() != after.written() || !after.written().is_empty() {
+    if !after.written().is_empty() {
         let last = steps.last().map_or(0, |step| step.0);
         story.extend([
             format!("  the table before line {last}:"),
@@ -110,7 +111,7 @@ fn abridged<T>(items: &[T], show: impl Fn(&T) -> String) -> Vec<String> {
         Some(left_out @ 2..) => {
             let (first, last) =
                 (&items[..SHOWN_AT_EACH_END], &items[SHOWN_AT_EACH_END + left_out..]);
-            let gap = format!("      ... {left_out} more ...");
+            let gap = format!("... {left_out} more ...");
             first.iter().map(&show).chain([gap]).chain(last.iter().map(&show)).collect()
         }
         _ => items.iter().map(show).collect(),

@@ -25,6 +25,8 @@ pub fn style_of(severity: Severity) -> Style {
 /// Buffered standard output. Styles reach a terminal only. Flush it, or a failure goes unseen.
 pub type Output = BufWriter<QuietPipe>;
 
+const BUFFER_SIZE: usize = 64 << 10;
+
 static REDIRECTED: OnceLock<(&File, ColorChoice)> = OnceLock::new();
 
 /// In a worker process, sends results to the file from which the parent takes them.
@@ -33,18 +35,20 @@ pub fn redirect(results: &'static File, colour: ColorChoice) {
 }
 
 pub fn stdout() -> Output {
-    let stream: Box<dyn Write> = match REDIRECTED.get() {
-        Some(&(file, colour)) => {
-            Box::new(AutoStream::new(Box::new(file) as Box<dyn Write>, colour))
+    // Stripping styles cuts the text into small writes, so there is a buffer on each side of it.
+    let (sink, colour): (Box<dyn Write>, _) = match REDIRECTED.get() {
+        Some(&(file, colour)) => (Box::new(BufWriter::with_capacity(BUFFER_SIZE, file)), colour),
+        None => {
+            let sink = BufWriter::with_capacity(BUFFER_SIZE, io::stdout().lock());
+            (Box::new(sink), AutoStream::choice(&io::stdout()))
         }
-        None => Box::new(AutoStream::auto(io::stdout().lock())),
     };
-    BufWriter::with_capacity(64 << 10, QuietPipe(Some(stream)))
+    BufWriter::with_capacity(BUFFER_SIZE, QuietPipe(Some(AutoStream::new(sink, colour))))
 }
 
 /// Discards what is written once the reader has gone, so that the job still ends with its files
 /// whole and its true exit status.
-pub struct QuietPipe(Option<Box<dyn Write>>);
+pub struct QuietPipe(Option<AutoStream<Box<dyn Write>>>);
 
 impl QuietPipe {
     fn attempt(&mut self, work: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
