@@ -1,5 +1,6 @@
 //! Scores `mgm check` on mechanical mutants of Linux's `mthca_mcg.c`: each operator and constant
 //! changed, and each statement dropped. Every survivor must be accounted for in `mutants.txt`.
+//! An argument such as `120-210` keeps to those lines.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -62,7 +63,7 @@ fn mutations(source: &str) -> Vec<(Range<usize>, String)> {
     found
 }
 
-/// As in `82 goto -> ;`: the line, the first word that goes, and what comes.
+/// As in `82:3 goto -> ;`: the place, the first word that goes, and what comes.
 fn name(source: &str, range: &Range<usize>, to: &str) -> String {
     let before = &source[..range.start];
     let (line, column) =
@@ -87,7 +88,15 @@ fn main() -> ExitCode {
     let accounted: BTreeSet<&str> =
         ACCOUNTS.lines().filter(|line| !line.starts_with('#')).collect();
     let mut score: BTreeMap<&str, u32> = BTreeMap::new();
+    let lines = std::env::args().find_map(|word| {
+        let (first, last) = word.split_once('-')?;
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    });
     for (range, to) in mutations(&source) {
+        let line = source[..range.start].lines().count();
+        if lines.as_ref().is_some_and(|lines| !lines.contains(&line)) {
+            continue;
+        }
         let mutant = [&source[..range.start], &to, &source[range.end..]].concat();
         fs::write(folder.path().join("mthca_mcg.c"), mutant).unwrap();
         let name = name(&source, &range, &to);

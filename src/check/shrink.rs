@@ -74,6 +74,21 @@ impl Shrinker<'_, '_> {
         is_met
     }
 
+    /// Fewer calls can mean a shorter walk, so the fault may have to strike one command sooner.
+    fn attempt_removal(&mut self, remove: impl Fn(&mut Scenario)) -> bool {
+        let can_move = |statement: &Statement| matches!(statement, Statement::FailCommand(2.., _));
+        self.attempt(&remove)
+            || self.case.statements().any(can_move)
+                && self.attempt(|case| {
+                    remove(case);
+                    for (_, statement) in &mut case.statements {
+                        if let Statement::FailCommand(nth @ 2.., _) = statement {
+                            *nth -= 1;
+                        }
+                    }
+                })
+    }
+
     fn shrink_table(&mut self) {
         let table = self.case.geometry;
         for entries in (1..table.entries().ilog2()).map(|bits| 1 << bits) {
@@ -99,7 +114,7 @@ impl Shrinker<'_, '_> {
             let mut start = 0;
             while start < self.case.statements.len() {
                 let end = self.case.statements.len().min(start + run);
-                if !self.attempt(|case| drop(case.statements.drain(start..end))) {
+                if !self.attempt_removal(|case| drop(case.statements.drain(start..end))) {
                     start = end;
                 }
             }
@@ -114,7 +129,9 @@ impl Shrinker<'_, '_> {
             let mut pairs =
                 (0..length).flat_map(|later| (0..later).map(move |earlier| [later, earlier]));
             pairs.any(|pair| {
-                self.attempt(|case| pair.iter().for_each(|&at| drop(case.statements.remove(at))))
+                self.attempt_removal(|case| {
+                    pair.iter().for_each(|&at| drop(case.statements.remove(at)))
+                })
             });
         }
     }

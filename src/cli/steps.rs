@@ -29,6 +29,19 @@ impl fmt::Display for Returned {
     }
 }
 
+/// What went wrong with a command, with a space in front, or nothing.
+pub struct Mishap<'a>(pub &'a Record);
+
+impl fmt::Display for Mishap<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.0.fault, self.0.status) {
+            (Some(Fault::Late), _) => f.write_str(" (times out, and lands)"),
+            (_, Status::OK) => Ok(()),
+            (_, status) => write!(f, " (fails, {status})"),
+        }
+    }
+}
+
 /// A call's commands in brief, as in `hash, read 0xa20, write 0xa20`.
 pub struct Commands<'a>(pub &'a [Record]);
 
@@ -48,7 +61,7 @@ impl fmt::Display for Commands<'_> {
                 (Opcode::WRITE_MGM, Some(index)) => write!(f, "write {index}"),
                 _ => f.write_str("hash"),
             }?;
-            f.write_str(&record.mishap())?;
+            Mishap(record).fmt(f)?;
         }
         Ok(())
     }

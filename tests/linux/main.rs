@@ -123,7 +123,7 @@ fn misconduct_is_a_finding() {
         ("driver-crash", each("link = 1;", "*(volatile int *)0 = 1;")),
         ("driver-bug", each("link = 1;", "BUG();")),
         ("driver-hang", each("link = 1;", "for (;;);")),
-        ("runaway-walk", each("*index = be32_to_cpu(", "(void)be32_to_cpu(")),
+        ("runaway-walk", each("*index = be32_to_cpu(", "err = 0 & be32_to_cpu(")),
         ("memory-misuse", each("memcpy(mgid, gid, 16);", "mthca_free_mailbox(dev, mailbox);")),
         (
             "transient-loss",
