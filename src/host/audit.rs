@@ -16,7 +16,9 @@ pub fn audit_is_affordable(geometry: Geometry) -> bool {
 impl<D: Driver> Host<D> {
     /// Attaches new groups until every AMGM entry is in a chain, then detaches them. If the driver
     /// runs out sooner, the judge reports `leaked-index`. Gives the number of groups that it took.
+    /// A fault that is still armed lapses first.
     pub fn audit(&mut self) -> u32 {
+        self.lapse_faults();
         let geometry = self.bus.geometry();
         let capacity = self.limits.overflow_entries(geometry);
         let group = |number: u32| Gid::from_bits(AUDIT_GROUPS | u128::from(number));

@@ -117,7 +117,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn reserved_bits_at(self) -> Option<usize> {
         let header = self.parts().0;
-        if header.link.get() % (1 << LINK_SHIFT) != 0 {
+        if !header.link.get().is_multiple_of(1 << LINK_SHIFT) {
             return Some(0);
         }
         if let Some(word) = header.reserved.iter().position(|word| word.get() != 0) {
