@@ -103,10 +103,10 @@ fn main() -> ExitCode {
         let fate = match check(&["--depth", "4"]) {
             Some(1) => "caught",
             Some(2) => "not compiled",
-            Some(0) if check(&["--depth", "4", "--faults", "--baseline", TREE]) == Some(1) => {
+            Some(0) if check(&["--depth", "5", "--faults", "--baseline", TREE]) == Some(1) => {
                 "caught under faults"
             }
-            Some(0) if accounted.contains(name.as_str()) => "equivalent",
+            Some(0) if accounted.contains(name.as_str()) => "accounted for",
             Some(0) => "UNACCOUNTED",
             other => panic!("{name}: mgm ended with {other:?}"),
         };

@@ -38,7 +38,8 @@ const EMPTY_HEADERS: &str = "mthca_dev.h mthca_cmd.h mthca_memfree.h mthca_provi
 /// The kernel's own view of undefined behaviour, and a library that exports only what it marks.
 const COMMON_FLAGS: &str = "-std=gnu11 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
     -fno-delete-null-pointer-checks -Werror=implicit-function-declaration \
-    -Werror=incompatible-pointer-types -Werror=int-conversion -fdiagnostics-color=never";
+    -Werror=incompatible-pointer-types -Werror=int-conversion -Werror=return-type \
+    -fdiagnostics-color=never";
 /// Each is used if the compiler has it. Without `bounds-strict`, gcc skips a struct's last array.
 const CHECKING_FLAGS: [&str; 4] = [
     "-fsanitize=bounds-strict",

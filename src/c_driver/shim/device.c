@@ -16,6 +16,8 @@ static struct mthca_mailbox mailboxes[MAX_MAILBOXES];
 static struct mgm_place allocated_at[MAX_MAILBOXES];
 static unsigned int next_mailbox;
 static u16 last_bucket;
+/* A block of its own, so that reading past the caller's GID faults. */
+static union ib_gid *callers_gid;
 
 void *mgm_allocate(size_t count, size_t size, gfp_t flags)
 {
@@ -127,6 +129,7 @@ static int init(const struct mgm_bus *bus)
 {
 	mgm_host = bus;
 	memcpy(card.ib_dev.name, "mthca0", sizeof "mthca0");
+	callers_gid = kmalloc(sizeof *callers_gid, GFP_KERNEL);
 	card.pdev = &pci_device;
 	card.limits.num_ports = 2;
 	card.limits.num_qps = 1 << 16;
@@ -139,12 +142,11 @@ static int init(const struct mgm_bus *bus)
 static int call(int (*verb)(struct ib_qp *, union ib_gid *, u16), u32 qpn, const u8 *bytes, u16 lid)
 {
 	struct ib_qp qp = { &card.ib_dev, qpn, IB_QPT_UD };
-	union ib_gid gid;
 	int result;
 
-	memcpy(gid.raw, bytes, sizeof gid);
-	result = verb(&qp, &gid, lid);
-	if (memcmp(gid.raw, bytes, sizeof gid) || qp.qp_num != qpn)
+	memcpy(callers_gid, bytes, sizeof *callers_gid);
+	result = verb(&qp, callers_gid, lid);
+	if (memcmp(callers_gid, bytes, sizeof *callers_gid) || qp.qp_num != qpn)
 		mgm_host->report(mgm_host, "memory-misuse", "the call overwrote its caller's GID or QP");
 	return returning(result);
 }
@@ -162,6 +164,7 @@ static int detach(const struct mgm_bus *bus __always_unused, u32 qpn, const u8 *
 static void cleanup(const struct mgm_bus *bus __always_unused)
 {
 	mthca_cleanup_mcg_table(&card);
+	kfree(callers_gid);
 	mgm_locks_after_call();
 	report_leaked_mailbox();
 }
