@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::check::{JsonCounterexample, save, write_counterexample};
 use super::corpus::read_input;
-use super::driver_choice::{DriverChoice, isolated};
+use super::driver_choice::{Chosen, DriverChoice, isolated};
 use super::json::Report;
 use super::options::Reporting;
 use super::{Failure, Verdict, files, output};
@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Artifacts of the `attach_detach` or `c_driver` target, or folders of them
     #[arg(required = true, value_name = "DIR|FILE")]
     paths: Vec<PathBuf>,
+    /// Count an artifact only if this driver passes it
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// Save each shrunk scenario in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -42,11 +45,13 @@ struct Group {
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let (chosen, mut drivers, mut cases) =
         (arguments.driver.source()?, BTreeMap::new(), Vec::new());
+    let baseline = arguments.baseline.as_deref().map(Chosen::open).transpose()?;
     for path in artifacts(&arguments.paths)? {
         let case = read_input(&path)?;
         let entry_size = case.geometry.entry_size() as u32;
         if let Entry::Vacant(vacant) = drivers.entry(entry_size) {
-            vacant.insert(arguments.driver.prepare(&chosen, entry_size)?);
+            let prepare = |chosen| arguments.driver.prepare(chosen, entry_size);
+            vacant.insert((prepare(&chosen)?, baseline.as_ref().map(prepare).transpose()?));
         }
         cases.push((files::display_name(&path), entry_size, case));
     }
@@ -54,21 +59,25 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         files::create_folder(folder)?;
     }
 
-    isolated(drivers.values(), |has_died| {
+    let prepared = drivers.values().flat_map(|(driver, baseline)| baseline.iter().chain([driver]));
+    isolated(prepared, |has_died| {
         let (mut groups, mut passing) = (BTreeMap::new(), Vec::new());
-        for (&size, prepared) in &drivers {
-            let (mut driver, _) = prepared.load(Some(size))?;
+        for (&size, (driver, baseline)) in &drivers {
+            let (mut driver, _) = driver.load(Some(size))?;
+            let mut baseline = baseline.as_ref().map(|it| it.load(Some(size))).transpose()?;
             for (name, _, case) in cases.iter().progress().filter(|case| case.1 == size) {
-                let Some(counterexample) =
-                    triage(&mut driver, case.clone(), &arguments.reporting.allow, !has_died)
-                else {
+                let baseline = baseline.as_mut().map(|(baseline, _)| baseline as _);
+                let Some(counterexample) = triage(
+                    &mut driver,
+                    baseline,
+                    case.clone(),
+                    &arguments.reporting.allow,
+                    !has_died,
+                ) else {
                     passing.push(name.as_str());
                     continue;
                 };
-                // The same calls at another entry size are the same finding.
-                let text = counterexample.scenario().to_string();
-                let calls: Vec<String> = text.lines().skip(1).map(str::to_owned).collect();
-                let key = (counterexample.finding().rule(), calls.len(), calls);
+                let key = counterexample.signature();
                 let group =
                     groups.entry(key).or_insert(Group { counterexample, artifacts: Vec::new() });
                 group.artifacts.push(name.clone());

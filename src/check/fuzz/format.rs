@@ -38,6 +38,7 @@ const MAX_AUDITED_ENTRIES: u32 = 256;
 /// A decoded input. It is reused from one to the next.
 #[derive(Debug, Default)]
 pub struct Input {
+    /// The table that it runs on.
     pub geometry: Geometry,
     pub(super) pins: Vec<(Gid, Index)>,
     pub(super) statements: Vec<Statement>,
@@ -141,10 +142,12 @@ impl Input {
         }
     }
 
+    /// Whether it makes a command or an allocation fail.
     pub fn has_faults(&self) -> bool {
         self.statements.iter().any(is_fault)
     }
 
+    /// The scenario that does the same.
     pub fn to_scenario(&self) -> Scenario {
         Scenario::new(
             self.geometry,

@@ -5,9 +5,11 @@ mod format;
 use mgm_hw_model::Model;
 
 pub use self::format::{Input, encode};
-use super::bench::{Bench, Subject, is_fault};
+use super::bench::{Bench, Subject};
 use super::shrink::{Goal, shrink};
 use super::{Counterexample, Standing, explain};
+#[cfg(feature = "c-driver")]
+use crate::c_driver::BuildError;
 use crate::driver::Driver;
 use crate::report::{Findings, Rule};
 use crate::scenario::{Runner, Scenario, Statement};
@@ -21,6 +23,7 @@ pub struct Interpreter<D> {
 }
 
 impl<D: Driver> Interpreter<D> {
+    /// The allowed rules are never reported.
     pub fn new(driver: D, allowed: &[&'static Rule]) -> Self {
         Self {
             runner: Runner::new(Model::Tavor, driver, Findings::allowing(allowed)),
@@ -29,12 +32,9 @@ impl<D: Driver> Interpreter<D> {
     }
 
     /// Gives the first rule that the input breaks at error level.
-    ///
-    /// Without `faults` it ends at its first fault. Skipping the fault instead would make the same
-    /// bytes mean different scenarios under different settings.
-    pub fn run(&mut self, input: &Input, faults: bool) -> Option<&'static str> {
+    pub fn run(&mut self, input: &Input) -> Option<&'static str> {
         self.runner.start(input.geometry, input.pins.iter().copied());
-        for statement in input.statements.iter().take_while(|it| faults || !is_fault(it)) {
+        for statement in &input.statements {
             self.operations += u64::from(matches!(statement, Statement::Call(_)));
             self.runner.execute(0, statement);
         }
@@ -42,20 +42,53 @@ impl<D: Driver> Interpreter<D> {
     }
 }
 
-/// The first error of a case, shrunk, or `None` if the driver passes it.
-pub fn triage(
-    driver: &mut dyn Driver,
+/// The first error of a case, shrunk, or `None` if the driver passes it. With a baseline, an
+/// error counts only if the baseline gets that far without one.
+pub fn triage<'a>(
+    driver: &'a mut dyn Driver,
+    baseline: Option<&'a mut dyn Driver>,
     mut case: Scenario,
     allowed: &[&'static Rule],
     shrinks: bool,
 ) -> Option<Counterexample> {
     let entry_size = case.geometry.entry_size() as u32;
-    let mut bench = Bench::new(Subject::new(driver, entry_size, allowed), None);
-    let error = bench.run(&case).candidate.first_error()?;
+    let subject = |driver| Subject::new(driver, entry_size, allowed);
+    let mut bench = Bench::new(subject(driver), baseline.map(subject));
+    let trials = bench.run(&case);
+    let (error, standing) = (trials.candidate.first_error()?, Standing::New);
     case.statements.truncate(error.length);
-    if shrinks {
-        let goal = Goal { rule: error.rule, standing: Standing::New, other_side_may_fail: true };
-        case = shrink(&mut bench, case, goal);
+    if trials.other_side_fails(error, standing) || !bench.confirms(&case, &trials, error, standing)
+    {
+        return None;
     }
-    Some(explain::explain(&mut bench.candidate, case, error.rule, Standing::New))
+    if shrinks {
+        case = shrink(
+            &mut bench,
+            case,
+            Goal { rule: error.rule, standing, other_side_may_fail: false },
+        );
+    }
+    Some(explain::explain(&mut bench.candidate, case, error.rule, standing))
+}
+
+impl Counterexample {
+    /// Equal for two findings of one rule by the same statements, on whichever table. It sorts by
+    /// rule, and then the shortest first.
+    #[doc(hidden)]
+    pub fn signature(&self) -> (&'static str, usize, Vec<String>) {
+        let text = self.scenario.to_string();
+        let lines: Vec<String> = text.lines().skip(1).map(str::to_owned).collect();
+        (self.finding.rule(), lines.len(), lines)
+    }
+}
+
+#[cfg(feature = "c-driver")]
+impl BuildError {
+    /// The error with what the compiler said, as a fuzz target prints it.
+    pub fn in_full(self) -> String {
+        match &self {
+            Self::Compile { messages, .. } => format!("{self}\n{messages}"),
+            _ => self.to_string(),
+        }
+    }
 }
