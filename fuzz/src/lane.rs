@@ -1,0 +1,119 @@
+//! One driver, ready for the inputs that suit it.
+
+use mgm_emu::unstable::{BuildOptions, Built, DriverSource, Flavour, Input, Interpreter, triage};
+use mgm_emu::{Counterexample, Driver, Hardened, Mthca, Rule};
+
+use crate::{Result, Settings};
+
+/// Linux's entry size, and the one that it had until 2.6.23, at which a group fills sooner.
+const ENTRY_SIZES: [u32; 2] = [256, 64];
+
+/// Two instances of a driver: one in the interpreter, and one to shrink with.
+struct Instances {
+    interpreter: Interpreter<Box<dyn Driver>>,
+    spare: Box<dyn Driver>,
+    /// The one entry size that it works with, if it has one.
+    entry_size: Option<u32>,
+    /// Kept for the sanitizer, which reads the library's file to name source lines.
+    _built: Option<Built>,
+}
+
+impl Instances {
+    fn of<D: Driver + Default + 'static>(allowed: &[&'static Rule]) -> Self {
+        let interpreter = Interpreter::new(Box::new(D::default()) as _, allowed);
+        Self { interpreter, spare: Box::new(D::default()), entry_size: None, _built: None }
+    }
+
+    fn compile(
+        source: &DriverSource,
+        settings: &Settings,
+        flavour: &Flavour,
+        entry_size: Option<u32>,
+    ) -> Result<Self> {
+        let options = BuildOptions {
+            entry_size,
+            include_folders: settings.include_folders.clone(),
+            includes: settings.includes.clone(),
+            flavour: flavour.clone(),
+        };
+        let built = source.build(&options).map_err(|error| error.in_full())?;
+        let (driver, spare) = (built.load()?, built.load()?);
+        Ok(Self {
+            entry_size: driver.entry_size(),
+            interpreter: Interpreter::new(Box::new(driver), &settings.allowed),
+            spare: Box::new(spare),
+            _built: matches!(flavour, Flavour::Fuzzing { address_sanitizer: true })
+                .then_some(built),
+        })
+    }
+}
+
+pub struct Lane {
+    driver: Instances,
+    baseline: Option<Instances>,
+    suits: fn(&Input) -> bool,
+}
+
+impl Lane {
+    /// Linux's driver is known to go wrong under faults, so those go to the hardened one.
+    pub fn reference(allowed: &[&'static Rule]) -> Vec<Self> {
+        let lane = |driver, suits| Self { driver, baseline: None, suits };
+        vec![
+            lane(
+                Instances::of::<Mthca>(allowed),
+                (|input| !input.has_faults()) as fn(&Input) -> bool,
+            ),
+            lane(Instances::of::<Hardened>(allowed), |_| true),
+        ]
+    }
+
+    /// A lane for the driver's own entry size, and for a kernel driver one for each usual size.
+    pub fn compiled(settings: &Settings, flavour: &Flavour) -> Result<Vec<Self>> {
+        let source = DriverSource::open(&settings.driver)?;
+        let baseline = settings.baseline.as_deref().map(DriverSource::open).transpose()?;
+        let lane = |entry_size| -> Result<Self> {
+            let driver = Instances::compile(&source, settings, flavour, entry_size)?;
+            // The baseline runs only on inputs that fail, and must not guide the fuzzer.
+            let compile =
+                |it| Instances::compile(it, settings, &Flavour::Checking, driver.entry_size);
+            let baseline = baseline.as_ref().map(compile).transpose()?;
+            // Linux splits its table in half, so a driver may rely on that.
+            Ok(Self {
+                driver,
+                baseline,
+                suits: |input| input.geometry.heads() * 2 == input.geometry.entries(),
+            })
+        };
+        let mut lanes = vec![lane(None)?];
+        if matches!(source, DriverSource::Kernel { .. }) {
+            let own = lanes[0].driver.entry_size;
+            for size in ENTRY_SIZES.map(Some).into_iter().filter(|&size| size != own) {
+                lanes.push(lane(size)?);
+            }
+        }
+        Ok(lanes)
+    }
+
+    pub fn accepts(&self, input: &Input) -> bool {
+        let mut sizes = self.baseline.iter().chain([&self.driver]).filter_map(|it| it.entry_size);
+        sizes.all(|size| size as usize == input.geometry.entry_size()) && (self.suits)(input)
+    }
+
+    /// The first rule that the driver breaks.
+    pub fn run(&mut self, input: &Input) -> Option<&'static str> {
+        self.driver.interpreter.run(input)
+    }
+
+    pub fn baseline_fails(&mut self, input: &Input) -> bool {
+        self.baseline.as_mut().is_some_and(|baseline| baseline.interpreter.run(input).is_some())
+    }
+
+    pub fn shrink(&mut self, input: &Input, allowed: &[&'static Rule]) -> Option<Counterexample> {
+        let baseline = self.baseline.as_mut().map(|baseline| &mut baseline.spare as _);
+        triage(&mut self.driver.spare, baseline, input.to_scenario(), allowed, true)
+    }
+
+    pub fn operations(&self) -> u64 {
+        self.driver.interpreter.operations
+    }
+}
