@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Lints the fuzz crate, runs each target briefly with a fixed seed, and plants a defect to be found.
+set -euo pipefail
+# shellcheck source=.ci/lib.sh
+source .ci/lib.sh
+
+need_packages clang g++
+cargo +nightly --version >/dev/null 2>&1 || rustup toolchain install nightly --profile minimal
+cargo fuzz --version >/dev/null 2>&1 || cargo install cargo-fuzz --locked --debug
+
+cargo fmt --manifest-path fuzz/Cargo.toml --check
+cargo clippy --manifest-path fuzz/Cargo.toml --locked --all-targets -- -D warnings
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# Runs a target from its seeds alone, into $scratch/log.
+fuzz() {
+    local format=${1/c_driver/attach_detach} flags=(-seed=1 -runs=20000 -max_total_time=15 -timeout=20)
+    [[ -f fuzz/dictionaries/$format.dict ]] && flags+=(-dict="fuzz/dictionaries/$format.dict")
+    cargo +nightly fuzz run "$1" "$(mktemp -d -p "$scratch")" "fuzz/seeds/$format" -- \
+        "${flags[@]}" -artifact_prefix="$scratch/" >"$scratch/log" 2>&1
+}
+
+fail() {
+    tail -n 100 "$scratch/log"
+    echo "error: $1" >&2
+    exit 1
+}
+
+cargo +nightly fuzz build
+for target in $(cargo fuzz list); do
+    MGM_FAULTS=1 fuzz "$target" || fail "the target $target failed"
+    echo "$target: $(grep '^Done' "$scratch/log")"
+done
+
+sed 's/>> 6/>> 5/; s/<< 6/<< 5/' examples/driver.c >"$scratch/driver.c"
+export MGM_DRIVER=$scratch/driver.c
+! fuzz c_driver || fail "c_driver missed a wrong shift"
+grep -q '^attach 0x.* # ok: ' "$scratch/log" || fail "c_driver printed no scenario"
+
+MGM_CAMPAIGN=$scratch scripts/fuzz.sh c_driver -seed=1 -max_total_time=5 >"$scratch/log" 2>&1 || true
+compgen -G "$scratch/artifacts/c_driver/attach-ineffective-*" >/dev/null || fail "a campaign saved no finding"
