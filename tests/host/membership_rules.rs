@@ -92,6 +92,24 @@ fn linking_before_writing_is_a_warning() {
 }
 
 #[test]
+fn linking_before_writing_in_mid_chain_also_cuts_off_the_rest() {
+    let mut host = host_with(&[A, B]);
+    host.writing(&[(1, entry(A, &[P], 5)), (5, entry(C, &[P], 4))]).attach(P, C).unwrap();
+    host.broke(&["link-before-write", "transient-loss"]).saying("after write 1, to 0x1");
+}
+
+#[test]
+fn an_audit_stops_once_the_amgm_is_full() {
+    let mut host = host_with(&[A, B, C]);
+    assert_eq!(host.audit(), 5, "three empty heads and two AMGM entries");
+    assert_eq!(host.send(C).received(), [P]);
+    host.logged("").broke(&[]);
+
+    let mut host = host_with(&[A, B, C, group(0x1d), group(0x1e)]);
+    assert_eq!(host.audit(), 0, "empty heads cannot have leaked");
+}
+
+#[test]
 fn an_attach_with_room_must_succeed() {
     for (what, qpn, group) in [("empty head", P, X), ("second QP", Q, A), ("repeat", P, A)] {
         let mut host = host_with(&[A]);
