@@ -9,7 +9,7 @@ cargo fmt --all --check
 cargo clippy --workspace --all-targets -- -D warnings
 cargo clippy --no-default-features -- -D warnings
 RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
-git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+git grep -lzE '^#!.*sh$|^# shellcheck shell' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck --external-sources
 scripts/generate-header.sh --verify
 
 # The shim is compiled at run time, so its warnings show only by running it.

@@ -29,19 +29,6 @@ impl fmt::Display for Returned {
     }
 }
 
-/// What went wrong with a command, with a space in front, or nothing.
-pub struct Mishap<'a>(pub &'a Record);
-
-impl fmt::Display for Mishap<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.0.fault, self.0.status) {
-            (Some(Fault::Late), _) => f.write_str(" (times out, and lands)"),
-            (_, Status::OK) => Ok(()),
-            (_, status) => write!(f, " (fails, {status})"),
-        }
-    }
-}
-
 /// A call's commands in brief, as in `hash, read 0xa20, write 0xa20`.
 pub struct Commands<'a>(pub &'a [Record]);
 
@@ -61,7 +48,7 @@ impl fmt::Display for Commands<'_> {
                 (Opcode::WRITE_MGM, Some(index)) => write!(f, "write {index}"),
                 _ => f.write_str("hash"),
             }?;
-            Mishap(record).fmt(f)?;
+            f.write_str(&record.mishap())?;
         }
         Ok(())
     }
@@ -127,13 +114,24 @@ pub struct JsonStep {
 }
 
 #[derive(Serialize)]
-struct JsonCommand {
+pub struct JsonCommand {
     op: AsText<Opcode>,
     index: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<AsText<Status>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     late: bool,
+}
+
+impl JsonCommand {
+    pub fn of(record: &Record) -> Self {
+        Self {
+            op: AsText(record.opcode),
+            index: record.index.map(Index::get),
+            status: (record.status != Status::OK).then_some(AsText(record.status)),
+            late: record.fault == Some(Fault::Late),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -151,12 +149,7 @@ impl JsonStep {
             Err(CallError::Errno(errno)) => Some(Errno::get(errno)),
             Err(CallError::Stopped) => None,
         };
-        let commands = commands.iter().map(|record| JsonCommand {
-            op: AsText(record.opcode),
-            index: record.index.map(Index::get),
-            status: (record.status != Status::OK).then_some(AsText(record.status)),
-            late: record.fault == Some(Fault::Late),
-        });
+        let commands = commands.iter().map(JsonCommand::of);
         Self { line, errno, commands: Some(commands.collect()), ..Self::default() }
     }
 

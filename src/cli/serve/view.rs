@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use mgm_hw_model::layout::{Entry, Opcode, Packet, Status};
-use mgm_hw_model::{Entries, Fault, Gid, Index, Reception, Table};
+use mgm_hw_model::layout::{Entry, Opcode, Packet};
+use mgm_hw_model::{Entries, Gid, Index, Reception, Table};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::cli::json::{self, AsText, Report};
 use crate::cli::output::{self, FAINT, Output};
-use crate::cli::steps::{self, Mishap};
+use crate::cli::steps;
 use crate::report::{ChainPicture, Finding, chain_heads};
 use crate::text::{Counted, Listed};
 use crate::vm::{Event, TableCommand};
@@ -105,7 +105,7 @@ fn write_command(out: &mut impl Write, command: &TableCommand) -> io::Result<()>
         }?;
         entry.next().map_or(Ok(()), |next| write!(out, ", next {next}"))?;
     }
-    writeln!(out, "{}", Mishap(record))
+    writeln!(out, "{}", record.mishap())
 }
 
 /// Shows every multicast, but a unicast only if it was lost.
@@ -124,12 +124,8 @@ fn write_packet(out: &mut impl Write, wire: &[u8], reception: &Reception) -> io:
 
 #[derive(Serialize)]
 struct JsonCommand {
-    op: AsText<Opcode>,
-    index: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<AsText<Status>>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    late: bool,
+    #[serde(flatten)]
+    command: steps::JsonCommand,
     #[serde(skip_serializing_if = "Option::is_none")]
     gid: Option<AsText<Gid>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -142,10 +138,7 @@ impl JsonCommand {
     fn of(TableCommand { record, group, entry, .. }: &TableCommand) -> Self {
         let entry = entry.as_deref().and_then(Entry::new);
         Self {
-            op: AsText(record.opcode),
-            index: record.index.map(Index::get),
-            status: (record.status != Status::OK).then_some(AsText(record.status)),
-            late: record.fault == Some(Fault::Late),
+            command: steps::JsonCommand::of(record),
             gid: group.or(entry.map(Entry::gid)).map(AsText),
             members: entry.map(|entry| json::qpns(entry.members())),
             next: entry.and_then(Entry::next).map(Index::get),

@@ -6,7 +6,7 @@ rules! {
     "The run goes on, so that one report shows every miss.";
 
     FAULT_NOT_REACHED: Note "fault-not-reached",
-    "A `fail` statement lapsed.",
+    "A `fail` statement, or a fault asked of `mgm serve`, lapsed.",
     "The next call made fewer commands or allocations than the fault counts, or there was no \
      next call.";
 }
