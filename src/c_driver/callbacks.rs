@@ -8,8 +8,6 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Mutex;
 
-use rustc_hash::FxHashMap;
-
 use super::abi::{MGM_TIMEOUT, MgmBus};
 use super::guard::mgm_guard_escape;
 use super::heap::{BadFree, Heap};
@@ -31,7 +29,8 @@ pub struct Context {
     /// The mailbox through which the driver's bytes reach the card.
     pub staging: Option<Mailbox>,
     pub heap: Heap,
-    file_names: FxHashMap<*const c_char, &'static str>,
+    /// A driver has a file or two, so a list is quickest.
+    file_names: Vec<(*const c_char, &'static str)>,
 }
 
 impl Context {
@@ -92,24 +91,36 @@ unsafe fn in_host<T: Copy>(
 
 /// # Safety
 /// As for [`in_host`], and `file` must be null or a string that never changes.
+#[inline]
 unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Origin {
+    // SAFETY: the caller's promise. Reading the list can be left at any point.
+    let file = unsafe {
+        match (*public.cast::<Context>()).file_names.iter().find(|known| known.0 == file) {
+            Some(&(_, name)) => name,
+            None => learn_file_name(public, file),
+        }
+    };
+    Origin { file, line: line as u32 }
+}
+
+/// # Safety
+/// As for [`origin`].
+#[cold]
+unsafe fn learn_file_name(public: *const MgmBus, file: *const c_char) -> &'static str {
     /// Findings outlive the library, so each name is copied, once.
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     // SAFETY: the caller's promise.
-    let file = unsafe {
-        in_host(public, |context, _| context.file_names.get(&file).copied()).unwrap_or_else(|| {
-            let name = if file.is_null() { c"unknown" } else { CStr::from_ptr(file) };
-            in_host(public, |context, _| {
-                let mut names = NAMES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                let name = name.to_string_lossy().into_owned();
-                let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
-                names.insert(name);
-                context.file_names.insert(file, name);
-                name
-            })
-        })
+    let name = if file.is_null() { c"unknown" } else { unsafe { CStr::from_ptr(file) } };
+    let learn = |context: &mut Context, _: &mut Bus| {
+        let mut names = NAMES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let name = name.to_string_lossy().into_owned();
+        let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
+        names.insert(name);
+        context.file_names.push((file, name));
+        name
     };
-    Origin { file, line: line as u32 }
+    // SAFETY: the caller's promise.
+    unsafe { in_host(public, learn) }
 }
 
 /// The staging mailbox's bytes.
