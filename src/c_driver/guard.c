@@ -70,6 +70,7 @@ void mgm_guard_escape(void)
 }
 
 /* Not memcpy: AddressSanitizer would object to the red zones between a driver's variables. */
+__attribute__((no_sanitize_address))
 void mgm_guard_copy(volatile uint64_t *to, const volatile uint64_t *from, size_t words)
 {
 	while (words--)
