@@ -45,3 +45,13 @@ pub enum BuildError {
     #[error("cannot use a temporary folder: {0}")]
     Scratch(#[from] io::Error),
 }
+
+impl BuildError {
+    /// The error with what the compiler said, as a fuzz target prints it.
+    pub fn in_full(self) -> String {
+        match &self {
+            Self::Compile { messages, .. } => format!("{self}\n{messages}"),
+            _ => self.to_string(),
+        }
+    }
+}

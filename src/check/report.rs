@@ -63,6 +63,15 @@ impl Counterexample {
         &self.text
     }
 
+    /// Equal for two findings of one rule by the same statements, on whichever table. It sorts by
+    /// rule, and then the shortest first.
+    #[doc(hidden)]
+    pub fn signature(&self) -> (&'static str, usize, Vec<String>) {
+        let text = self.scenario.to_string();
+        let lines: Vec<String> = text.lines().skip(1).map(str::to_owned).collect();
+        (self.finding.rule(), lines.len(), lines)
+    }
+
     pub(crate) fn story(&self) -> &str {
         &self.story
     }

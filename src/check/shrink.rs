@@ -6,7 +6,8 @@ use mgm_hw_model::{BucketHash, Geometry, Gid, Index, Lid};
 
 use super::bench::Bench;
 use super::{Standing, nth_group, nth_qp};
-use crate::driver::Call;
+use crate::driver::{Call, Verb};
+use crate::host::audit_attach;
 use crate::scenario::{Scenario, Statement};
 use crate::text::Pins;
 
@@ -15,6 +16,8 @@ const MAX_STATEMENTS: u64 = 1_000_000;
 const MAX_HANGS: u32 = 4;
 /// Trying each pair of statements is affordable up to this length.
 const MAX_LENGTH_FOR_PAIRS: usize = 40;
+
+const MAX_ENTRIES_TO_SPELL_OUT: u32 = 16;
 
 /// What a shorter case must still show.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +33,7 @@ pub fn shrink(bench: &mut Bench<'_>, case: Scenario, goal: Goal) -> Scenario {
     loop {
         let size = (shrinker.case.statements.len(), shrinker.case.geometry.entries());
         shrinker.shrink_table();
+        shrinker.spell_out_audits();
         shrinker.remove_runs();
         shrinker.remove_pairs();
         if size == (shrinker.case.statements.len(), shrinker.case.geometry.entries()) {
@@ -102,6 +106,29 @@ impl Shrinker<'_, '_> {
             if self.attempt(|case| {
                 (case.geometry, case.pins) = (smaller, case.pins.iter().map(fold).collect())
             }) {
+                return;
+            }
+        }
+    }
+
+    /// An audit hides its calls, and most of them are not needed.
+    fn spell_out_audits(&mut self) {
+        let table = self.case.geometry;
+        while let Some(at) = self.case.statements.iter().position(|it| it.1 == Statement::Audit) {
+            let attaches = (0..table.entries()).map(|number| audit_attach(number, table));
+            let spell_out = |case: &mut Scenario| {
+                for (call, bucket) in attaches.clone() {
+                    case.pins.insert(call.group, bucket);
+                }
+                let attaches = attaches.map(|(call, _)| call);
+                let detaches =
+                    attaches.clone().rev().map(|call| Call { verb: Verb::Detach, ..call });
+                let calls = attaches.chain(detaches).map(|call| (0, Statement::Call(call)));
+                case.statements.splice(at..=at, calls);
+            };
+            let is_gone = self.attempt(|case| drop(case.statements.remove(at)))
+                || table.entries() <= MAX_ENTRIES_TO_SPELL_OUT && self.attempt(spell_out);
+            if !is_gone {
                 return;
             }
         }

@@ -7,7 +7,7 @@ mod traffic;
 
 use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Model};
 
-pub use self::audit::audit_is_affordable;
+pub use self::audit::{audit_attach, audit_is_affordable};
 pub use self::calls::CallError;
 use self::queues::Queues;
 pub use self::queues::Receives;

@@ -108,5 +108,5 @@ fn what_is_no_table_is_refused_with_its_cause() {
     table(xxd.replace('\n', "\r"), &[]).exits(2).says("bare carriage return");
     table(xxd.replace("ff12", "ff1z"), &[]).exits(2).says("standard input:18");
     table(xxd.replace("00000130:", "#"), &[]).exits(2).says("offset 0x130 is missing");
-    table("00000000: 00\n*\nfffffffffffffff0: 00\n", &[]).exits(2).says("over 256 MiB");
+    table("00000000: 00\n*\nfffffffffffffff0: 00\n", &[]).exits(2).says("over 16 MiB");
 }

@@ -8,17 +8,15 @@ pub use self::format::{Input, encode};
 use super::bench::{Bench, Subject};
 use super::shrink::{Goal, shrink};
 use super::{Counterexample, Standing, explain};
-#[cfg(feature = "c-driver")]
-use crate::c_driver::BuildError;
 use crate::driver::Driver;
 use crate::report::{Findings, Rule};
-use crate::scenario::{Runner, Scenario, Statement};
+use crate::scenario::{Runner, Scenario, Step};
 
 /// Runs input after input on one driver, which starts afresh for each. Nothing is allocated for
 /// an input that passes.
 pub struct Interpreter<D> {
     runner: Runner<D>,
-    /// Attaches and detaches so far.
+    /// Attaches and detaches so far, those of audits included.
     pub operations: u64,
 }
 
@@ -35,8 +33,11 @@ impl<D: Driver> Interpreter<D> {
     pub fn run(&mut self, input: &Input) -> Option<&'static str> {
         self.runner.start(input.geometry, input.pins.iter().copied());
         for statement in &input.statements {
-            self.operations += u64::from(matches!(statement, Statement::Call(_)));
-            self.runner.execute(0, statement);
+            self.operations += match self.runner.execute(0, statement) {
+                Step::Returned(_) => 1,
+                Step::Audited(groups) => 2 * u64::from(groups),
+                _ => 0,
+            };
         }
         self.runner.finish().iter().find(|finding| finding.is_error()).map(|finding| finding.rule())
     }
@@ -69,26 +70,4 @@ pub fn triage<'a>(
         );
     }
     Some(explain::explain(&mut bench.candidate, case, error.rule, standing))
-}
-
-impl Counterexample {
-    /// Equal for two findings of one rule by the same statements, on whichever table. It sorts by
-    /// rule, and then the shortest first.
-    #[doc(hidden)]
-    pub fn signature(&self) -> (&'static str, usize, Vec<String>) {
-        let text = self.scenario.to_string();
-        let lines: Vec<String> = text.lines().skip(1).map(str::to_owned).collect();
-        (self.finding.rule(), lines.len(), lines)
-    }
-}
-
-#[cfg(feature = "c-driver")]
-impl BuildError {
-    /// The error with what the compiler said, as a fuzz target prints it.
-    pub fn in_full(self) -> String {
-        match &self {
-            Self::Compile { messages, .. } => format!("{self}\n{messages}"),
-            _ => self.to_string(),
-        }
-    }
 }

@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use crate::text::{InputError, Located, decoded};
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
-/// 128 times Linux's table. A larger one can be given as a raw image.
-const MAX_BYTES: usize = 256 << 20;
+/// The largest table that Linux can ask for, and 8 times its default. A larger one can be given as a raw image.
+const MAX_BYTES: usize = 16 << 20;
 /// A line with no offset counts as a row only if it has this many bytes.
 const MIN_BARE_ROW: usize = 16;
 
@@ -55,14 +55,15 @@ pub fn read(input: impl Read, little_endian: bool) -> Result<Vec<Run>, InputErro
         let gap = end.and_then(|end| start.checked_sub(end)).filter(|&gap| gap == 0 || repeats);
         total = total.saturating_add(row.len()).saturating_add(gap.unwrap_or(0) as usize);
         if total > MAX_BYTES {
-            return Err(mistake("the dump holds over 256 MiB")
+            return Err(mistake("the dump holds over 16 MiB")
                 .hint("give the raw image: xxd -r")
                 .into());
         }
         match (runs.last_mut(), gap) {
             (Some(run), Some(gap)) => {
-                let repeated = run.bytes[run.bytes.len() - row_length..].to_vec();
-                run.bytes.extend(repeated.iter().cycle().take(gap as usize));
+                let last_row = &run.bytes[run.bytes.len() - row_length..];
+                let repeated = last_row.repeat((gap as usize).div_ceil(row_length));
+                run.bytes.extend_from_slice(&repeated[..gap as usize]);
                 run.bytes.extend(&row);
             }
             _ if row.is_empty() => {}
