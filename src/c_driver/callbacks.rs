@@ -214,7 +214,7 @@ unsafe extern "C" fn alloc(
 
 pub fn report_leak(heap: &Heap, bus: &mut Bus) {
     if let Some((size, origin)) = heap.outstanding() {
-        let message = format_args!("the {size} bytes allocated at {origin} are never freed");
+        let message = format_args!("a block of size {size}, allocated at {origin}, is never freed");
         bus.stop(&conduct::MEMORY_LEAK, message);
     }
 }

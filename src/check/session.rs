@@ -81,12 +81,12 @@ impl<'a, 'd> Session<'a, 'd> {
     pub fn conclude(mut self, limits: Limits) -> CheckReport {
         self.explored.statements = self.bench.candidate.statements;
         let mut counterexamples = Vec::new();
-        for ((standing, rule), (cost, mut case)) in std::mem::take(&mut self.best) {
+        for ((standing, rule), (cost, case)) in std::mem::take(&mut self.best) {
             self.report_progress("shrinking", 1.0);
-            let goal = Goal { rule, standing, other_side_may_fail: cost.other_side_fails };
-            if self.settings.shrinks {
-                case = shrink(&mut self.bench, case, goal);
-            }
+            let (other_side_may_fail, may_vary_calls) =
+                (cost.other_side_fails, self.settings.shrinks);
+            let goal = Goal { rule, standing, other_side_may_fail, may_vary_calls };
+            let case = shrink(&mut self.bench, case, goal);
             counterexamples.push(explain::explain(
                 self.bench.showing(standing),
                 case,

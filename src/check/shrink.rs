@@ -25,11 +25,17 @@ pub struct Goal {
     pub rule: &'static str,
     pub standing: Standing,
     pub other_side_may_fail: bool,
+    /// False when each new way to fail costs a process. Then the calls are only spelled out.
+    pub may_vary_calls: bool,
 }
 
 pub fn shrink(bench: &mut Bench<'_>, case: Scenario, goal: Goal) -> Scenario {
     let limits = (bench.candidate.statements + MAX_STATEMENTS, bench.hangs() + MAX_HANGS);
     let mut shrinker = Shrinker { bench, case: with_own_pins(case), goal, limits };
+    if !goal.may_vary_calls {
+        shrinker.spell_out_audits();
+        return shrinker.case;
+    }
     loop {
         let size = (shrinker.case.statements.len(), shrinker.case.geometry.entries());
         shrinker.shrink_table();

@@ -62,12 +62,8 @@ pub fn triage<'a>(
     {
         return None;
     }
-    if shrinks {
-        case = shrink(
-            &mut bench,
-            case,
-            Goal { rule: error.rule, standing, other_side_may_fail: false },
-        );
-    }
+    let goal =
+        Goal { rule: error.rule, standing, other_side_may_fail: false, may_vary_calls: shrinks };
+    let case = shrink(&mut bench, case, goal);
     Some(explain::explain(&mut bench.candidate, case, error.rule, standing))
 }
