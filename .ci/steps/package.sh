@@ -11,7 +11,7 @@ works() {
         cd "$scratch"
         "$1" replay two-qps-one-gid.dmesg >/dev/null
         "$1" check driver.c --depth 2
-        "$1" check heads_only.c --depth 2 --allow attach-refused,leaked-index
+        "$1" check heads_only.c --depth 2 --allow attach-refused
     )
 }
 

@@ -43,7 +43,8 @@ impl Deliveries<'_> {
 
         let needs_overflow = call.verb == Verb::Attach && before == Err(ChainEnd::LastLink);
         let may_have_leaked = *overflow_requests > linked;
-        *overflow_requests += usize::from(needs_overflow);
+        let went_ahead = result.is_ok() || faulted || !self.journal.written().is_empty();
+        *overflow_requests += usize::from(needs_overflow && went_ahead);
         let free = limits.overflow_entries(geometry).saturating_sub(linked);
         let has_room = || match before {
             Ok(entry) => entry.members().count() < limits.qps_per_group(geometry),

@@ -25,7 +25,7 @@ use crate::report::{Finding, Findings, chain_heads};
 #[derive(Debug, Default)]
 pub struct Judge {
     links: Links,
-    /// How many attaches have needed an AMGM entry. Only those can have leaked one.
+    /// How many attaches have gone ahead with an AMGM entry. Only those can have leaked one.
     overflow_requests: usize,
     // The rest is scratch space.
     buckets: Vec<Index>,

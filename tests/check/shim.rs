@@ -7,7 +7,7 @@ use crate::common::mgm_with_input;
 
 const SOURCE: &str = include_str!("heads_only.c");
 /// The driver has no AMGM.
-const WITHIN_HEADS: [&str; 2] = ["--allow", "attach-refused,leaked-index"];
+const WITHIN_HEADS: [&str; 2] = ["--allow", "attach-refused"];
 const ATTACH: &str = "return change(qp, gid, true);";
 
 fn driver(edits: &[(&str, &str)]) -> Edited {
