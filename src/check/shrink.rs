@@ -71,7 +71,7 @@ impl Shrinker<'_, '_> {
         }
         let mut case = self.case.clone();
         edit(&mut case);
-        let Goal { rule, standing, other_side_may_fail } = self.goal;
+        let Goal { rule, standing, other_side_may_fail, .. } = self.goal;
         let trials = self.bench.run(&case);
         let claim = trials.claims().find(|(hit, claimed)| hit.rule == rule && *claimed == standing);
         let Some((hit, _)) = claim else { return false };

@@ -16,8 +16,9 @@ fn the_reference_driver_passes_until_faults_are_on() {
     }
 }
 
+/// `tests/linux` has the same at full depth, in a release build.
 #[test]
 fn the_hardened_driver_passes_with_faults() {
-    let report = Check::default().with_faults().run(Hardened::default());
+    let report = Check::default().with_depth(4).with_faults().run(Hardened::default());
     assert_eq!(report.counterexamples().len(), 0, "{report}");
 }

@@ -101,6 +101,7 @@ fn faults_expose_the_latent_defects_and_a_baseline_forgives_them() {
         .exits(0)
         .json();
     assert!(same["findings"].as_array().unwrap().iter().all(|it| it["standing"] == "unchanged"));
+    mgm(&["check", "hardened", "--faults"]).exits(0).says("no findings");
     mgm(&["check", "hardened", "--faults", "--baseline", TREE]).exits(0).says("fixed");
 }
 
