@@ -19,7 +19,7 @@ macro_rules! embedded {
     ($folder:literal: $($name:literal),*) => { &[$(($name, include_str!(concat!($folder, $name)))),*] };
 }
 
-const PUBLIC_HEADERS: &[(&str, &str)] = embedded!("../../include/": "mgm_driver.h");
+const PUBLIC_HEADERS: &[(&str, &str)] = embedded!("../../include/": "mgm_driver.h", "mgm_trace.h");
 const SHIM_HEADERS: &[(&str, &str)] =
     embedded!("shim/": "mgm_kernel.h", "mgm_bitops.h", "mgm_list.h", "mgm_locks.h", "mgm_mthca.h");
 const SHIM_SOURCES: &[(&str, &str)] =
