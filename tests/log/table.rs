@@ -110,3 +110,19 @@ fn what_is_no_table_is_refused_with_its_cause() {
     table(xxd.replace("00000130:", "#"), &[]).exits(2).says("offset 0x130 is missing");
     table("00000000: 00\n*\nfffffffffffffff0: 00\n", &[]).exits(2).says("over 16 MiB");
 }
+
+#[test]
+fn a_shared_tail_and_a_cycle_are_told_apart() {
+    // Four entries of 64 bytes, each a group of its own with one member.
+    let rules_for = |links: [u8; 4]| {
+        let mut image = [0u8; 256];
+        for (number, (entry, link)) in (1..).zip(image.chunks_mut(64).zip(links)) {
+            (entry[3], entry[16], entry[31], entry[32], entry[35]) =
+                (link << 6, 0xff, number, 0x80, 6);
+        }
+        table(image, &["--entry-size", "64"]).rules()
+    };
+    assert!(rules_for([2, 3, 0, 0]).is_empty());
+    assert_eq!(rules_for([2, 2, 3, 0]), ["shared-entry"]);
+    assert_eq!(rules_for([2, 0, 3, 2]), ["chain-cycle"]);
+}
