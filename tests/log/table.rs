@@ -125,4 +125,5 @@ fn a_shared_tail_and_a_cycle_are_told_apart() {
     assert!(rules_for([2, 3, 0, 0]).is_empty());
     assert_eq!(rules_for([2, 2, 3, 0]), ["shared-entry"]);
     assert_eq!(rules_for([2, 0, 3, 2]), ["chain-cycle"]);
+    assert_eq!(rules_for([2, 0, 3, 3]), ["chain-cycle"]);
 }
