@@ -1,6 +1,6 @@
 //! Exposing leaked AMGM indices. No rule can see into an allocator, so this uses it up.
 
-use mgm_hw_model::{Geometry, Gid, Index, Qpn};
+use mgm_hw_model::{Entries, Geometry, Gid, Index, Qpn, Transport};
 
 use super::Host;
 use crate::driver::{Call, Driver, Verb};
@@ -23,23 +23,54 @@ impl<D: Driver> Host<D> {
     /// Attaches new groups until every AMGM entry is in a chain, then detaches them. If the driver
     /// runs out sooner, the judge reports `leaked-index`. Gives the number of groups that it took.
     /// A fault that is still armed lapses first.
+    ///
+    /// Its groups count from `ff12:a0d1:ffff::` and its QP is 0xa0d1. It passes over any of them
+    /// that you have put to another use.
     pub fn audit(&mut self) -> u32 {
         self.lapse_faults();
         let geometry = self.bus.geometry();
         let capacity = self.limits.overflow_entries(geometry);
-        let mut attached = 0;
-        while self.judge.linked_entries() < capacity && attached < geometry.entries() {
-            let (Call { qpn, group, .. }, bucket) = audit_attach(attached, geometry);
-            self.bus.card.hash_mut().pin(group, bucket);
-            if self.attach(qpn, group).is_err() {
+        let qpn = self.audit_qp();
+        let mut attached = std::mem::take(&mut self.audited);
+        for number in 0.. {
+            if self.judge.linked_entries() >= capacity
+                || attached.len() == geometry.entries() as usize
+            {
                 break;
             }
-            attached += 1;
+            let (Call { group, .. }, bucket) = audit_attach(number, geometry);
+            if self.claim(group, bucket) {
+                if self.attach(qpn, group).is_err() {
+                    break;
+                }
+                attached.push(group);
+            }
         }
-        for number in (0..attached).rev() {
+        let count = attached.len() as u32;
+        while let Some(group) = attached.pop() {
             // A failure is the judge's to report.
-            let _ = self.detach(AUDIT_QP, audit_attach(number, geometry).0.group);
+            let _ = self.detach(qpn, group);
         }
-        attached
+        self.audited = attached;
+        count
+    }
+
+    fn audit_qp(&self) -> Qpn {
+        let can_attach =
+            |&qpn: &Qpn| self.card().qp(qpn).is_none_or(|qp| qp.transport == Transport::Ud);
+        (AUDIT_QP.get()..Qpn::MULTICAST.get()).map(Qpn::new).find(can_attach).unwrap_or(AUDIT_QP)
+    }
+
+    /// Pins a group, unless it is in the table or pinned elsewhere.
+    fn claim(&mut self, group: Gid, bucket: Index) -> bool {
+        let card = &mut self.bus.card;
+        let pinned = card.hash().pinned(group);
+        let head = pinned.unwrap_or_else(|| card.bucket(group));
+        let is_free =
+            pinned.is_none_or(|it| it == bucket) && card.table().find(head, group).is_err();
+        if is_free && pinned.is_none() {
+            card.hash_mut().pin(group, bucket);
+        }
+        is_free
     }
 }

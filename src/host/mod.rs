@@ -29,6 +29,8 @@ pub struct Host<D = Mthca> {
     queues: Queues,
     /// The last packet sent.
     wire: Vec<u8>,
+    /// Scratch space for an audit's groups.
+    audited: Vec<Gid>,
     /// Whether the driver has been started and not yet cleaned up.
     running: bool,
 }
@@ -76,6 +78,7 @@ impl<D: Driver> Host<D> {
             judge: Judge::default(),
             queues: Queues::default(),
             wire: Vec::new(),
+            audited: Vec::new(),
             running: false,
         }
     }

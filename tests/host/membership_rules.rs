@@ -1,6 +1,7 @@
 //! Each rule that compares a call's result with delivery, broken by a scripted call.
 
-use mgm_emu::{Fault, Geometry, Gid, Limits};
+use mgm_emu::hw::Transport;
+use mgm_emu::{Fault, Geometry, Gid, Index, Limits, Qpn};
 
 use crate::rig::*;
 
@@ -107,6 +108,32 @@ fn an_audit_stops_once_the_amgm_is_full() {
 
     let mut host = host_with(&[A, B, C, group(0x1d), group(0x1e)]);
     assert_eq!(host.audit(), 0, "empty heads cannot have leaked");
+}
+
+#[test]
+fn an_audit_leaves_alone_a_user_of_its_own_groups() {
+    let (group, audits_qp) = ("ff12:a0d1:ffff::4".parse().unwrap(), Qpn::new(0xa0d1));
+    // The audit would put it in bucket 0, which is also where the hash puts it.
+    for pin in [None, Some(0), Some(2)] {
+        for members in [&[][..], &[P], &[audits_qp]] {
+            let mut host = host_with(&[]);
+            pin.inspect(|&bucket| host.pin(group, Index::new(bucket)).unwrap());
+            members.iter().for_each(|&qpn| host.attach(qpn, group).unwrap());
+            assert_eq!(host.audit(), 8 - members.len() as u32, "{pin:?} {members:?}");
+            assert_eq!(host.card().bucket(group).get(), pin.unwrap_or(0));
+            assert_eq!(host.send(group).received(), members);
+            host.broke(&[]);
+        }
+    }
+}
+
+#[test]
+fn an_audit_takes_another_qp_if_its_own_cannot_attach() {
+    let (mut host, audits_qp) = (host_with(&[]), Qpn::new(0xa0d1));
+    let mut connected = host.qp(audits_qp);
+    connected.transport = Transport::Rc;
+    host.set_qp(audits_qp, connected);
+    assert_eq!(host.audit(), 8);
 }
 
 #[test]
