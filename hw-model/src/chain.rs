@@ -57,7 +57,7 @@ pub struct Walk<'a, T: ?Sized> {
 
 impl<'a, T: Entries + ?Sized> Walk<'a, T> {
     /// The next entry, or why there is none.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self) -> Result<(Index, Entry<'a>), ChainEnd> {
         let index = self.next?;
         let entry = self.table.entry(index).ok_or(ChainEnd::OutOfRange(index))?;

@@ -70,6 +70,9 @@ pub struct Journal {
     written: Vec<Index>,
     /// The bytes that each of those had before, end to end.
     replaced: Vec<u8>,
+    /// Whether any command met a fault, and the first that was rejected without one.
+    faulted: bool,
+    rejected: Option<usize>,
     /// Where the next command comes from.
     pub(super) origin: Origin,
 }
@@ -79,6 +82,17 @@ impl Journal {
         self.records.clear();
         self.written.clear();
         self.replaced.clear();
+        (self.faulted, self.rejected) = (false, None);
+    }
+
+    /// Whether an injected fault struck one of the commands.
+    pub fn faulted(&self) -> bool {
+        self.faulted
+    }
+
+    /// The first command that the card rejected of its own accord.
+    pub fn first_rejected(&self) -> Option<&Record> {
+        self.records.get(self.rejected?)
     }
 
     pub fn records(&self) -> &[Record] {
@@ -115,11 +129,19 @@ impl Observer for Journal {
             Opcode::READ_MGM | Opcode::WRITE_MGM => Some(named),
             _ => return,
         };
-        if opcode == Opcode::WRITE_MGM && status == Status::OK {
-            self.written.push(named);
+        match (opcode, status) {
+            (Opcode::WRITE_MGM, Status::OK) => self.written.push(named),
+            (Opcode::WRITE_MGM, _) => {
+                self.replaced.truncate(self.written.len() * table.geometry().entry_size());
+            }
+            _ => {}
         }
-        self.replaced.truncate(self.written.len() * table.geometry().entry_size());
         let (fault, origin) = (completion.fault(), self.origin);
+        if fault.is_some() {
+            self.faulted = true;
+        } else if status != Status::OK {
+            self.rejected.get_or_insert(self.records.len());
+        }
         self.records.push(Record { opcode, index, status, fault, origin });
     }
 }
@@ -138,7 +160,7 @@ impl Entries for Rewound<'_> {
         self.table.geometry()
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, index: Index) -> Option<Entry<'_>> {
         let size = self.geometry().entry_size();
         match self.undone.iter().position(|&written| written == index) {

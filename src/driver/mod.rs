@@ -11,7 +11,7 @@ use mgm_hw_model::{Geometry, Gid, Lid, Qpn};
 
 pub use bus::{Bus, CommandError, TableCommand};
 pub use hardened::Hardened;
-pub use journal::{Journal, Origin, Record};
+pub use journal::{Journal, Origin, Record, Rewound};
 pub use mailboxes::{Mailbox, POISON};
 pub use mthca::Mthca;
 

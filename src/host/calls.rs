@@ -95,7 +95,7 @@ impl<D: Driver> Host<D> {
 
     fn judge_call(&mut self, call: Call, result: Option<Result<(), Errno>>) {
         let Bus { card, journal, findings, allocation_failed, .. } = &mut self.bus;
-        let faulted = *allocation_failed || journal.records().iter().any(|it| it.fault.is_some());
+        let faulted = *allocation_failed || journal.faulted();
         let outcome = result.map(|result| Outcome { call, result, faulted, limits: self.limits });
         self.judge.judge(card.table(), card.hash(), journal, outcome.as_ref(), findings);
     }

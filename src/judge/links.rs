@@ -24,6 +24,12 @@ impl Links {
         self.bucket.len()
     }
 
+    /// The head of an entry's chain, in a table that shares no entry.
+    #[inline]
+    pub fn bucket_of(&self, entry: Index) -> Option<Index> {
+        self.bucket.get(&entry).copied()
+    }
+
     pub fn add(&mut self, entry: Index, head: Index) {
         match self.bucket.entry(entry) {
             hash_map::Entry::Vacant(vacant) => drop(vacant.insert(head)),

@@ -1,9 +1,9 @@
 //! The rules that compare a call's result with who receives before, during and after it.
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, ChainEnd, Entries, Gid, Qpn, Table};
+use mgm_hw_model::{BucketHash, ChainEnd, Entries, Gid, Index, Qpn, Table};
 
-use crate::driver::{Call, Journal, Limits, Verb};
+use crate::driver::{Call, Journal, Limits, Rewound, Verb};
 use crate::report::rules::membership as rules;
 use crate::report::{Finding, Findings, Rule};
 use crate::text::{Counted, Errno};
@@ -22,32 +22,68 @@ pub struct Outcome {
 #[derive(Clone, Copy)]
 pub struct Deliveries<'a> {
     pub table: &'a Table,
-    pub hash: &'a BucketHash,
+    /// The table before the call.
+    pub earlier: &'a Rewound<'a>,
     pub journal: &'a Journal,
     pub outcome: &'a Outcome,
+    hash: &'a BucketHash,
+    /// The bucket of the call's own group, and where that group was before the call.
+    pub head: Index,
+    pub own: Result<(Index, Entry<'a>), ChainEnd>,
 }
 
-impl Deliveries<'_> {
+impl<'a> Deliveries<'a> {
+    #[inline]
+    pub fn new(
+        table: &'a Table,
+        earlier: &'a Rewound<'a>,
+        hash: &'a BucketHash,
+        journal: &'a Journal,
+        outcome: &'a Outcome,
+    ) -> Self {
+        let head = hash.bucket(outcome.call.group, table.geometry());
+        let own = earlier.find(head, outcome.call.group);
+        Self { table, earlier, journal, outcome, hash, head, own }
+    }
+
     fn entry_in<'t>(&self, table: &'t impl Entries, group: Gid) -> Result<Entry<'t>, ChainEnd> {
         table.find(self.hash.bucket(group, table.geometry()), group).map(|(_, entry)| entry)
     }
 
     /// Judges the call's own QP and group. `linked` AMGM entries were in use before it.
+    #[inline]
     pub fn judge_result(&self, linked: usize, overflow_requests: &mut usize, found: &mut Findings) {
+        let Outcome { call, result, faulted, .. } = self.outcome;
+        let has_written = !self.journal.written().is_empty();
+        let now = if has_written { self.table.find(self.head, call.group) } else { self.own };
+        let is_member = holds(now.ok().map(|(_, entry)| entry), call.qpn);
+        if result.is_err() || is_member != (call.verb == Verb::Attach) {
+            self.judge_failure(is_member, linked, *overflow_requests > linked, found);
+        }
+        let went_ahead = result.is_ok() || *faulted || has_written;
+        *overflow_requests += usize::from(self.needs_overflow() && went_ahead);
+    }
+
+    fn needs_overflow(&self) -> bool {
+        self.outcome.call.verb == Verb::Attach && matches!(self.own, Err(ChainEnd::LastLink))
+    }
+
+    /// A call that returned an error, or that returned 0 and did not take effect.
+    #[inline(never)]
+    fn judge_failure(
+        &self,
+        is_member: bool,
+        linked: usize,
+        may_have_leaked: bool,
+        found: &mut Findings,
+    ) {
         let Outcome { call, result, faulted, limits } = *self.outcome;
         let geometry = self.table.geometry();
-        let earlier = self.journal.rewound(self.table, 0);
-        let before = self.entry_in(&earlier, call.group);
+        let before = self.own.map(|(_, entry)| entry);
         let was_member = holds(before.ok(), call.qpn);
-        let is_member = holds(self.entry_in(self.table, call.group).ok(), call.qpn);
-
-        let needs_overflow = call.verb == Verb::Attach && before == Err(ChainEnd::LastLink);
-        let may_have_leaked = *overflow_requests > linked;
-        let went_ahead = result.is_ok() || faulted || !self.journal.written().is_empty();
-        *overflow_requests += usize::from(needs_overflow && went_ahead);
         let free = limits.overflow_entries(geometry).saturating_sub(linked);
         let has_room = || match before {
-            Ok(entry) => entry.members().count() < limits.qps_per_group(geometry),
+            Ok(entry) => entry.member_count() < limits.qps_per_group(geometry),
             Err(ChainEnd::Unused(index)) => geometry.is_head(index),
             Err(ChainEnd::LastLink) => free > 0,
             // A broken chain has a finding of its own.
@@ -76,7 +112,7 @@ impl Deliveries<'_> {
             }
             (Verb::Attach, false, ..) if !faulted && has_room() => {
                 let unlinked = || Counted(free, "AMGM entry");
-                match (needs_overflow, may_have_leaked) {
+                match (self.needs_overflow(), may_have_leaked) {
                     (true, true) => {
                         (&rules::LEAKED_INDEX, format!("the table has {} in no chain", unlinked()))
                     }
@@ -98,10 +134,9 @@ impl Deliveries<'_> {
 
     /// Judges everyone else in the groups whose entries changed. One finding for each rule will do.
     pub fn judge_bystanders(&self, groups: &[Gid], findings: &mut Findings) {
-        let earlier = self.journal.rewound(self.table, 0);
         let (mut lost, mut added) = (None, None);
         for &group in groups {
-            let before = self.entry_in(&earlier, group).ok();
+            let before = self.entry_in(self.earlier, group).ok();
             let after = self.entry_in(self.table, group).ok();
             lost = lost.or_else(|| self.missing(group, before, after).next());
             added = added.or_else(|| self.missing(group, after, before).next());
@@ -125,9 +160,9 @@ impl Deliveries<'_> {
         mut groups: impl Iterator<Item = Gid>,
         findings: &mut Findings,
     ) {
-        let [earlier, moment] = [0, writes].map(|writes| self.journal.rewound(self.table, writes));
+        let moment = self.journal.rewound(self.table, writes);
         let missed = groups.find_map(|group| {
-            let [before, during] = [&earlier, &moment].map(|at| self.entry_in(at, group).ok());
+            let [before, during] = [self.earlier, &moment].map(|at| self.entry_in(at, group).ok());
             let is_back =
                 |&(_, qpn): &(Gid, Qpn)| holds(self.entry_in(self.table, group).ok(), qpn);
             self.missing(group, before, during).find(is_back)
@@ -159,6 +194,7 @@ impl Deliveries<'_> {
     }
 }
 
+#[inline]
 fn holds(entry: Option<Entry<'_>>, qpn: Qpn) -> bool {
-    entry.is_some_and(|entry| entry.members().any(|member| member == qpn))
+    entry.is_some_and(|entry| entry.has_member(qpn))
 }

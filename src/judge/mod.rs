@@ -6,18 +6,19 @@
 mod chain;
 mod links;
 mod membership;
+mod routine;
 mod table;
 
-use mgm_hw_model::layout::Status;
 use mgm_hw_model::{BucketHash, Entries, Gid, Index, Table};
 
 use self::chain::Chain;
 use self::links::Links;
 use self::membership::Deliveries;
 pub use self::membership::Outcome;
+use self::routine::Writes;
 use self::table::TableRules;
 pub use self::table::{Source, judge_table};
-use crate::driver::Journal;
+use crate::driver::{Journal, Record};
 use crate::report::rules::{conduct, membership as calls, table as rules};
 use crate::report::{Finding, Findings, chain_heads};
 
@@ -27,6 +28,8 @@ pub struct Judge {
     links: Links,
     /// How many attaches have gone ahead with an AMGM entry. Only those can have leaked one.
     overflow_requests: usize,
+    /// Whether the table is known to break no rule, as [`routine`] needs.
+    is_sound: bool,
     // The rest is scratch space.
     buckets: Vec<Index>,
     before: Chain,
@@ -40,7 +43,9 @@ impl Judge {
     /// Starts from a table as it is, without judging it.
     pub fn adopt(&mut self, table: &Table) {
         self.links.clear();
-        for head in chain_heads(table) {
+        let heads = chain_heads(table);
+        self.is_sound = heads.is_empty();
+        for head in heads {
             self.after.read(table, head);
             self.after.entries().iter().skip(1).for_each(|&entry| self.links.add(entry, head));
         }
@@ -62,22 +67,59 @@ impl Judge {
         outcome: Option<&Outcome>,
         findings: &mut Findings,
     ) {
-        report_rejected_commands(journal, findings);
-        let deliveries = outcome.map(|outcome| Deliveries { table, hash, journal, outcome });
+        if let Some(record) = journal.first_rejected() {
+            report_rejected(record, findings);
+        }
+        let earlier = journal.rewound(table, 0);
+        let deliveries = outcome.map(|it| Deliveries::new(table, &earlier, hash, journal, it));
         if let Some(deliveries) = &deliveries {
             let (linked, requests) = (self.links.len(), &mut self.overflow_requests);
             deliveries.judge_result(linked, requests, findings);
         }
-        if journal.written().is_empty() {
+        if journal.written().is_empty()
+            || self.is_sound
+                && deliveries.as_ref().is_some_and(|call| self.accepts_as_routine(call))
+        {
             return;
         }
+        let offered = findings.offered();
+        self.judge_writes(table, hash, journal, deliveries.as_ref(), findings);
+        self.is_sound &= findings.offered() == offered;
+    }
 
+    fn accepts_as_routine(&mut self, call: &Deliveries<'_>) -> bool {
+        match routine::classify(call, &self.links) {
+            Writes::EditMembers => true,
+            Writes::EndInOwnChain => {
+                self.before.read(call.earlier, call.head);
+                self.after.read(call.table, call.head);
+                let is_routine = routine::keeps_other_groups(call, &self.before, &self.after);
+                let has_links = self.before.entries().len() > 1 || self.after.entries().len() > 1;
+                if is_routine && has_links {
+                    self.newly_linked.clear();
+                    self.relink(call.head);
+                }
+                is_routine
+            }
+            Writes::Other => false,
+        }
+    }
+
+    #[inline(never)]
+    fn judge_writes(
+        &mut self,
+        table: &Table,
+        hash: &BucketHash,
+        journal: &Journal,
+        deliveries: Option<&Deliveries<'_>>,
+        findings: &mut Findings,
+    ) {
         self.find_touched_buckets(table, journal);
         self.newly_linked.clear();
         for position in 0..self.buckets.len() {
             let head = self.buckets[position];
             self.before.read(&journal.rewound(table, 0), head);
-            if let Some(deliveries) = &deliveries {
+            if let Some(deliveries) = deliveries {
                 self.judge_moments_between(deliveries, head, findings);
             }
             self.after.read(table, head);
@@ -86,12 +128,11 @@ impl Judge {
             let changed = || self.after.changed_from(&self.before, journal.written());
             let source = Source::Driver(hash);
             self.table_rules.judge_chain(table, &self.after, changed(), source, findings);
-            if let Some(deliveries) = &deliveries {
-                let earlier = journal.rewound(table, 0);
+            if let Some(deliveries) = deliveries {
                 self.groups.clear();
                 self.groups.extend(groups_at(table, changed()));
                 let replaced = self.before.changed_from(&self.after, journal.written());
-                self.groups.extend(groups_at(&earlier, replaced));
+                self.groups.extend(groups_at(deliveries.earlier, replaced));
                 self.groups.sort_unstable();
                 self.groups.dedup();
                 deliveries.judge_bystanders(&self.groups, findings);
@@ -113,13 +154,12 @@ impl Judge {
 
     /// Looks at the chain after each write but the last.
     fn judge_moments_between(&mut self, call: &Deliveries<'_>, head: Index, found: &mut Findings) {
-        let Deliveries { table, journal, .. } = *call;
-        let earlier = journal.rewound(table, 0);
+        let Deliveries { table, earlier, journal, .. } = *call;
         for writes in 1..journal.written().len() {
             let (done, to_come) = journal.written().split_at(writes);
             self.after.read(&journal.rewound(table, writes), head);
             let replaced = self.before.changed_from(&self.after, done);
-            call.judge_moment(writes, groups_at(&earlier, replaced), found);
+            call.judge_moment(writes, groups_at(earlier, replaced), found);
 
             let (linked, _) = self.after.differences(&self.before);
             let is_early = |entry: &&Index| to_come.contains(entry) && !done.contains(entry);
@@ -161,13 +201,9 @@ fn groups_at(
     indices.filter_map(|index| Some(table.entry(index)?.gid()))
 }
 
-fn report_rejected_commands(journal: &Journal, findings: &mut Findings) {
-    let mut records = journal.records().iter();
-    if let Some(record) =
-        records.find(|record| record.status != Status::OK && record.fault.is_none())
-    {
-        let index = record.index.map(|index| format!(" of {index}")).unwrap_or_default();
-        let message = format!("{}{index} was rejected with {}", record.opcode, record.status);
-        findings.push(Finding::new(&conduct::COMMAND_REJECTED, message));
-    }
+#[cold]
+fn report_rejected(record: &Record, findings: &mut Findings) {
+    let index = record.index.map(|index| format!(" of {index}")).unwrap_or_default();
+    let message = format!("{}{index} was rejected with {}", record.opcode, record.status);
+    findings.push(Finding::new(&conduct::COMMAND_REJECTED, message));
 }

@@ -100,6 +100,7 @@ pub struct Findings {
     by_rule: FxHashMap<&'static str, (usize, usize)>,
     allowed: Vec<&'static Rule>,
     line: Option<u64>,
+    offered: u64,
 }
 
 impl Findings {
@@ -115,6 +116,7 @@ impl Findings {
 
     /// Adds a finding, or counts it if its rule has said the same before.
     pub fn push(&mut self, finding: Finding) {
+        self.offered += 1;
         let key = (finding.rule(), finding.message.clone());
         match self.by_message.get(&key) {
             Some(&position) => self.kept[position].count += finding.count,
@@ -128,7 +130,13 @@ impl Findings {
 
     /// Adds a finding that belongs to its line, even if another line's reads the same.
     pub fn push_separately(&mut self, finding: Finding) {
+        self.offered += 1;
         self.keep(finding);
+    }
+
+    /// How many findings have ever been added, repeats and allowed ones included.
+    pub fn offered(&self) -> u64 {
+        self.offered
     }
 
     fn keep(&mut self, mut finding: Finding) -> Option<usize> {

@@ -103,10 +103,39 @@ impl<'a> Entry<'a> {
         self.slots().map_while(Slot::member)
     }
 
+    /// How many [`Entry::members`] there are.
+    #[inline]
+    pub fn member_count(self) -> usize {
+        self.member_words().len()
+    }
+
+    /// Whether a QP is among the [`Entry::members`].
+    #[inline]
+    pub fn has_member(self, qpn: Qpn) -> bool {
+        let [wanted, mask] = [qpn, Qpn::MULTICAST].map(|it| as_stored(Slot::holding(it).0));
+        let matches = |word: &[u8; 4]| u32::from_ne_bytes(*word) & mask == wanted;
+        self.member_words().iter().fold(false, |found, word| found | matches(word))
+    }
+
+    /// The slots of the [`Entry::members`], as they are stored.
+    #[inline]
+    pub fn member_words(self) -> &'a [[u8; 4]] {
+        let (words, valid) = (self.parts().1, as_stored(SLOT_VALID));
+        // Groups can be long, so step in runs of eight first.
+        let is_full = |run: &&[[u8; 4]; 8]| {
+            run.iter().fold(valid, |all, word| all & u32::from_ne_bytes(*word)) != 0
+        };
+        let mut count = 8 * words.as_chunks().0.iter().take_while(is_full).count();
+        while words.get(count).is_some_and(|word| u32::from_ne_bytes(*word) & valid != 0) {
+            count += 1;
+        }
+        &words[..count]
+    }
+
     /// The first QP in a valid slot behind an invalid one.
     #[inline]
     pub fn member_behind_gap(self) -> Option<Qpn> {
-        let rest = &self.parts().1[self.members().count()..];
+        let rest = &self.parts().1[self.member_count()..];
         // Almost always there is none, and a fold over whole words vectorises.
         let union = rest.iter().fold(0, |union, word| union | u32::from_ne_bytes(*word));
         Slot(u32::from_be(union)).member()?;
@@ -127,6 +156,11 @@ impl<'a> Entry<'a> {
         let slot = members.position(|(slot, qpn)| slot != Slot::holding(qpn))?;
         Some(Self::HEADER_SIZE + 4 * slot)
     }
+}
+
+/// A word as a native load reads it from an entry. Comparing those needs no swap, and vectorises.
+const fn as_stored(word: u32) -> u32 {
+    word.to_be()
 }
 
 /// A view that edits an entry in place, as a driver does in a mailbox.

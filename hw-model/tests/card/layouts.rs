@@ -27,6 +27,25 @@ fn an_entry_reads_as_link_gid_and_members() {
 }
 
 #[test]
+fn members_end_at_the_first_invalid_slot_wherever_it_is() {
+    for (slots, gap) in [3, 8, 21, 56].into_iter().flat_map(|n| (0..=n).map(move |gap| (n, gap))) {
+        let mut bytes = vec![0; 32 + 4 * slots];
+        let mut entry = EntryMut::new(&mut bytes).unwrap();
+        for slot in 0..slots {
+            let valid_and_reserved = if slot == gap { 0x7f00_0000 } else { 0xc100_0000 };
+            entry.set_slot(slot, Slot::from_word(valid_and_reserved | slot as u32));
+        }
+        let entry = entry.view();
+        assert_eq!((entry.member_count(), entry.members().count()), (gap, gap));
+        assert_eq!(entry.member_words().as_flattened(), &entry.bytes()[32..][..4 * gap]);
+        for slot in 0..slots {
+            assert_eq!(entry.has_member(Qpn::new(slot as u32)), slot < gap);
+            assert!(!entry.has_member(Qpn::new(0x80_0000 | slot as u32)));
+        }
+    }
+}
+
+#[test]
 fn an_entry_is_written_to_the_same_bytes() {
     let mut bytes = [0xff; 64];
     let mut entry = EntryMut::new(&mut bytes).unwrap();
