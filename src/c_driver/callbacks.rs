@@ -29,7 +29,7 @@ pub struct Context {
     /// The mailbox through which the driver's bytes reach the card.
     pub staging: Option<Mailbox>,
     pub heap: Heap,
-    /// A driver has a file or two, so a list is quickest.
+    /// A driver has a file or two, and the last to appear is the busiest, so a list is quickest.
     file_names: Vec<(*const c_char, &'static str)>,
 }
 
@@ -52,6 +52,13 @@ impl Context {
         Self { public, in_host: 0, bus: ptr::null_mut(), staging: None, heap, file_names }
     }
 
+    /// The staging mailbox's bytes.
+    #[inline(always)]
+    fn staged(&self, bus: &mut Bus) -> *mut [u8] {
+        ptr::from_mut(self.staging.as_ref().map_or(&mut [][..], |it| bus.mailbox_mut(it)))
+    }
+
+    #[inline(always)]
     fn issue(
         &mut self,
         bus: &mut Bus,
@@ -59,7 +66,7 @@ impl Context {
         origin: Origin,
     ) -> Result<u16, c_int> {
         let staging = self.staging.as_ref().ok_or(MGM_TIMEOUT)?;
-        bus.issue(command, staging, origin).map_err(|error| match error {
+        bus.issue_journalled(command, staging, origin).map_err(|error| match error {
             CommandError::Status(status) => status.get().into(),
             _ => MGM_TIMEOUT,
         })
@@ -70,6 +77,7 @@ impl Context {
 ///
 /// # Safety
 /// `public` must be the pointer that the driver was given, and a guarded call must be running.
+#[inline(always)]
 unsafe fn in_host<T: Copy>(
     public: *const MgmBus,
     work: impl FnOnce(&mut Context, &mut Bus) -> T,
@@ -95,7 +103,7 @@ unsafe fn in_host<T: Copy>(
 unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Origin {
     // SAFETY: the caller's promise. Reading the list can be left at any point.
     let file = unsafe {
-        match (*public.cast::<Context>()).file_names.iter().find(|known| known.0 == file) {
+        match (*public.cast::<Context>()).file_names.iter().rfind(|known| known.0 == file) {
             Some(&(_, name)) => name,
             None => learn_file_name(public, file),
         }
@@ -123,18 +131,6 @@ unsafe fn learn_file_name(public: *const MgmBus, file: *const c_char) -> &'stati
     unsafe { in_host(public, learn) }
 }
 
-/// The staging mailbox's bytes.
-///
-/// # Safety
-/// As for [`in_host`].
-unsafe fn staging(public: *const MgmBus) -> *mut [u8] {
-    let bytes = |context: &mut Context, bus: &mut Bus| {
-        ptr::from_mut(context.staging.as_ref().map_or(&mut [][..], |it| bus.mailbox_mut(it)))
-    };
-    // SAFETY: the caller's promise.
-    unsafe { in_host(public, bytes) }
-}
-
 /// Copies without the checks of a debug build, which would abort where the guard should catch.
 ///
 /// # Safety
@@ -153,7 +149,8 @@ unsafe extern "C" fn mgid_hash(
 ) -> c_int {
     // SAFETY: the interface's contract; see the module's comment for a driver that breaks it.
     unsafe {
-        let (origin, staging) = (origin(public, file, line), staging(public));
+        let (origin, staging) =
+            (origin(public, file, line), in_host(public, |context, bus| context.staged(bus)));
         copy(staging.cast(), gid.cast(), staging.len().min(16));
         let result = in_host(public, |context, bus| context.issue(bus, TableCommand::Hash, origin));
         result.map(|hash| copy(bucket.cast(), (&raw const hash).cast(), 2)).err().unwrap_or(0)
@@ -171,9 +168,10 @@ unsafe extern "C" fn read_mgm(
     // SAFETY: as in `mgid_hash`.
     unsafe {
         let origin = origin(public, file, line);
-        let result = in_host(public, |context, bus| context.issue(bus, command, origin));
-        let staging = staging(public);
-        result.map(|_| copy(entry, staging.cast(), staging.len())).err().unwrap_or(0)
+        let result = in_host(public, |context, bus| {
+            context.issue(bus, command, origin).map(|_| context.staged(bus))
+        });
+        result.map(|staged| copy(entry, staged.cast(), staged.len())).err().unwrap_or(0)
     }
 }
 
@@ -187,7 +185,8 @@ unsafe extern "C" fn write_mgm(
     let command = TableCommand::Write(Index::new(index));
     // SAFETY: as in `mgid_hash`.
     unsafe {
-        let (origin, staging) = (origin(public, file, line), staging(public));
+        let (origin, staging) =
+            (origin(public, file, line), in_host(public, |context, bus| context.staged(bus)));
         copy(staging.cast(), entry, staging.len());
         in_host(public, |context, bus| context.issue(bus, command, origin)).err().unwrap_or(0)
     }

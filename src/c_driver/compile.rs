@@ -247,7 +247,7 @@ impl Build<'_> {
         }
         let optimisation: &[&str] = match self.options.flavour {
             Flavour::Bare(_) => &["-O3", "-flto"],
-            _ => &["-O1"],
+            _ => &["-O2"],
         };
         common.extend(optimisation.iter().map(Into::into));
         checks.extend(self.checking_flags().into_iter().map(Into::into));

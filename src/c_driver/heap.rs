@@ -10,6 +10,8 @@ const ALIGNMENT: usize = 16;
 const FREED: u8 = 0x6b;
 /// How much of a freed block is overwritten, and how much slack in front of it is watched.
 const WATCHED_BYTES: usize = 64;
+/// Above this glibc fills with a string instruction, which is slow to start for a mere mailbox.
+const QUICKEST_FILL: usize = 2048;
 const MAX_BLOCKS: usize = 8192;
 /// As in the kernel, a larger request fails.
 const MAX_SIZE: usize = 256 << 20;
@@ -67,11 +69,17 @@ impl Block {
         self.pages.start.wrapping_add(self.offset)
     }
 
-    /// The slack in front, the block, and the slack behind.
-    fn parts(&mut self) -> [&mut [u8]; 3] {
-        let (front, rest) = self.pages.bytes().split_at_mut(self.offset);
-        let (block, behind) = rest.split_at_mut(self.size);
-        [&mut front[self.offset.saturating_sub(WATCHED_BYTES)..], block, behind]
+    fn bytes(&mut self) -> &mut [u8] {
+        &mut self.pages.bytes()[self.offset..][..self.size]
+    }
+
+    /// The watched bytes in front of the block and behind it. A mailbox fills its page, and has none.
+    #[inline]
+    fn slack(&mut self) -> Option<[&mut [u8]; 2]> {
+        (self.size < self.pages.length).then(|| {
+            let (front, rest) = self.pages.bytes().split_at_mut(self.offset);
+            [&mut front[self.offset.saturating_sub(WATCHED_BYTES)..], &mut rest[self.size..]]
+        })
     }
 }
 
@@ -85,58 +93,79 @@ pub enum BadFree {
 
 #[derive(Debug)]
 pub struct Heap {
-    live: Vec<Block>,
-    spare: Vec<Pages>,
+    /// The first `live` are allocated. The rest are spare, the latest to be freed first.
+    blocks: Vec<Block>,
+    live: usize,
     page_size: usize,
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        Self { live: Vec::new(), spare: Vec::new(), page_size: page_size() }
+        Self { blocks: Vec::new(), live: 0, page_size: page_size() }
     }
 }
 
 impl Heap {
     pub fn is_full(&self) -> bool {
-        self.live.len() == MAX_BLOCKS
+        self.live == MAX_BLOCKS
     }
 
+    #[inline]
     pub fn allocate(&mut self, size: usize, origin: Origin) -> Option<*mut u8> {
-        if size > MAX_SIZE {
-            return None;
+        if self.blocks.get(self.live).is_none_or(|spare| spare.size != size) {
+            self.prepare_spare(size)?;
         }
-        let length = size.max(1).next_multiple_of(self.page_size).next_power_of_two();
-        let pages = match self.spare.iter().rposition(|pages| pages.length == length) {
-            Some(position) => self.spare.swap_remove(position),
-            None => Pages::map(length)?,
-        };
-        let mut block =
-            Block { pages, offset: length - size.next_multiple_of(ALIGNMENT), size, origin };
-        for (part, filler) in block.parts().into_iter().zip([FREED, POISON, FREED]) {
-            part.fill(filler);
+        let block = &mut self.blocks[self.live];
+        self.live += 1;
+        block.origin = origin;
+        if let Some(slack) = block.slack() {
+            slack.into_iter().for_each(|bytes| bytes.fill(FREED));
         }
-        let address = block.address();
-        self.live.push(block);
-        Some(address)
+        block.bytes().chunks_mut(QUICKEST_FILL).for_each(|chunk| chunk.fill(POISON));
+        Some(block.address())
     }
 
+    /// Makes the first spare block one of this size.
+    #[cold]
+    fn prepare_spare(&mut self, size: usize) -> Option<()> {
+        let length = (size <= MAX_SIZE).then(|| size.max(self.page_size).next_power_of_two())?;
+        let fitting =
+            (self.live..self.blocks.len()).find(|&at| self.blocks[at].pages.length == length);
+        if fitting.is_none() {
+            let pages = Pages::map(length)?;
+            self.blocks.push(Block { pages, offset: 0, size, origin: Origin::default() });
+        }
+        let position = fitting.unwrap_or(self.blocks.len() - 1);
+        self.blocks.swap(self.live, position);
+        let block = &mut self.blocks[self.live];
+        (block.offset, block.size) = (length - size.next_multiple_of(ALIGNMENT), size);
+        Some(())
+    }
+
+    #[inline]
     pub fn free(&mut self, address: *mut u8) -> Result<(), BadFree> {
-        let position = self.live.iter().rposition(|block| block.address() == address);
-        let mut block = self.live.remove(position.ok_or(BadFree::NotAllocated)?);
-        let [front, bytes, behind] = block.parts();
-        let is_intact = front.iter().chain(&*behind).all(|&byte| byte == FREED);
-        let watched = bytes.len().min(WATCHED_BYTES);
-        bytes[..watched].fill(FREED);
-        self.spare.push(block.pages);
-        if is_intact { Ok(()) } else { Err(BadFree::Overrun(block.origin)) }
+        let live = &mut self.blocks[..self.live];
+        let (block, earlier) = live.split_last_mut().ok_or(BadFree::NotAllocated)?;
+        if block.address() != address {
+            let found = earlier.iter_mut().rfind(|block| block.address() == address);
+            std::mem::swap(block, found.ok_or(BadFree::NotAllocated)?);
+        }
+        self.live -= 1;
+        let watched = block.size.min(WATCHED_BYTES);
+        block.bytes()[..watched].fill(FREED);
+        let is_intact = |bytes: &&mut [u8]| bytes.iter().all(|&byte| byte == FREED);
+        match block.slack() {
+            Some(slack) if !slack.iter().all(is_intact) => Err(BadFree::Overrun(block.origin)),
+            _ => Ok(()),
+        }
     }
 
-    /// The size and origin of the newest block that is still allocated.
+    /// The size and origin of a block that is still allocated.
     pub fn outstanding(&self) -> Option<(usize, Origin)> {
-        self.live.last().map(|block| (block.size, block.origin))
+        self.blocks[..self.live].last().map(|block| (block.size, block.origin))
     }
 
     pub fn reclaim_all(&mut self) {
-        self.spare.extend(self.live.drain(..).map(|block| block.pages));
+        self.live = 0;
     }
 }

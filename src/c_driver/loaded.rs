@@ -27,7 +27,7 @@ pub struct CDriver {
     last_words: Option<*const c_char>,
     /// Differs between drivers, and is the same from run to run.
     identity: u64,
-    /// A digest of the identity and of everything that the driver has been asked since `init`.
+    /// In a worker, a digest of the identity and of everything that the driver has been asked since `init`.
     history: u64,
     // Last, so that it is unloaded last.
     _library: Library,
@@ -79,14 +79,17 @@ impl CDriver {
     }
 
     /// Calls into C. `request` says what for.
-    fn enter(
+    fn enter<R: Hash>(
         &mut self,
         bus: &mut Bus,
-        request: impl Hash,
+        request: impl FnOnce(&Bus) -> R,
         mut body: impl FnMut(*const MgmBus) -> c_int,
     ) -> Result<(), Errno> {
-        self.history = FxBuildHasher.hash_one((self.history, request));
-        if let Some((rule, message)) = worker::enter_call(self.history) {
+        let digest = || {
+            self.history = FxBuildHasher.hash_one((self.history, request(bus)));
+            self.history
+        };
+        if let Some((rule, message)) = worker::enter_call(digest) {
             bus.stop(rule, message);
             return Err(Errno::EFAULT);
         }
@@ -125,7 +128,7 @@ impl CDriver {
     fn call(&mut self, bus: &mut Bus, function: MgmCall, call: Call) -> Result<(), Errno> {
         let gid = call.group.to_bytes();
         // What the commands will answer follows from these two.
-        let request = (call, bus.card.bucket(call.group), bus.faults_armed);
+        let request = |bus: &Bus| (call, bus.card.bucket(call.group), bus.faults_armed);
         self.enter(bus, request, |public| {
             // SAFETY: the arguments are as the interface promises.
             function
@@ -159,7 +162,7 @@ impl Driver for CDriver {
         self.history = self.identity;
         let init = self.entry_points.init;
         // SAFETY: the argument is as the interface promises.
-        self.enter(bus, geometry, |public| init.map_or(0, |init| unsafe { init(public) }))
+        self.enter(bus, |_| geometry, |public| init.map_or(0, |init| unsafe { init(public) }))
     }
 
     fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
@@ -172,11 +175,15 @@ impl Driver for CDriver {
 
     fn cleanup(&mut self, bus: &mut Bus) {
         let cleanup = self.entry_points.cleanup;
-        let returned = self.enter(bus, "cleanup", |public| {
-            // SAFETY: the argument is as the interface promises.
-            cleanup.inspect(|cleanup| unsafe { cleanup(public) });
-            0
-        });
+        let returned = self.enter(
+            bus,
+            |_| "cleanup",
+            |public| {
+                // SAFETY: the argument is as the interface promises.
+                cleanup.inspect(|cleanup| unsafe { cleanup(public) });
+                0
+            },
+        );
         let context = self.context.get_mut();
         if returned.is_ok() {
             report_leak(&context.heap, bus);

@@ -42,8 +42,9 @@ struct Death {
 static WORKER: OnceLock<(&Notes, Vec<Death>)> = OnceLock::new();
 
 /// Notes a call, unless it killed an earlier worker: then this gives the finding.
-pub(super) fn enter_call(call: u64) -> Option<(&'static Rule, &'static str)> {
+pub(super) fn enter_call(digest: impl FnOnce() -> u64) -> Option<(&'static Rule, &'static str)> {
     let (notes, deaths) = WORKER.get()?;
+    let call = digest();
     let death = deaths.iter().find(|death| death.call == call);
     if death.is_none() {
         notes.call.store(call, Relaxed);

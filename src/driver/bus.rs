@@ -290,21 +290,33 @@ impl Bus {
 
     /// Runs a command within the call's budget, and gives the low 16 bits of its immediate result.
     #[inline(always)]
-    pub(crate) fn issue(
+    fn issue(
         &mut self,
         table_command: TableCommand,
         mailbox: &Mailbox,
         origin: impl Into<Origin>,
     ) -> Result<u16, CommandError> {
         if self.watched || self.commands_left == 0 {
-            return self.issue_journalled(table_command, mailbox, origin.into());
+            return self.issue_out_of_line(table_command, mailbox, origin.into());
         }
         self.commands_left -= 1;
         post(&mut self.card, &table_command.on(mailbox), &mut self.mailboxes.memory, &mut ())
     }
 
+    /// Kept apart, so that an unjudged driver's code stays small.
     #[inline(never)]
-    fn issue_journalled(
+    fn issue_out_of_line(
+        &mut self,
+        table_command: TableCommand,
+        mailbox: &Mailbox,
+        origin: Origin,
+    ) -> Result<u16, CommandError> {
+        self.issue_journalled(table_command, mailbox, origin)
+    }
+
+    /// As [`Bus::issue`], but always with the journal.
+    #[inline(always)]
+    pub(crate) fn issue_journalled(
         &mut self,
         table_command: TableCommand,
         mailbox: &Mailbox,

@@ -8,34 +8,29 @@ static struct holding {
 	const struct mgm_lock *lock;
 	struct mgm_place place;
 	/* Differs for each acquisition, and is never 0. */
-	unsigned long serial;
+	unsigned int serial;
+	bool spins;
 } held[MAX_HELD];
-static int held_count;
-static unsigned long acquisitions;
+static size_t held_count;
+unsigned int mgm_spinlocks_held;
+static unsigned int acquisitions, acquisitions_before_call;
 
 /* The lock that last covered a bucket. One lock for each bucket would do, so it is not global. */
 static struct { u32 bucket; const struct mgm_lock *lock; } covers[REMEMBERED];
-/* The acquisition under which this call last read an entry. */
-static struct { u32 index; unsigned long serial; } reads[REMEMBERED];
+/* The acquisition under which an entry was last read. */
+static struct { u32 index; unsigned int serial; } reads[REMEMBERED];
 
 static struct holding *holding_of(const struct mgm_lock *lock)
 {
-	for (int i = 0; i < held_count; i++)
-		if (held[i].lock == lock)
-			return &held[i];
+	for (struct holding *holding = held; holding < held + held_count; holding++)
+		if (holding->lock == lock)
+			return holding;
 	return NULL;
 }
 
 bool mgm_is_held(const struct mgm_lock *lock)
 {
 	return holding_of(lock);
-}
-
-void mgm_locks_before_command(void)
-{
-	for (int i = 0; i < held_count; i++)
-		if (held[i].lock->spins)
-			mgm_report("lock-misuse", "a spinlock is held over something that sleeps");
 }
 
 int mgm_acquire(struct mgm_lock *lock)
@@ -46,9 +41,11 @@ int mgm_acquire(struct mgm_lock *lock)
 	}
 	if (holding_of(lock) || held_count == MAX_HELD)
 		mgm_report("driver-hang", "the call waits for a lock that it already holds");
-	if (!lock->spins)
+	if (lock->spins)
+		mgm_spinlocks_held++;
+	else
 		mgm_locks_before_command();
-	held[held_count++] = (struct holding){ lock, mgm_place, ++acquisitions };
+	held[held_count++] = (struct holding){ lock, mgm_place, ++acquisitions, lock->spins };
 	return 0;
 }
 
@@ -56,15 +53,17 @@ void mgm_release(struct mgm_lock *lock)
 {
 	struct holding *holding = holding_of(lock);
 
-	if (holding)
-		memmove(holding, holding + 1, (&held[--held_count] - holding) * sizeof *holding);
-	else
+	if (!holding) {
 		mgm_report("lock-misuse", "a lock that is not held is released");
+		return;
+	}
+	mgm_spinlocks_held -= holding->spins;
+	if (holding != &held[--held_count])
+		memmove(holding, holding + 1, (&held[held_count] - holding) * sizeof *holding);
 }
 
 void mgm_locks_before_access(u32 bucket, u32 index, bool writes)
 {
-	const char *command = writes ? "WRITE_MGM" : "READ_MGM";
 	typeof(*covers) *cover = &covers[bucket % REMEMBERED];
 	typeof(*reads) *read = &reads[index % REMEMBERED];
 	const struct holding *holding = held;
@@ -73,7 +72,8 @@ void mgm_locks_before_access(u32 bucket, u32 index, bool writes)
 	if (cover->lock && cover->bucket == bucket)
 		holding = holding_of(cover->lock);
 	if (!held_count || !holding || holding->lock->capacity != 1) {
-		mgm_report("command-without-lock", "%s runs without the table's lock", command);
+		mgm_report("command-without-lock", "%s runs without the table's lock",
+			   writes ? "WRITE_MGM" : "READ_MGM");
 		return;
 	}
 	cover->bucket = bucket;
@@ -82,14 +82,15 @@ void mgm_locks_before_access(u32 bucket, u32 index, bool writes)
 	if (!writes) {
 		read->index = index;
 		read->serial = holding->serial;
-	} else if (read->serial && read->index == index && read->serial != holding->serial) {
+	} else if (read->serial != holding->serial && read->index == index &&
+		   read->serial > acquisitions_before_call) {
 		mgm_report("command-without-lock", "the lock was dropped between a read and the write");
 	}
 }
 
 void mgm_locks_after_call(void)
 {
-	memset(reads, 0, sizeof reads);
+	acquisitions_before_call = acquisitions;
 	if (held_count) {
 		mgm_place = held[0].place;
 		mgm_report("lock-held-on-return", "the call returns with the lock that it took");

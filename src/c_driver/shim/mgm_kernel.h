@@ -178,7 +178,7 @@ void mgm_at(const char *file, int line);
 #define MGM_TRACED(call) (mgm_at(__FILE__, __LINE__), call)
 
 /* Reports a broken rule at the noted place. It returns only if the driver may go on. */
-void mgm_report(const char *rule, const char *format, ...);
+__attribute__((cold)) void mgm_report(const char *rule, const char *format, ...);
 
 #define MGM_BUG(what) ({ MGM_TRACED(mgm_report("driver-bug", "%s", what)); __builtin_trap(); })
 #define BUG() MGM_BUG("BUG()")

@@ -11,7 +11,15 @@ extern const struct mgm_bus *mgm_host;
 extern struct mgm_place mgm_place;
 #define MGM_PLACE mgm_place.file, mgm_place.line
 
-void mgm_locks_before_command(void);
+/* Defined in locks.c. */
+extern unsigned int mgm_spinlocks_held;
+
+static inline void mgm_locks_before_command(void)
+{
+	if (mgm_spinlocks_held)
+		mgm_report("lock-misuse", "a spinlock is held over something that sleeps");
+}
+
 void mgm_locks_before_access(u32 bucket, u32 index, bool writes);
 void mgm_locks_after_call(void);
 
