@@ -1,11 +1,40 @@
-//! Lets a driver that is loaded at run time call libFuzzer and the sanitizer.
+//! Links `c_driver` so that libFuzzer hears from the driver that it loads at run time.
+
+const COMPARISON_HOOKS: [&str; 9] = [
+    "cmp1",
+    "cmp2",
+    "cmp4",
+    "cmp8",
+    "const_cmp1",
+    "const_cmp2",
+    "const_cmp4",
+    "const_cmp8",
+    "switch",
+];
+
+fn link_with(argument: impl std::fmt::Display) {
+    println!("cargo::rustc-link-arg-bin=c_driver={argument}");
+}
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=src/untraced.c");
     // Not `-rdynamic`, which would keep dead code, whose counters libFuzzer scans for each input.
     for symbols in ["__asan_*", "__sancov_*", "__sanitizer_*"] {
-        println!("cargo::rustc-link-arg-bin=c_driver=-Wl,--export-dynamic-symbol={symbols}");
+        link_with(format_args!("-Wl,--export-dynamic-symbol={symbols}"));
     }
+
+    // Tracing mgm's own comparisons takes half of the time, and crowds the driver's out of
+    // libFuzzer's table. Wrapping diverts only the calls that are linked in, so not the driver's.
+    let mut untraced = cc::Build::new();
+    for object in untraced.file("src/untraced.c").inherit_rustflags(false).compile_intermediates() {
+        link_with(object.display());
+    }
+    for hook in COMPARISON_HOOKS.map(|hook| format!("__sanitizer_cov_trace_{hook}")) {
+        link_with(format_args!(
+            "-Wl,--undefined={hook},--wrap={hook},--defsym=__wrap_{hook}=mgm_untraced"
+        ));
+    }
+
     let sanitizers = std::env::var("CARGO_CFG_SANITIZE").unwrap_or_default();
     println!("cargo::rustc-env=SANITIZERS={sanitizers}");
 }
