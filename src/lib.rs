@@ -69,7 +69,9 @@ pub use text::{Errno, InputError, Located};
 #[doc(hidden)]
 pub mod unstable {
     #[cfg(feature = "c-driver")]
-    pub use crate::c_driver::{BuildOptions, Built, CDriver, DriverSource, Flavour};
+    pub use crate::c_driver::{
+        AfterReport, BuildOptions, Built, CDriver, DriverSource, Flavour, on_sanitizer_report,
+    };
     pub use crate::check::fuzz::{Input, Interpreter, encode, triage};
     #[cfg(feature = "cli")]
     pub use crate::cli::main;

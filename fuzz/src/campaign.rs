@@ -7,7 +7,7 @@ use mgm_emu::unstable::{Flavour, Input};
 
 use crate::lane::Lane;
 use crate::shelf::Shelf;
-use crate::{Result, Settings, cpu_time};
+use crate::{Result, Settings, cpu_time, last_words};
 
 /// The state of one fuzzing process. It prints its totals when it is dropped.
 pub struct Campaign {
@@ -33,6 +33,7 @@ impl Campaign {
         let address_sanitizer = env!("SANITIZERS").contains("address");
         let flavour =
             if cfg!(fuzzing) { Flavour::Fuzzing { address_sanitizer } } else { Flavour::Checking };
+        last_words::listen(settings.findings.clone());
         Self::new(Lane::compiled(&settings, &flavour)?, settings)
     }
 

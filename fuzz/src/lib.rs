@@ -2,6 +2,7 @@
 
 mod campaign;
 mod lane;
+mod last_words;
 mod settings;
 mod shelf;
 
@@ -36,6 +37,7 @@ pub fn start(prepare: fn(Settings) -> Result<Campaign>) {
 
 /// Judges one input. At a finding it prints the scenario and aborts, so libFuzzer saves the input.
 pub fn run(bytes: &[u8]) -> Corpus {
+    last_words::remember(bytes);
     CAMPAIGN.with_borrow_mut(|campaign| {
         let verdict = campaign.as_mut().expect("`start` comes first").run(bytes);
         verdict.unwrap_or_else(|report| {

@@ -5,8 +5,8 @@
 //! the time. The folder is the only state that the processes of a campaign share.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::PathBuf;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -27,7 +27,7 @@ pub struct Shelf {
 
 impl Shelf {
     pub fn open(folder: PathBuf) -> Result<Self> {
-        fs::create_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
+        fs::create_dir_all(&folder).map_err(|error| at(&folder, error))?;
         Ok(Self { folder, rests_until: HashMap::new() })
     }
 
@@ -42,30 +42,35 @@ impl Shelf {
         if self.rests_until.get(rule).is_some_and(|&until| now < until) {
             return Ok(());
         }
-        let in_folder = |error| format!("{}: {error}", self.folder.display());
-        let rest = if self.count(rule).map_err(in_folder)? < MAX_PER_RULE {
-            self.save(rule, bytes, shrink()).map_err(in_folder)?;
-            now.elapsed() * REST_FACTOR
-        } else {
+        let rest = if self.is_full(rule)? {
             REST_WHEN_FULL
+        } else {
+            shrink().map_or(Ok(()), |shrunk| self.keep(rule, shrunk.signature(), bytes))?;
+            now.elapsed() * REST_FACTOR
         };
         self.rests_until.insert(rule, now + rest);
         Ok(())
     }
 
-    fn count(&self, rule: &str) -> io::Result<usize> {
-        let names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name());
-        Ok(names.filter(|name| name.to_string_lossy().starts_with(rule)).count())
-    }
-
-    fn save(&self, rule: &str, bytes: &[u8], shrunk: Option<Counterexample>) -> io::Result<()> {
-        let Some(shrunk) = shrunk else { return Ok(()) };
-        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(shrunk.signature());
-        let path = self.folder.join(format!("{rule}-{digest:016x}"));
-        if !path.exists() {
-            fs::write(&path, bytes)?;
+    /// Saves an input, unless its kind is at the limit or has one with this signature.
+    pub fn keep(&self, kind: &str, signature: impl Hash, bytes: &[u8]) -> Result<()> {
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(signature);
+        let path = self.folder.join(format!("{kind}-{digest:016x}"));
+        if !path.exists() && !self.is_full(kind)? {
+            fs::write(&path, bytes).map_err(|error| at(&path, error))?;
             eprintln!("mgm: saved {}", path.display());
         }
         Ok(())
     }
+
+    fn is_full(&self, kind: &str) -> Result<bool> {
+        let entries = fs::read_dir(&self.folder).map_err(|error| at(&self.folder, error))?;
+        let is_of_kind =
+            |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(kind);
+        Ok(entries.flatten().filter(is_of_kind).count() >= MAX_PER_RULE)
+    }
+}
+
+fn at(path: &Path, error: io::Error) -> String {
+    format!("{}: {error}", path.display())
 }

@@ -11,6 +11,7 @@ mod declarations;
 mod guard;
 mod heap;
 mod loaded;
+mod sanitizer;
 mod source;
 mod statics;
 mod worker;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 
 pub use self::compile::{BuildOptions, Built, Flavour};
 pub use self::loaded::CDriver;
+pub use self::sanitizer::{AfterReport, on_sanitizer_report};
 pub use self::source::DriverSource;
 pub use self::worker::{Supervised, supervise};
 
