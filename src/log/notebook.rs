@@ -3,17 +3,14 @@
 use std::fmt::{self, Display};
 
 use mgm_hw_model::{Gid, Qpn};
-use rustc_hash::FxHashMap;
 
 use super::Line;
 use super::carrier::Excerpt;
 use super::event::Events;
 use super::printk::Transcript;
-use crate::report::{Finding, Rule, Severity};
+use crate::report::{Finding, Place, Rule, Severity, Sieve};
 
 const MAX_LINES_KEPT: usize = 20;
-/// Past this many different diagnoses of one rule, the last one counts the rest.
-const MAX_PER_RULE: usize = 1000;
 
 /// Where a fault lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,36 +130,27 @@ pub struct Notebook {
     pub transcript: Transcript,
     pub diagnoses: Vec<Diagnosis>,
     pub(super) now: Tick,
-    allowed: Vec<&'static Rule>,
-    by_message: FxHashMap<(&'static str, String), usize>,
-    /// For each rule, how many are kept and where the last one is.
-    by_rule: FxHashMap<&'static str, (usize, usize)>,
+    sieve: Sieve,
 }
 
 impl Notebook {
     pub(super) fn new(files: Vec<String>, keep_events: bool, allowed: &[&'static Rule]) -> Self {
-        Self { files, events: Events::new(keep_events), allowed: allowed.into(), ..Self::default() }
+        Self {
+            files,
+            events: Events::new(keep_events),
+            sieve: Sieve::allowing(allowed),
+            ..Self::default()
+        }
     }
 
     /// Adds a diagnosis, or its evidence to one that says the same.
     pub(super) fn note(&mut self, diagnosis: Diagnosis) {
-        let Diagnosis { finding, evidence, .. } = &diagnosis;
-        if self.allowed.iter().any(|rule| rule.id() == finding.rule()) {
-            return;
-        }
-        let key = (finding.rule(), finding.message().to_owned());
-        let (kept, last) = self.by_rule.entry(finding.rule()).or_default();
-        let is_spare = *kept >= MAX_PER_RULE;
-        let same = self.by_message.get(&key).copied().or(is_spare.then_some(*last));
-        match same.map(|at| &mut self.diagnoses[at]) {
-            Some(same) if same.finding.severity() >= finding.severity() => {
-                same.evidence.merge(evidence);
+        match self.sieve.place(&diagnosis.finding, true) {
+            Place::Dropped => {}
+            Place::RepeatOf(position) => {
+                self.diagnoses[position].evidence.merge(&diagnosis.evidence)
             }
-            _ => {
-                (*kept, *last) = (*kept + 1, self.diagnoses.len());
-                self.by_message.insert(key, *last);
-                self.diagnoses.push(diagnosis);
-            }
+            Place::New => self.diagnoses.push(diagnosis),
         }
     }
 

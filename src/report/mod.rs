@@ -3,11 +3,13 @@
 #[cfg(feature = "cli")]
 mod capture;
 mod finding;
+mod findings;
 mod picture;
 pub mod rules;
 
 #[cfg(feature = "cli")]
 pub use capture::Capture;
-pub use finding::{Finding, Findings};
+pub use finding::Finding;
+pub use findings::{Findings, Place, Sieve};
 pub use picture::{ChainPicture, EntryBytes, chain_heads, write_image};
 pub use rules::{Rule, Severity};
