@@ -5,8 +5,8 @@
 #![allow(unsafe_code)]
 
 mod abi;
+mod build;
 mod callbacks;
-mod compile;
 mod declarations;
 mod guard;
 mod heap;
@@ -19,7 +19,7 @@ mod worker;
 use std::io;
 use std::path::PathBuf;
 
-pub use self::compile::{BuildOptions, Built, Flavour};
+pub use self::build::{BuildOptions, Built, Flavour};
 pub use self::loaded::CDriver;
 pub use self::sanitizer::{AfterReport, on_sanitizer_report};
 pub use self::source::DriverSource;

@@ -1,0 +1,115 @@
+//! Writing out the kernel shim, fitted to the user's files.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::super::declarations::{self, identifiers};
+use super::{Build, BuildError, Flavour, SourceFile, line_marker};
+
+macro_rules! embedded {
+    ($folder:literal: $($name:literal),*) => { &[$(($name, include_str!(concat!($folder, $name)))),*] };
+}
+
+const PUBLIC_HEADERS: &[(&str, &str)] =
+    embedded!("../../../include/": "mgm_driver.h", "mgm_trace.h");
+const SHIM_HEADERS: &[(&str, &str)] = embedded!("../shim/": "mgm_kernel.h", "mgm_bitops.h", "mgm_list.h", "mgm_locks.h", "mgm_mthca.h");
+const SHIM_SOURCES: &[(&str, &str)] = embedded!("../shim/": "runtime.h", "device.c", "locks.c", "printk.c", "allocator.c", "bounds.c");
+
+/// The shim is included first, so these need only exist.
+const EMPTY_HEADERS: &str = "mthca_dev.h mthca_cmd.h mthca_memfree.h mthca_provider.h \
+    asm/bitops.h asm/byteorder.h asm/io.h asm/page.h asm/semaphore.h rdma/ib_verbs.h \
+    linux/atomic.h linux/bitfield.h linux/bitmap.h linux/bitops.h linux/bits.h linux/bug.h \
+    linux/build_bug.h linux/cleanup.h linux/compiler.h linux/delay.h linux/device.h \
+    linux/dma-mapping.h linux/err.h linux/errno.h linux/gfp.h linux/init.h linux/kernel.h \
+    linux/list.h linux/lockdep.h linux/log2.h linux/minmax.h linux/mm.h linux/module.h \
+    linux/mutex.h linux/pci.h linux/printk.h linux/ratelimit.h linux/sched.h linux/semaphore.h \
+    linux/slab.h linux/spinlock.h linux/stddef.h linux/string.h linux/types.h linux/vmalloc.h";
+
+impl Build<'_> {
+    /// The public headers and our C, of which any driver may need some.
+    pub(super) fn write_our_files(&self) -> Result<(), BuildError> {
+        for (name, text) in PUBLIC_HEADERS {
+            self.write(Path::new("shim").join(name), text)?;
+        }
+        SHIM_SOURCES.iter().try_for_each(|(name, text)| self.write(name, text))
+    }
+
+    pub(super) fn add_kernel_files(
+        &mut self,
+        main: &SourceFile,
+        allocator: Option<&SourceFile>,
+        header: Option<&SourceFile>,
+    ) -> Result<(), BuildError> {
+        const ENTRY_SIZE: &str = "MTHCA_MGM_ENTRY_SIZE";
+        const TABLE: &str = "struct_mthca_mcg_table";
+        const ALLOCATOR: [&str; 5] = [
+            "struct_mthca_alloc",
+            "mthca_alloc",
+            "mthca_free",
+            "mthca_alloc_init",
+            "mthca_alloc_cleanup",
+        ];
+        let mut wanted = vec![ENTRY_SIZE, "MTHCA_QP_PER_MGM", TABLE];
+        let mut users = vec![main.code.as_str()];
+
+        self.add_user_file(main)?;
+        if let Some(allocator) = allocator {
+            self.add_user_file(allocator)?;
+            self.built.yours.push("mthca_allocator.c".into());
+            wanted.extend(ALLOCATOR);
+            users.push(&allocator.code);
+        } else {
+            self.our_units.push("allocator.c".into());
+            self.built.shim.push("the allocator".into());
+        }
+
+        let mut settings =
+            format!("#define MGM_PASSES_STATUS {}\n", u8::from(main.passes_status()));
+        let (mut types, mut functions, mut names) = (String::new(), String::new(), Vec::new());
+        if let Some(header) = header {
+            let supplied = SHIM_HEADERS.iter().flat_map(|(_, text)| identifiers(text)).collect();
+            for declaration in declarations::select(&header.code, &wanted, &users, &supplied) {
+                let lifted = if declaration.is_function() { &mut functions } else { &mut types };
+                *lifted += &line_marker(&header.path, declaration.line);
+                *lifted += &match self.options.entry_size {
+                    Some(size) => declarations::with_value(declaration.text, ENTRY_SIZE, size),
+                    None => declaration.text.to_owned(),
+                };
+                lifted.push('\n');
+                names.extend(declaration.names);
+            }
+        }
+        for name in wanted.iter().filter(|&wanted| names.iter().any(|name| name == wanted)) {
+            let _ = writeln!(settings, "#define MGM_HAS_{name}");
+        }
+        let _ =
+            writeln!(settings, "#define MGM_ENTRY_SIZE {}", self.options.entry_size.unwrap_or(256));
+        self.write("shim/mgm_settings.h", settings)?;
+        self.write("shim/mgm_lifted_types.h", types)?;
+        self.write("shim/mgm_lifted_functions.h", functions)?;
+
+        for (name, shown) in [(ENTRY_SIZE, ENTRY_SIZE), (TABLE, "struct mthca_mcg_table")] {
+            let is_overridden = name == ENTRY_SIZE && self.options.entry_size.is_some();
+            match names.iter().any(|lifted| lifted == name) && !is_overridden {
+                true => self.built.yours.push(format!("{shown} from mthca_dev.h")),
+                false => self.built.shim.push(shown.into()),
+            }
+        }
+        let era = if main.passes_status() { "as until 2011, with a status" } else { "as today" };
+        self.built
+            .shim
+            .extend(["mailboxes, locks, printk".into(), format!("the commands ({era})")]);
+
+        self.our_units.push("printk.c".into());
+        match &self.options.flavour {
+            Flavour::Bare(runtime) => {
+                self.write("bare.c", runtime)?;
+                self.our_units.push("bare.c".into());
+            }
+            _ => self.our_units.extend(["device.c".into(), "locks.c".into()]),
+        }
+        let empty = EMPTY_HEADERS.split_whitespace().map(|name| (name, ""));
+        let mut headers = SHIM_HEADERS.iter().copied().chain(empty);
+        headers.try_for_each(|(name, text)| self.write(Path::new("shim").join(name), text))
+    }
+}
