@@ -33,12 +33,9 @@ pub fn seed(SeedArguments { scenarios, out }: SeedArguments) -> Result<Verdict, 
         |path: &PathBuf| out.join(path.file_name().unwrap_or_default()).with_extension("seed");
     let outputs: Vec<PathBuf> = scenarios.iter().map(name).collect();
     files::refuse_overwriting(&scenarios, &outputs)?;
-    let read = |path: &PathBuf| {
-        Scenario::read(files::open(path)?).map_err(|it| Failure::in_file(path, it))
-    };
     let seeds = scenarios
         .iter()
-        .map(|path| Ok(encode(&read(path)?)))
+        .map(|path| Ok(encode(&files::read_scenario(path)?)))
         .collect::<Result<Vec<_>, Failure>>()?;
 
     files::create_folder(&out)?;

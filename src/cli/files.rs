@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::Failure;
+use crate::scenario::Scenario;
 use crate::text::Printable;
 
 pub fn is_standard_input(path: &Path) -> bool {
@@ -27,6 +28,10 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>, Failure> {
         return Ok(Box::new(io::stdin().lock()));
     }
     Ok(Box::new(File::open(path).map_err(|error| Failure::in_file(path, error))?))
+}
+
+pub fn read_scenario(path: &Path) -> Result<Scenario, Failure> {
+    Scenario::read(open(path)?).map_err(|error| Failure::in_file(path, error))
 }
 
 pub fn create_folder(path: &Path) -> Result<(), Failure> {

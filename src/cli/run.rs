@@ -50,8 +50,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let outputs = [image, dmesg, pcap].into_iter().flatten();
     files::refuse_overwriting(pins.path.iter().chain([path]), outputs)?;
 
-    let mut scenario =
-        Scenario::read(files::open(path)?).map_err(|error| Failure::in_file(path, error))?;
+    let mut scenario = files::read_scenario(path)?;
     for (group, bucket) in pins.read(scenario.geometry.heads())?.iter() {
         if let Some(own) = scenario.pins.insert(group, bucket).filter(|&own| own != bucket) {
             let message = format!("this pins {group} to {bucket}, and the scenario to {own}");

@@ -139,6 +139,10 @@ fn write_text(groups: &[Group], passing: &[&str]) -> io::Result<()> {
     if let Some(first) = passing.first() {
         let count = passing.len();
         writeln!(out, "{count} passing, such as {first}; is --driver the one that was fuzzed?")?;
+        writeln!(
+            out,
+            "what only AddressSanitizer sees shows with `cargo +nightly fuzz run c_driver FILE`"
+        )?;
     }
     out.flush()
 }
