@@ -1,25 +1,30 @@
 #!/usr/bin/env bash
 # Mutation-tests the core with cargo-mutants, and writes the results to mutants.out.PART.
 #
-#     scripts/cargo-mutants.sh card|host [CARGO-MUTANTS-FLAG...]
+#     scripts/cargo-mutants.sh card|host|dump [CARGO-MUTANTS-FLAG...]
 #
-# It edits the working tree as it goes, so commit first. Each part builds only the test binary
-# that covers it.
+# It edits the working tree as it goes, so commit first. Each part builds only the tests
+# that cover it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+dumps_only='\b(judge_table|read_while)\b'
 part=${1:-}
 case $part in
 card)
-    selection=(--package mgm-hw-model --cargo-arg=--test=card)
-    selection+=(--file 'hw-model/src/{table,chain,firmware,receive}.rs')
+    selection=(--package mgm-hw-model --cargo-arg=--tests)
+    selection+=(--file 'hw-model/src/{table,chain,firmware,receive,layout/entry}.rs')
     ;;
 host)
-    selection=(--package mgm-emu --no-default-features --cargo-arg=--test=host)
-    selection+=(--file src/driver/mthca.rs --file 'src/judge/*.rs' --exclude-re '\bjudge_table\b')
+    selection=(--package mgm-emu --no-default-features --cargo-arg=--lib --cargo-arg=--test=host)
+    selection+=(--file src/driver/mthca.rs --file 'src/judge/*.rs' --exclude-re "$dumps_only")
+    ;;
+dump)
+    selection=(--package mgm-emu --cargo-arg=--test=log --file 'src/judge/*.rs' --re "$dumps_only")
+    selection+=(--cargo-test-arg=table::)
     ;;
 *)
-    echo "usage: $0 card|host [CARGO-MUTANTS-FLAG...]" >&2
+    echo "usage: $0 card|host|dump [CARGO-MUTANTS-FLAG...]" >&2
     exit 2
     ;;
 esac

@@ -93,9 +93,9 @@ fn each_opcode_keeps_its_meaning() {
         (0xc8..=0xcf, &[0x03, 0xab, 0xcd, 0xef, 0, 0x03], "pin G1 0\nattach 0xabcdef G1".into()),
         (0xd0..=0xd3, &[0xc1, 0x23, 0, 0], "pin G1 0\nattach 0x406 G1 lid=0xc123".into()),
         (0xd4..=0xd7, &[0], "audit".into()),
-        (0xd8..=0xdb, &[33], "fail 2".into()),
-        (0xdc..=0xdf, &[31], "fail 32 late".into()),
-        (0xe0..=0xe1, &[0], "fail alloc 1".into()),
+        (0xd8..=0xdb, &[0xd9], "fail 2".into()),
+        (0xdc..=0xdf, &[0xff], "fail 32 late".into()),
+        (0xe0..=0xe1, &[0xe8], "fail alloc 9".into()),
     ];
     for (opcodes, operands, text) in operations {
         for opcode in opcodes {

@@ -27,6 +27,8 @@ const FAIL_LATE: u8 = 0xdc;
 const FAIL_ALLOCATION: u8 = 0xe0;
 const RESERVED: u8 = 0xe2;
 
+/// Few calls get past their eighth command, so only an operand from here up aims a fault further.
+const ANY_POSITION: u8 = 0xe0;
 /// How many groups and QPs an operand can name at one time.
 const REGISTERS: usize = 16;
 /// As a bucket: leave the group to the hash.
@@ -85,7 +87,7 @@ impl Input {
     fn decode_operation(&mut self, bytes: &mut &[u8], registers: &mut Registers) -> Option<()> {
         let [opcode, operand] = take(bytes)?;
         let (high, low) = (usize::from(operand >> 4), usize::from(operand & 0xf));
-        let nth = u32::from(operand % 32) + 1;
+        let nth = u32::from(operand % if operand < ANY_POSITION { 8 } else { 32 }) + 1;
         match opcode {
             ATTACH..SEND => {
                 let attaches = matches!(opcode, ATTACH..DETACH | ATTACH_MANY..DETACH_MANY);
@@ -186,6 +188,10 @@ pub fn encode(scenario: &Scenario) -> (Vec<u8>, usize) {
     (encoder.bytes, left_out)
 }
 
+fn position(nth: u32) -> u8 {
+    (nth as u8 - 1) | if nth > 8 { ANY_POSITION } else { 0 }
+}
+
 struct Encoder<'a> {
     scenario: &'a Scenario,
     bytes: Vec<u8>,
@@ -215,9 +221,9 @@ impl Encoder<'_> {
             Statement::Audit if self.scenario.geometry.entries() <= MAX_AUDITED_ENTRIES => {
                 [AUDIT, 0]
             }
-            Statement::FailCommand(nth @ 1..=32, Fault::Late) => [FAIL_LATE, nth as u8 - 1],
-            Statement::FailCommand(nth @ 1..=32, _) => [FAIL, nth as u8 - 1],
-            Statement::FailAllocation(nth @ 1..=32) => [FAIL_ALLOCATION, nth as u8 - 1],
+            Statement::FailCommand(nth @ 1..=32, Fault::Late) => [FAIL_LATE, position(nth)],
+            Statement::FailCommand(nth @ 1..=32, _) => [FAIL, position(nth)],
+            Statement::FailAllocation(nth @ 1..=32) => [FAIL_ALLOCATION, position(nth)],
             _ => return false,
         };
         self.bytes.extend(operation);
