@@ -21,6 +21,7 @@ static u64 commands;
 void *calloc(size_t count, size_t size);
 void *mgm_allocate(size_t count, size_t size, gfp_t flags) { return calloc(count, size); }
 void mgm_free(const void *memory) {}
+void mgm_init_lock(struct mgm_lock *lock, int capacity, bool spins) {}
 int mgm_acquire(struct mgm_lock *lock) { return 0; }
 void mgm_release(struct mgm_lock *lock) {}
 

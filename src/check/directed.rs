@@ -159,13 +159,18 @@ fn qp_bits(settings: &Check) -> Vec<Case> {
     bases.flat_map(|base| (0..24).map(move |bit| (base, bit))).map(case).collect()
 }
 
-/// Two groups of a bucket that differ in one bit, and groups whose GID is nearly all zero.
+/// Two groups of a bucket that differ in one bit, or in two that cancel if the GID is folded into a
+/// word; and groups whose GID is nearly all zero.
 fn gid_bits(settings: &Check) -> Vec<Case> {
     const ONLY_FIRST_BYTE: u128 = 0xff << 120;
     /// 224.0.0.0 as an IPv4-mapped address, which the verbs admit though it starts with zeros.
     const MAPPED: u128 = 0xffff_e000_0000;
     let bases = [nth_group(0).to_bits(), ONLY_FIRST_BYTE].into_iter();
     let one_bit = bases.flat_map(|base| (0..120).map(move |bit| [base, base ^ 1 << bit]));
+    let folded = [8, 16, 32, 64].into_iter().flat_map(|width| {
+        let [low, high] = [0, width].map(|bit| ONLY_FIRST_BYTE | 1 << bit);
+        [[low, high], [ONLY_FIRST_BYTE, low | high]]
+    });
     let first_byte = [[MAPPED, MAPPED | ONLY_FIRST_BYTE], [MAPPED | ONLY_FIRST_BYTE, MAPPED]];
     let case = |pair: [u128; 2]| {
         let mut case = Case::on(settings.table(4));
@@ -178,7 +183,7 @@ fn gid_bits(settings: &Check) -> Vec<Case> {
         case.attach(&one, &second);
         case.audited()
     };
-    one_bit.chain(first_byte).map(case).collect()
+    one_bit.chain(folded).chain(first_byte).map(case).collect()
 }
 
 /// The AMGM fills, refuses, still serves what needs no entry, and is reused after it has holes.

@@ -55,6 +55,27 @@ fn a_header_of_the_users_supplies_what_the_shim_lacks() {
 }
 
 #[test]
+fn the_kernels_helpers_give_the_kernels_values() {
+    let prints = r#"static DEFINE_IDA(numbers); char text[4]; u8 bytes[5] = {};
+        u8 *copy __free(kfree) = kmemdup(gid, 16, GFP_KERNEL);
+        int first = ida_alloc_range(&numbers, 7, 8, GFP_KERNEL), second = ida_alloc_min(&numbers, 7, GFP_KERNEL);
+        put_unaligned_be32(to_mqp(qp)->qpn, bytes + 1);
+        printk("%5phN %x %x ", bytes, get_unaligned_be16(copy), be32_to_cpu(be32_encode_bits(3, GENMASK(31, 6))));
+        pr_cont("%d %d %d ", first, second, ida_alloc_range(&numbers, 7, 8, GFP_KERNEL));
+        ida_free(&numbers, 7);
+        pr_cont("%d %zd ", ida_alloc_min(&numbers, 7, GFP_KERNEL), strscpy(text, "four", sizeof text));
+        pr_cont("%s %d%d%d\n", text, rdma_is_zero_gid(gid), rdma_is_zero_gid(&zgid), rdma_is_multicast_addr((void *)gid));
+        ida_destroy(&numbers);"#;
+    let log = dmesg_of(&driver(&[(ATTACH, &format!("{prints} {ATTACH}"))]), &[]);
+    assert_eq!(log, "0000000406 ff12 c0 7 8 -28 7 -7 fou 011\n");
+}
+
+#[test]
+fn an_errno_without_its_sign_is_a_warning() {
+    driver(&[("-ENOMEM", "ENOMEM")]).check(&WITHIN_HEADS).exits(0).says("warning[positive-errno]");
+}
+
+#[test]
 fn an_awkward_name_or_a_windows_editor_changes_nothing() {
     let saved = format!("\u{feff}{}", SOURCE.replace('\n', "\r\n"));
     Edited::new("-o \"$(x)\\ é@.c", &saved, &[]).check(&WITHIN_HEADS).exits(0);
@@ -66,6 +87,15 @@ fn locks_mailboxes_and_assertions_are_judged() {
         ("command-without-lock", ("\tmutex_lock(", "\t(void)(")),
         ("lock-held-on-return", ("mutex_unlock(", "(void)(")),
         ("lock-misuse", ("mutex_init(", "spin_lock_init(")),
+        ("lock-misuse", ("\tmutex_lock(", "mutex_init(&dev->mcg_table.mutex); mutex_lock(")),
+        (
+            "lock-misuse",
+            (ATTACH, "static DEFINE_SPINLOCK(it); guard(spinlock)(&it); return !vmalloc(1);"),
+        ),
+        (
+            "command-without-lock",
+            ("\tu16 bucket;", "u16 bucket; struct mthca_dev copy = *dev; dev = &copy;"),
+        ),
         ("driver-hang", ("mutex_unlock(", "mutex_lock(")),
         ("memory-leak", ("mthca_free_mailbox(", "(void)(")),
         ("memory-misuse", ("return error;", "mthca_free_mailbox(dev, box); return error;")),

@@ -118,6 +118,20 @@ fn misconduct_is_a_finding() {
                 "\tmutex_unlock(&dev->mcg_table.mutex); mutex_lock(&dev->mcg_table.mutex); if (i != 1)",
             ),
         ),
+        (
+            "command-without-lock",
+            each(
+                "\tif (!link)",
+                "mutex_unlock(&dev->mcg_table.mutex); mutex_lock(&dev->mcg_table.mutex); if (!link)",
+            ),
+        ),
+        (
+            "attach-ineffective",
+            each(
+                "memcmp(mgm->gid, gid, 16)",
+                "(*(u64 *)mgm->gid ^ *(u64 *)gid ^ *(u64 *)(mgm->gid + 8) ^ *(u64 *)(gid + 8))",
+            ),
+        ),
         ("lock-held-on-return", nth(0, "mutex_unlock(", "(void)(")),
         ("lock-misuse", each("mutex_init(", "(void)(")),
         ("driver-crash", nth(0, "i < MTHCA_QP_PER_MGM", "i <= MTHCA_QP_PER_MGM")),

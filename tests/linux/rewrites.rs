@@ -24,7 +24,17 @@ pub fn as_in_2006(source: &str) -> String {
     edited(&source, &edits)
 }
 
-const REWRITES: [(&str, &[Edit]); 7] = [
+const REWRITES: [(&str, &[Edit]); 8] = [
+    (
+        "a second walk after the lock was dropped",
+        &[nth(
+            0,
+            "\tif (index != -1) {",
+            "mutex_unlock(&dev->mcg_table.mutex); mutex_lock(&dev->mcg_table.mutex);
+            if ((err = find_mgm(dev, gid->raw, mailbox, &hash, &prev, &index))) goto out;
+            if (index != -1) {",
+        )],
+    ),
     ("no read of a new entry", &[each("err = mthca_READ_MGM(dev, index, mailbox);", "")]),
     (
         "a spare read",

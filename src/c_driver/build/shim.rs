@@ -12,18 +12,24 @@ macro_rules! embedded {
 
 const PUBLIC_HEADERS: &[(&str, &str)] =
     embedded!("../../../include/": "mgm_driver.h", "mgm_trace.h");
-const SHIM_HEADERS: &[(&str, &str)] = embedded!("../shim/": "mgm_kernel.h", "mgm_bitops.h", "mgm_list.h", "mgm_locks.h", "mgm_mthca.h");
+const SHIM_HEADERS: &[(&str, &str)] = embedded!("../shim/":
+    "mgm_bitops.h", "mgm_bytes.h", "mgm_ida.h", "mgm_kernel.h", "mgm_list.h", "mgm_locks.h",
+    "mgm_mthca.h", "mgm_printk.h", "mgm_verbs.h");
 const SHIM_SOURCES: &[(&str, &str)] = embedded!("../shim/": "runtime.h", "device.c", "locks.c", "printk.c", "allocator.c", "bounds.c");
 
 /// The shim is included first, so these need only exist.
-const EMPTY_HEADERS: &str = "mthca_dev.h mthca_cmd.h mthca_memfree.h mthca_provider.h \
-    asm/bitops.h asm/byteorder.h asm/io.h asm/page.h asm/semaphore.h rdma/ib_verbs.h \
+const EMPTY_HEADERS: &str = "\
+    mthca_dev.h mthca_cmd.h mthca_memfree.h mthca_provider.h asm/barrier.h asm/bitops.h \
+    asm/byteorder.h asm/io.h asm/page.h asm/semaphore.h asm/unaligned.h linux/array_size.h \
     linux/atomic.h linux/bitfield.h linux/bitmap.h linux/bitops.h linux/bits.h linux/bug.h \
-    linux/build_bug.h linux/cleanup.h linux/compiler.h linux/delay.h linux/device.h \
-    linux/dma-mapping.h linux/err.h linux/errno.h linux/gfp.h linux/init.h linux/kernel.h \
-    linux/list.h linux/lockdep.h linux/log2.h linux/minmax.h linux/mm.h linux/module.h \
-    linux/mutex.h linux/pci.h linux/printk.h linux/ratelimit.h linux/sched.h linux/semaphore.h \
-    linux/slab.h linux/spinlock.h linux/stddef.h linux/string.h linux/types.h linux/vmalloc.h";
+    linux/build_bug.h linux/cleanup.h linux/compiler.h linux/container_of.h linux/delay.h \
+    linux/dev_printk.h linux/device.h linux/dma-mapping.h linux/err.h linux/errno.h \
+    linux/export.h linux/gfp.h linux/gfp_types.h linux/hardirq.h linux/idr.h linux/in6.h \
+    linux/init.h linux/jiffies.h linux/ktime.h linux/kernel.h linux/limits.h linux/list.h linux/lockdep.h \
+    linux/log2.h linux/minmax.h linux/mm.h linux/module.h linux/moduleparam.h linux/mutex.h \
+    linux/pci.h linux/printk.h linux/ratelimit.h linux/rwsem.h linux/sched.h linux/semaphore.h \
+    linux/slab.h linux/spinlock.h linux/stddef.h linux/string.h linux/swab.h linux/types.h \
+    linux/unaligned.h linux/vmalloc.h net/ipv6.h rdma/ib_addr.h rdma/ib_cache.h rdma/ib_verbs.h";
 
 impl Build<'_> {
     /// The public headers and our C, of which any driver may need some.

@@ -23,6 +23,8 @@ void *mgm_allocate(size_t count, size_t size, gfp_t flags)
 {
 	void *memory;
 
+	if (flags & MGM_GFP_SLEEPS)
+		mgm_check_sleep();
 	if (__builtin_mul_overflow(count, size, &size))
 		return NULL;
 	memory = mgm_host->alloc(mgm_host, size, MGM_PLACE);
@@ -98,7 +100,7 @@ int mthca_MGID_HASH(struct mthca_dev *dev __always_unused, struct mthca_mailbox 
 {
 	int result;
 
-	mgm_locks_before_command();
+	mgm_check_sleep();
 	last_bucket = 0;
 	result = mgm_host->mgid_hash(mgm_host, buffer_of(box), &last_bucket, MGM_PLACE);
 	*hash = last_bucket;
@@ -141,13 +143,16 @@ static int init(const struct mgm_bus *bus)
 
 static int call(int (*verb)(struct ib_qp *, union ib_gid *, u16), u32 qpn, const u8 *bytes, u16 lid)
 {
-	struct ib_qp qp = { &card.ib_dev, qpn, IB_QPT_UD };
+	struct mthca_qp qp = { { &card.ib_dev, qpn, IB_QPT_UD }, qpn, 1 };
 	int result;
 
 	memcpy(callers_gid, bytes, sizeof *callers_gid);
-	result = verb(&qp, callers_gid, lid);
-	if (memcmp(callers_gid, bytes, sizeof *callers_gid) || qp.qp_num != qpn)
+	mgm_locks_before_call(__builtin_frame_address(0));
+	result = verb(&qp.ibqp, callers_gid, lid);
+	if (memcmp(callers_gid, bytes, sizeof *callers_gid) || qp.ibqp.qp_num != qpn)
 		mgm_host->report(mgm_host, "memory-misuse", "the call overwrote its caller's GID or QP");
+	if (result > 0)
+		mgm_host->report(mgm_host, "positive-errno", "the call returns an error without its minus sign");
 	return returning(result);
 }
 

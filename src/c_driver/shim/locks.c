@@ -14,6 +14,9 @@ static struct holding {
 static size_t held_count;
 unsigned int mgm_spinlocks_held;
 static unsigned int acquisitions, acquisitions_before_call;
+static const void *callers_frame;
+/* The acquisitions under which this call first touched the table, and last read its bucket's head. */
+static unsigned int first_access, head_read;
 
 /* The lock that last covered a bucket. One lock for each bucket would do, so it is not global. */
 static struct { u32 bucket; const struct mgm_lock *lock; } covers[REMEMBERED];
@@ -33,6 +36,23 @@ bool mgm_is_held(const struct mgm_lock *lock)
 	return holding_of(lock);
 }
 
+void mgm_may_sleep(void)
+{
+	mgm_check_sleep();
+}
+
+void mgm_init_lock(struct mgm_lock *lock, int capacity, bool spins)
+{
+	for (int i = 0; i < REMEMBERED; i++) {
+		if (covers[i].lock != lock)
+			continue;
+		if (capacity)
+			mgm_report("lock-misuse", "a lock that other calls may hold is initialised again");
+		covers[i].lock = NULL;
+	}
+	*lock = (struct mgm_lock){ capacity, spins };
+}
+
 int mgm_acquire(struct mgm_lock *lock)
 {
 	if (!lock->capacity) {
@@ -44,7 +64,7 @@ int mgm_acquire(struct mgm_lock *lock)
 	if (lock->spins)
 		mgm_spinlocks_held++;
 	else
-		mgm_locks_before_command();
+		mgm_check_sleep();
 	held[held_count++] = (struct holding){ lock, mgm_place, ++acquisitions, lock->spins };
 	return 0;
 }
@@ -62,35 +82,55 @@ void mgm_release(struct mgm_lock *lock)
 		memmove(holding, holding + 1, (&held[held_count] - holding) * sizeof *holding);
 }
 
+void mgm_locks_before_call(const void *frame)
+{
+	callers_frame = frame;
+}
+
+/* Whether it keeps other calls out: it admits one holder, and is not on this call's stack. */
+static bool excludes(const struct mgm_lock *lock)
+{
+	uintptr_t address = (uintptr_t)lock;
+
+	return lock->capacity == 1 &&
+	       (address > (uintptr_t)callers_frame || address < (uintptr_t)__builtin_frame_address(0));
+}
+
 void mgm_locks_before_access(u32 bucket, u32 index, bool writes)
 {
 	typeof(*covers) *cover = &covers[bucket % REMEMBERED];
 	typeof(*reads) *read = &reads[index % REMEMBERED];
-	const struct holding *holding = held;
+	bool is_known = cover->lock && cover->bucket == bucket;
+	const struct holding *holding = is_known ? holding_of(cover->lock) : held_count ? held : NULL;
 
-	mgm_locks_before_command();
-	if (cover->lock && cover->bucket == bucket)
-		holding = holding_of(cover->lock);
-	if (!held_count || !holding || holding->lock->capacity != 1) {
+	mgm_check_sleep();
+	if (!holding || (!is_known && !excludes(holding->lock))) {
 		mgm_report("command-without-lock", "%s runs without the table's lock",
 			   writes ? "WRITE_MGM" : "READ_MGM");
 		return;
 	}
 	cover->bucket = bucket;
 	cover->lock = holding->lock;
+	first_access = first_access ?: holding->serial;
 
 	if (!writes) {
 		read->index = index;
 		read->serial = holding->serial;
-	} else if (read->serial != holding->serial && read->index == index &&
+		head_read = index == bucket ? holding->serial : head_read;
+	} else if (first_access != holding->serial && read->index == index &&
 		   read->serial > acquisitions_before_call) {
-		mgm_report("command-without-lock", "the lock was dropped between a read and the write");
+		/* Another call may have changed the entry since, or the chain that led to it. */
+		if (read->serial != holding->serial)
+			mgm_report("command-without-lock", "the lock was dropped between a read and the write");
+		else if (head_read != holding->serial)
+			mgm_report("command-without-lock", "the lock was dropped between the walk and the write");
 	}
 }
 
 void mgm_locks_after_call(void)
 {
 	acquisitions_before_call = acquisitions;
+	first_access = 0;
 	if (held_count) {
 		mgm_place = held[0].place;
 		mgm_report("lock-held-on-return", "the call returns with the lock that it took");

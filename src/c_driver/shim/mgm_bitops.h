@@ -2,7 +2,7 @@
 #ifndef MGM_BITOPS_H
 #define MGM_BITOPS_H
 
-#include "mgm_kernel.h"
+#include "mgm_bytes.h"
 
 #define BITS_PER_LONG (8 * __SIZEOF_LONG__)
 #define BITS_TO_LONGS(bits) DIV_ROUND_UP(bits, BITS_PER_LONG)
@@ -13,6 +13,12 @@
 #define GENMASK_ULL(high, low) ((2ULL << (high)) - BIT_ULL(low))
 #define FIELD_GET(mask, word) (((word) & (mask)) >> __builtin_ctzll(mask))
 #define FIELD_PREP(mask, value) (((typeof(mask))(value) << __builtin_ctzll(mask)) & (mask))
+#define u32_get_bits(word, mask) FIELD_GET(mask, word)
+#define u32_encode_bits(value, mask) ((u32)FIELD_PREP(mask, value))
+#define be32_get_bits(word, mask) u32_get_bits(be32_to_cpu(word), mask)
+#define be32_encode_bits(value, mask) cpu_to_be32(u32_encode_bits(value, mask))
+#define be32_replace_bits(word, value, mask) (((word) & ~cpu_to_be32(mask)) | be32_encode_bits(value, mask))
+#define be32p_replace_bits(place, value, mask) ((void)(*(place) = be32_replace_bits(*(place), value, mask)))
 
 #define ffs __builtin_ffs
 #define __ffs __builtin_ctzl
@@ -92,5 +98,6 @@ static inline void mgm_put_bits(unsigned long *map, unsigned int bit, unsigned i
 	((unsigned long *)kmalloc_array(BITS_TO_LONGS(bits), sizeof(long), flags))
 #define bitmap_zalloc(bits, flags) bitmap_alloc(bits, (flags) | __GFP_ZERO)
 #define bitmap_free kfree
+DEFINE_FREE(bitmap, void *, kfree(_T))
 
 #endif

@@ -105,13 +105,20 @@ static inline int PTR_ERR_OR_ZERO(const void *p) { return IS_ERR(p) ? (int)PTR_E
 #define rmb barrier
 #define wmb barrier
 #define cpu_relax barrier
-#define might_sleep() ((void)0)
-#define cond_resched() ((void)0)
-#define msleep(time) ((void)(time))
-#define mdelay msleep
-#define udelay msleep
-#define usleep_range(least, most) ((void)(least), (void)(most))
+void mgm_may_sleep(void);
+#define might_sleep() MGM_TRACED(mgm_may_sleep())
+#define cond_resched might_sleep
+#define msleep(time) ((void)(time), might_sleep())
+#define usleep_range(least, most) ((void)(least), msleep(most))
+#define mdelay(time) ((void)(time))
+#define udelay mdelay
 #define dump_stack() ((void)0)
+
+/* No time passes, so that a run repeats. */
+#define jiffies 0UL
+#define HZ 250
+#define current (&(struct { char comm[16]; int pid; }){ "mgm", 1 })
+#define task_pid_nr(task) ((task)->pid)
 
 #define INT_MAX __INT_MAX__
 #define UINT_MAX (~0U)
@@ -130,48 +137,6 @@ static inline int PTR_ERR_OR_ZERO(const void *p) { return IS_ERR(p) ? (int)PTR_E
 #define swap(a, b) ({ typeof(a) mgm_first = (a); (a) = (b); (b) = mgm_first; (void)0; })
 #define static_assert(condition, ...) _Static_assert(condition, #condition)
 #define BUILD_BUG_ON(condition) ((void)sizeof(char[(condition) ? -1 : 1]))
-
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-#define MGM_BIG(bits, value) __builtin_bswap##bits(value)
-#define MGM_LITTLE(bits, value) ((u##bits)(value))
-#else
-#define MGM_BIG(bits, value) ((u##bits)(value))
-#define MGM_LITTLE(bits, value) __builtin_bswap##bits(value)
-#endif
-#define cpu_to_be16(value) MGM_BIG(16, value)
-#define cpu_to_be32(value) MGM_BIG(32, value)
-#define cpu_to_be64(value) ((u64)MGM_BIG(64, value))
-#define cpu_to_le16(value) MGM_LITTLE(16, value)
-#define cpu_to_le32(value) MGM_LITTLE(32, value)
-#define be16_to_cpu cpu_to_be16
-#define be32_to_cpu cpu_to_be32
-#define be64_to_cpu cpu_to_be64
-#define le16_to_cpu cpu_to_le16
-#define le32_to_cpu cpu_to_le32
-#define be16_to_cpup(pointer) be16_to_cpu(*(const u16 *)(pointer))
-#define be32_to_cpup(pointer) be32_to_cpu(*(const u32 *)(pointer))
-#define be64_to_cpup(pointer) be64_to_cpu(*(const u64 *)(pointer))
-#define htons cpu_to_be16
-#define ntohs cpu_to_be16
-#define htonl cpu_to_be32
-#define ntohl cpu_to_be32
-#define swab16 __builtin_bswap16
-#define swab32 __builtin_bswap32
-
-void *memcpy(void *, const void *, size_t);
-void *memmove(void *, const void *, size_t);
-void *memset(void *, int, size_t);
-int memcmp(const void *, const void *, size_t);
-size_t strlen(const char *);
-int strcmp(const char *, const char *);
-
-static inline void *memchr_inv(const void *start, int byte, size_t length)
-{
-	for (const u8 *at = start; length--; at++)
-		if (*at != (u8)byte)
-			return (void *)at;
-	return NULL;
-}
 
 /* Notes the caller's place for the shim function that it is about to call. */
 void mgm_at(const char *file, int line);
@@ -194,77 +159,13 @@ __attribute__((cold)) void mgm_report(const char *rule, const char *format, ...)
 #define WARN_ON_ONCE WARN_ON
 #define WARN_ONCE WARN
 
-/* Logging. Every level is on. */
-#define KERN_EMERG ""
-#define KERN_ALERT ""
-#define KERN_CRIT ""
-#define KERN_ERR ""
-#define KERN_WARNING ""
-#define KERN_NOTICE ""
-#define KERN_INFO ""
-#define KERN_DEBUG ""
-#define KERN_CONT "\001"
-int printk(const char *format, ...);
-int mgm_snprintf(char *text, size_t size, const char *format, ...);
-int scnprintf(char *text, size_t size, const char *format, ...);
-#define snprintf mgm_snprintf
-#define sprintf(text, ...) mgm_snprintf(text, INT_MAX, __VA_ARGS__)
-#define printk_ratelimit() 1
-#define printk_ratelimited printk
-#define printk_once printk
-#define pr_emerg printk
-#define pr_alert printk
-#define pr_crit printk
-#define pr_err printk
-#define pr_warn printk
-#define pr_warning printk
-#define pr_notice printk
-#define pr_info printk
-#define pr_debug printk
-#define pr_devel printk
-#define pr_err_once printk
-#define pr_warn_once printk
-#define pr_info_once printk
-#define pr_err_ratelimited printk
-#define pr_warn_ratelimited printk
-#define pr_info_ratelimited printk
-#define pr_debug_ratelimited printk
-#define pr_cont(...) printk(KERN_CONT __VA_ARGS__)
-
-enum { DUMP_PREFIX_NONE, DUMP_PREFIX_ADDRESS, DUMP_PREFIX_OFFSET };
-void print_hex_dump(const char *level, const char *prefix, int prefix_type, int row_size,
-		    int group_size, const void *bytes, size_t length, bool ascii);
-#define print_hex_dump_debug(...) print_hex_dump("", __VA_ARGS__)
-#define print_hex_dump_bytes(prefix, type, bytes, length) \
-	print_hex_dump("", prefix, type, 16, 1, bytes, length, true)
-
-struct device { char unused; };
-struct pci_dev { struct device dev; };
-#define dev_name(device) ((void)(device), "0000:04:00.0")
-#define pci_name dev_name
-#define dev_err(device, format, ...) printk("ib_mthca %s: " format, dev_name(device), ##__VA_ARGS__)
-#define dev_printk(level, ...) dev_err(__VA_ARGS__)
-#define dev_emerg dev_err
-#define dev_alert dev_err
-#define dev_crit dev_err
-#define dev_warn dev_err
-#define dev_notice dev_err
-#define dev_info dev_err
-#define dev_dbg dev_err
-#define dev_err_once dev_err
-#define dev_warn_once dev_err
-#define dev_info_once dev_err
-#define dev_err_ratelimited dev_err
-#define dev_warn_ratelimited dev_err
-#define dev_info_ratelimited dev_err
-#define dev_dbg_ratelimited dev_err
-
 /* Memory. It comes poisoned unless it is asked for zeroed. */
 #define PAGE_SHIFT 12
 #define PAGE_SIZE (1UL << PAGE_SHIFT)
-#define GFP_KERNEL 0U
+#define MGM_GFP_SLEEPS 2U
+#define GFP_KERNEL MGM_GFP_SLEEPS
+#define GFP_NOIO MGM_GFP_SLEEPS
 #define GFP_ATOMIC 0U
-#define GFP_NOIO 0U
 #define GFP_NOWAIT 0U
 #define __GFP_NOWARN 0U
 #define __GFP_ZERO 1U
@@ -278,8 +179,8 @@ void mgm_free(const void *memory);
 	void *mgm_copy = kmalloc(size, flags); \
 	mgm_copy ? memcpy(mgm_copy, from, size) : NULL; })
 #define kfree(memory) MGM_TRACED(mgm_free(memory))
-#define vmalloc(size) kmalloc(size, 0)
-#define vzalloc(size) kzalloc(size, 0)
+#define vmalloc(size) kmalloc(size, GFP_KERNEL)
+#define vzalloc(size) kzalloc(size, GFP_KERNEL)
 #define kvmalloc kmalloc
 #define kvzalloc kzalloc
 #define kvcalloc kcalloc
@@ -289,6 +190,15 @@ void mgm_free(const void *memory);
 #define get_zeroed_page(flags) ((unsigned long)kzalloc(PAGE_SIZE, flags))
 #define free_page(address) kfree((void *)(address))
 #define clear_page(page) memset(page, 0, PAGE_SIZE)
+
+/* `void *block __free(kfree) = ...` frees at the end of the scope. */
+#define DEFINE_FREE(name, type, action) \
+	static inline void mgm_free_##name(void *variable) { type _T = *(type *)variable; action; }
+#define __free(name) __attribute__((cleanup(mgm_free_##name)))
+#define no_free_ptr(pointer) ({ typeof(pointer) mgm_kept = (pointer); (pointer) = NULL; mgm_kept; })
+#define return_ptr(pointer) return no_free_ptr(pointer)
+DEFINE_FREE(kfree, void *, if (!IS_ERR_OR_NULL(_T)) kfree(_T))
+DEFINE_FREE(kvfree, void *, if (!IS_ERR_OR_NULL(_T)) kfree(_T))
 
 /* One thread runs at a time, so these are plain integers. */
 typedef struct { int counter; } atomic_t;

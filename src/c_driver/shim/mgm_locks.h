@@ -12,8 +12,10 @@ struct mgm_lock {
 
 struct mutex { struct mgm_lock lock; };
 struct semaphore { struct mgm_lock lock; };
+struct rw_semaphore { struct mgm_lock lock; };
 typedef struct { struct mgm_lock lock; } spinlock_t;
 
+void mgm_init_lock(struct mgm_lock *lock, int capacity, bool spins);
 /* Returns 0, as an uninterrupted wait does. */
 int mgm_acquire(struct mgm_lock *lock);
 void mgm_release(struct mgm_lock *lock);
@@ -21,12 +23,15 @@ bool mgm_is_held(const struct mgm_lock *lock);
 
 #define DEFINE_MUTEX(name) struct mutex name = { { 1, false } }
 #define DECLARE_MUTEX(name) struct semaphore name = { { 1, false } }
+#define DEFINE_SEMAPHORE(name, count) struct semaphore name = { { count, false } }
+#define DECLARE_RWSEM(name) struct rw_semaphore name = { { 1, false } }
 #define DEFINE_SPINLOCK(name) spinlock_t name = { { 1, true } }
-#define sema_init(it, count) ((void)((it)->lock = (struct mgm_lock){ count, false }))
+#define sema_init(it, count) MGM_TRACED(mgm_init_lock(&(it)->lock, count, false))
 #define mutex_init(it) sema_init(it, 1)
 #define init_MUTEX mutex_init
+#define init_rwsem mutex_init
 #define mutex_destroy(it) sema_init(it, 0)
-#define spin_lock_init(it) ((void)((it)->lock = (struct mgm_lock){ 1, true }))
+#define spin_lock_init(it) MGM_TRACED(mgm_init_lock(&(it)->lock, 1, true))
 
 #define mutex_lock(it) MGM_TRACED(mgm_acquire(&(it)->lock))
 #define mutex_unlock(it) MGM_TRACED(mgm_release(&(it)->lock))
@@ -38,6 +43,8 @@ bool mgm_is_held(const struct mgm_lock *lock);
 #define down_interruptible mutex_lock
 #define down_trylock(it) (!mutex_trylock(it))
 #define up mutex_unlock
+#define down_write mutex_lock
+#define up_write mutex_unlock
 #define spin_lock mutex_lock
 #define spin_lock_bh mutex_lock
 #define spin_lock_irq mutex_lock

@@ -12,22 +12,16 @@
 #define MTHCA_PROVIDER_H
 #define MTHCA_MEMFREE_H
 
-#include "mgm_bitops.h"
+#include "mgm_ida.h"
 #include "mgm_list.h"
 #include "mgm_locks.h"
 #include "mgm_settings.h"
+#include "mgm_verbs.h"
 
 struct mthca_dev;
 struct mthca_icm_table;
 
-union ib_gid {
-	u8 raw[16];
-	struct { __be64 subnet_prefix, interface_id; } global;
-};
-
-enum ib_qp_type { IB_QPT_SMI, IB_QPT_GSI, IB_QPT_RC, IB_QPT_UC, IB_QPT_UD };
-struct ib_device { char name[64]; struct device dev; };
-struct ib_qp { struct ib_device *device; u32 qp_num; enum ib_qp_type qp_type; };
+struct mthca_qp { struct ib_qp ibqp; u32 qpn; u8 port; };
 struct mthca_mailbox { dma_addr_t dma; void *buf; };
 
 #ifndef MGM_HAS_struct_mthca_alloc
@@ -78,6 +72,7 @@ struct mthca_dev {
 #define DRV_NAME "ib_mthca"
 #define PFX DRV_NAME ": "
 #define to_mdev(device) container_of(device, struct mthca_dev, ib_dev)
+#define to_mqp(qp) container_of(qp, struct mthca_qp, ibqp)
 #define mthca_is_memfree(card) ((void)(card), false)
 #define mthca_err(card, ...) dev_err(&(card)->pdev->dev, __VA_ARGS__)
 #define mthca_warn mthca_err

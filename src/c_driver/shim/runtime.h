@@ -14,12 +14,14 @@ extern struct mgm_place mgm_place;
 /* Defined in locks.c. */
 extern unsigned int mgm_spinlocks_held;
 
-static inline void mgm_locks_before_command(void)
+static inline void mgm_check_sleep(void)
 {
 	if (mgm_spinlocks_held)
 		mgm_report("lock-misuse", "a spinlock is held over something that sleeps");
 }
 
+/* Whatever the driver has on its stack lies below `frame`. */
+void mgm_locks_before_call(const void *frame);
 void mgm_locks_before_access(u32 bucket, u32 index, bool writes);
 void mgm_locks_after_call(void);
 

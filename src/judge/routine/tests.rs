@@ -105,6 +105,7 @@ fn the_shortcut_changes_no_finding() {
                 (0..rng.u8(..3)).for_each(|_| spoil(&mut writes, &bus, &mut rng));
             }
             apply(&writes, &mut bus);
+            judges[1].0.is_sound = false;
             let [quick, full] = judges.each_mut().map(|(judge, found)| {
                 judge.judge(bus.card.table(), bus.card.hash(), &bus.journal, Some(&outcome), found);
                 (found.as_slice(), judge.linked_entries())

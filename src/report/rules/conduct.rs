@@ -41,17 +41,22 @@ rules! {
 
     COMMAND_WITHOUT_LOCK: Error "command-without-lock",
     "READ_MGM or WRITE_MGM ran without the table's lock.",
-    "Each edit is a read and then a write, so the lock must be held from the first to the last. \
-     Judged for drivers on the kernel shim only.";
+    "Each edit is a walk, a read and then a write, so one lock that other calls share must be \
+     held from the first to the last, or the walk must start again. Judged for drivers on the kernel shim only.";
 
     LOCK_HELD_ON_RETURN: Error "lock-held-on-return",
     "A call returned with a lock still held.",
     "The next call would wait for ever. Judged for drivers on the kernel shim only.";
 
     LOCK_MISUSE: Error "lock-misuse",
-    "A lock was used uninitialised, released when free, or was a spinlock held over a command.",
-    "Commands sleep, so only a mutex or a semaphore can cover them. Judged for drivers on the \
-     kernel shim only.";
+    "A lock was used uninitialised, reset in use, released when free, or spun over a sleep.",
+    "Commands and GFP_KERNEL allocations sleep, so only a mutex or a semaphore can cover them. \
+     Judged for drivers on the kernel shim only.";
+
+    POSITIVE_ERRNO: Warning "positive-errno",
+    "A call returned a positive number.",
+    "The kernel's callers take it for a failure, but a system call hands it to user space as a \
+     success. Judged for drivers on the kernel shim only.";
 
     SINGLE_QP_GROUPS: Error "single-qp-groups",
     "The driver declares that a group takes only one QP.",
