@@ -173,7 +173,8 @@ struct Trouble {
     qpns: FxHashSet<Qpn>,
 }
 
-type Likeness = (Option<Verb>, Option<Cause>, Option<Errno>, String, Option<String>, bool);
+/// The flags are whether it is traced, and whether it names a QP.
+type Likeness = (Option<Verb>, Option<Cause>, Option<Errno>, String, Option<String>, [bool; 2]);
 
 #[derive(Debug, Default)]
 pub struct Incidents {
@@ -230,6 +231,12 @@ impl Incidents {
         }
     }
 
+    pub fn rename(&mut self, old: &str, new: &str) {
+        self.close();
+        let names = self.troubles.values_mut().filter_map(|it| it.first.interface.as_mut());
+        names.filter(|name| *name == old).for_each(|name| new.clone_into(name));
+    }
+
     fn close(&mut self) {
         let Some(Incident { report, evidence, last, .. }) = self.open.take() else { return };
         let Report { verb, cause, errno, group, qpn, .. } = report;
@@ -239,7 +246,7 @@ impl Incidents {
             errno,
             report.card.clone(),
             report.interface.clone(),
-            report.traced.is_some(),
+            [report.traced.is_some(), qpn.is_some()],
         );
         let trouble = self.troubles.entry(likeness).or_insert_with(|| Trouble {
             first: report,

@@ -6,6 +6,7 @@ use mgm_hw_model::Gid;
 use rustc_hash::FxHashMap;
 
 use super::card::{Card, Shape};
+use super::carrier::WallClock;
 use super::event::{Event, Kind};
 use super::incident::{Cause, Incidents, Report, Voice};
 use super::ipoib::{Interface, Membership, State, Story};
@@ -15,7 +16,7 @@ use super::notebook::{Diagnosis, Evidence, Layer, Notebook, Tick};
 use super::printk::Known;
 use super::sa::SaLog;
 use super::trace::Failed;
-use super::{Line, Options};
+use super::{CLOCK_SLACK, Line, Options};
 use crate::report::Severity;
 use crate::report::rules::log as rules;
 
@@ -35,6 +36,8 @@ pub struct Machine {
     /// What `ibv_devinfo` says of each device.
     pub devices: Vec<Device>,
     pub(super) uptime: Duration,
+    /// Syslog's time on its latest line that had one, and that line's file.
+    clock: Option<(WallClock, usize)>,
     by_name: FxHashMap<String, usize>,
     /// The shape of a card that has not told its own.
     shape: Shape,
@@ -120,11 +123,34 @@ impl Machine {
             Message::Card(news) => return self.hear_news(news, context, options, book),
             Message::Ipoib(message) => return self.hear_ipoib(message, context, book),
             Message::Tool(tool) => return self.hear_tool(tool, context),
-            _ => {
+            Message::RenamedFrom(old) => {
+                if let Some(position) = self.by_name.remove(&old) {
+                    self.by_name.insert(context.source.into(), position);
+                    self.interfaces[position].name = context.source.into();
+                    self.incidents.rename(&old, context.source);
+                }
                 return false;
             }
+            _ => return false,
         }
         true
+    }
+
+    /// Warns if the lines run backwards, since an old success would then pass for a recovery.
+    pub(super) fn watch_clock(&mut self, context: &Context<'_>, book: &mut Notebook) {
+        let Some(now) = context.clock else { return };
+        let last = self.clock.replace((now, context.line.file));
+        let last = last.filter(|&(_, file)| file == context.line.file);
+        if last.and_then(|(last, _)| now.before(last)).is_some_and(|step| step > CLOCK_SLACK) {
+            let message = format!(
+                "{}the time goes back, and lines are read as oldest first, so a recovery may be none",
+                label(&self.host, "")
+            );
+            let warning = Diagnosis::new(&rules::OUT_OF_ORDER, Layer::Log, context.line, message);
+            book.note(
+                warning.next("if this is from journalctl -r, reverse it: tac LOG | mgm replay -"),
+            );
+        }
     }
 
     /// Lines were lost, so nothing is known any more.

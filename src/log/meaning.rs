@@ -193,6 +193,7 @@ pub fn join_errno(errno: Errno) -> &'static str {
         Errno::EAGAIN => "no subnet manager is known yet, so nothing was sent",
         Errno::ENETRESET => "a port event voided the membership",
         Errno::EINTR => "the request was cancelled",
+        Errno::ENOMEM => "this host had no memory or room for it",
         _ => errno.meaning().unwrap_or("an errno that is not known here"),
     }
 }

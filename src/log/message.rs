@@ -5,7 +5,7 @@ use std::time::Duration;
 use mgm_hw_model::layout::{Opcode, Status};
 use mgm_hw_model::{Geometry, Gid, Index, Lid, Qpn};
 
-use super::carrier::Excerpt;
+use super::carrier::{Excerpt, WallClock};
 use super::grammar::Fields;
 use crate::driver::{Call, Verb};
 use crate::text::Errno;
@@ -30,6 +30,7 @@ pub struct Context<'a> {
     pub source: &'a str,
     pub is_mlx4: bool,
     pub uptime: Option<Duration>,
+    pub clock: Option<WallClock>,
     /// The process, which only a kprobe's line gives.
     pub task: Option<u64>,
     pub fields: &'a Fields<'a>,
@@ -60,6 +61,12 @@ pub enum Message {
     /// The journal's separator, which names no host.
     JournalReboot,
     LinesLost,
+    /// Lines that name no host are this one's, from here on.
+    Heading,
+    /// The host that was `localhost` has this name now.
+    HostNamed(String),
+    /// The interface had this name until now.
+    RenamedFrom(String),
     /// It starts as a known message does, and then does not parse.
     Garbled {
         may_change_table: bool,
@@ -176,7 +183,16 @@ pub enum Ipoib {
     Flush,
     AllJoined,
     LinkReady,
+    Mishap(Mishap),
     Chatter,
+}
+
+/// Trouble inside IPoIB, in a line that names no group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mishap {
+    NoAddressHandle,
+    NoMemory,
+    LeaveDuringJoin,
 }
 
 /// What happened to an interface's membership of one group.

@@ -46,6 +46,8 @@ use crate::text::Pins;
 
 /// Processors stamp their lines slightly out of order. A clock that goes back further has restarted.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
+/// What syslog calls a host early in its boot.
+const UNNAMED_HOSTS: [&str; 2] = ["localhost", "localhost.localdomain"];
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -68,6 +70,8 @@ pub struct Replay {
     machines: Vec<Machine>,
     /// Each host's latest boot.
     current: FxHashMap<String, usize>,
+    /// Whose the lines are that name no host.
+    heading: String,
     sa: SaLog,
     recognised: u64,
 }
@@ -88,8 +92,8 @@ impl Replay {
     /// `files` names the logs, for messages.
     pub fn new(files: Vec<String>, options: Options) -> Self {
         let book = Notebook::new(files, options.keep_events, &options.allowed);
-        let (machines, current, sa) = Default::default();
-        Self { options, book, machines, current, sa, recognised: 0 }
+        let (machines, current, heading, sa) = Default::default();
+        Self { options, book, machines, current, heading, sa, recognised: 0 }
     }
 
     /// Reads the log whose name is at position `file`.
@@ -98,8 +102,20 @@ impl Replay {
     }
 
     fn hear(&mut self, message: Message, context: &Context<'_>) {
-        self.book.now += 1;
+        self.book.now += u64::from(message != Message::Heading);
         let is_news = match message {
+            Message::Heading => {
+                // The first lines may have come before any heading, or have lost theirs.
+                if self.heading.is_empty() && !self.current.contains_key(context.host) {
+                    self.rename("", context.host);
+                }
+                context.host.clone_into(&mut self.heading);
+                false
+            }
+            Message::HostNamed(name) => {
+                UNNAMED_HOSTS.into_iter().for_each(|old| self.rename(old, &name));
+                false
+            }
             Message::Sa(message) => self.sa.hear(message, context.line, &mut self.book),
             Message::JournalReboot => {
                 for &position in self.current.values() {
@@ -121,6 +137,7 @@ impl Replay {
             message => {
                 let position = self.machine(context, message == Message::Boot);
                 let (machine, book) = (&mut self.machines[position], &mut self.book);
+                machine.watch_clock(context, book);
                 if let Message::Garbled { excerpt, .. } = &message {
                     let message = format!(
                         "this looks like a multicast message, but does not parse: `{excerpt}`"
@@ -144,10 +161,20 @@ impl Replay {
         self.recognised += u64::from(is_news);
     }
 
+    fn rename(&mut self, old: &str, new: &str) {
+        let Some(position) = self.current.remove(old) else { return };
+        if let Some(earlier) = self.current.insert(new.into(), position) {
+            self.machines[earlier].is_current = false;
+            self.machines[position].boot = self.machines[earlier].boot + 1;
+        }
+        self.machines[position].host = new.into();
+    }
+
     /// The machine that a message is from, which is a new one after a reboot.
     fn machine(&mut self, context: &Context<'_>, is_boot: bool) -> usize {
         let mut boot = 1;
-        if let Some(&position) = self.current.get(context.host) {
+        let host = if context.host.is_empty() { &self.heading } else { context.host };
+        if let Some(&position) = self.current.get(host) {
             let machine = &mut self.machines[position];
             let last = std::mem::replace(&mut machine.uptime, Duration::ZERO);
             let went_back =
@@ -158,9 +185,9 @@ impl Replay {
             }
             (machine.is_current, boot) = (false, machine.boot + 1);
         }
-        let mut machine = Machine::new(context.host, boot);
+        let mut machine = Machine::new(host, boot);
         machine.uptime = context.uptime.unwrap_or_default();
-        self.current.insert(context.host.into(), self.machines.len());
+        self.current.insert(host.into(), self.machines.len());
         self.machines.push(machine);
         self.machines.len() - 1
     }

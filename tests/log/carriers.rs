@@ -166,6 +166,7 @@ fn a_damaged_line_is_reported_and_not_guessed_at() {
     for damaged in [
         format!("ib0: multicast join failed for {BROADCAST}, status"),
         format!("ib0: multicast join failed for {BROADCAST}, status -2z"),
+        format!("ib0: multicast join failed for {BROADCAST}, status -1>"),
         format!("ib0: joining MGID {}", &BROADCAST[..37]),
         format!("ib0: MGID {} AV ffff8800, LID 0xc000, SL 0", BROADCAST.replace("401b", "4o1b")),
         "ib0: multicast join fai".to_owned(),
@@ -210,6 +211,14 @@ fn hosts_cards_and_boots_stay_apart() {
         ("[50.000000] ", "[ 9.000000] ", 1),
         ("[50.000000] ", "[49.999000] ", 0),
         ("", "-- Reboot --\n", 1),
+        ("May  1 10:00:00 localhost kernel: ", "May  1 10:00:01 a1 kernel: ", 1),
+        (
+            "May  1 10:00:00 localhost kernel: ",
+            "May  1 10:00:00 a1 systemd[1]: Hostname set to <a1>.\nMay  1 10:00:01 a1 kernel: ",
+            0,
+        ),
+        ("", "[root@a1 ~]# dmesg\n", 0),
+        ("Error: ", "", 0),
     ] {
         replay(format!("{first}{failed}\n{second}{joined}\n"), &[]).exits(status);
     }
@@ -218,6 +227,68 @@ fn hosts_cards_and_boots_stay_apart() {
     };
     let ran = replay(on_card(1) + &on_card(2), &[]).exits(0);
     assert_eq!(rows(&ran, "groups", &["card"]), ["0000:01:00.0", "0000:02:00.0"]);
+}
+
+#[test]
+fn each_way_of_naming_a_host_tells_two_apart() {
+    let failed = format!("ib0: multicast join failed for {BROADCAST}, status -22");
+    for carrier in [
+        "WHO: [ 5.000000] TEXT",
+        "WHO1: TEXT",
+        "logs/WHO.dmesg:[ 5.000000] TEXT",
+        "> WHO.dmesg:17:[ 5.000000] TEXT",
+        "Sun 2024-03-03 10:00:11 CET WHO kernel: TEXT",
+        "Mar  3 10:00:11 WHO [ 5.000000] TEXT",
+        "<4>1 2024-03-03T10:00:11.003Z WHO kernel - - - TEXT",
+        r#"{"MESSAGE":"TEXT","_HOSTNAME":"WHO"}"#,
+        "---------------\nWHO (7)\n---------------\nTEXT",
+        "[root@WHO ~]# dmesg | grep ib0\nTEXT",
+        "> me@WHO:/tmp$ dmesg\n> TEXT",
+    ] {
+        let on = |host, text: &str| carrier.replace("WHO", host).replace("TEXT", text) + "\n";
+        for (second, rule) in [("a", "recovered"), ("b", "broadcast-join-failed")] {
+            let ran = replay(on("a", &failed) + &on(second, "ib0: link becomes ready"), &[]);
+            assert_eq!(ran.rules(), [rule], "{carrier}");
+        }
+    }
+}
+
+#[test]
+fn a_link_may_come_up_under_a_new_name_or_in_a_daemons_words() {
+    let failed = format!("kernel: ib0: multicast join failed for {BROADCAST}, status -22");
+    let renamed = "kernel: ib_mthca 0000:04:00.0 ibp4s0: renamed from ib0 (while UP)";
+    for (later, status) in [
+        (&[renamed, "kernel: ibp4s0: link becomes ready"][..], 0),
+        (&[renamed, "kernel: ib0: link becomes ready"], 1),
+        (&["systemd-networkd[9]: ib0: Gained carrier"], 0),
+        (&["systemd-networkd[9]: eth0: Gained carrier"], 1),
+        (
+            &["NetworkManager[9]: <info>  [1709456415.1234] device (ib0): carrier: link connected"],
+            0,
+        ),
+    ] {
+        let lines = [failed.as_str()].into_iter().chain(later.iter().copied());
+        let log: String = lines.map(|line| format!("Mar 03 10:00:11 node1 {line}\n")).collect();
+        replay(log, &[]).exits(status);
+    }
+}
+
+#[test]
+fn a_log_that_runs_backwards_gets_a_warning() {
+    let line = |time| format!("{time} node1 kernel: ib0: joining MGID {BROADCAST}\n");
+    for (second, warns) in
+        [("Mar 03 10:00:01", true), ("Mar 03 10:05:30", false), ("Mar 04 01:00:00", false)]
+    {
+        let ran = replay(line("Mar 03 10:05:31") + &line(second), &[]).exits(0);
+        assert_eq!(ran.rules() == ["out-of-order"], warns, "{second}");
+    }
+}
+
+#[test]
+fn a_reply_that_quotes_a_trace_does_not_repeat_it() {
+    let quoted: String = TRACE.lines().map(|line| format!("> {line}\n")).collect();
+    let ran = replay(format!("{TRACE}\nOn Tuesday, you wrote:\n{quoted}"), &[]).exits(0);
+    assert_eq!(events(&ran), events(&replay(TRACE, &[])));
 }
 
 #[test]

@@ -43,6 +43,10 @@ fn a_failed_join_matters_according_to_its_group_and_what_follows() {
         (failed(BROADCAST, -11).repeat(3), "error broadcast-join-failed sa"),
         (failed(BROADCAST, -22) + ready, "note recovered sa"),
         (failed(BROADCAST, -22) + &ready.replace("ib0", "ib1"), "error broadcast-join-failed sa"),
+        (failed(BROADCAST, -12), "error broadcast-join-failed ipoib"),
+        ("ib0: ib_address_create failed -ENOMEM".into(), "warning join-failed ipoib"),
+        ("ib0: failed to allocate broadcast group".into(), "warning join-failed ipoib"),
+        ("ib0: ipoib_mcast_leave on an in-flight join".into(), "warning join-failed ipoib"),
         (failed(BROADCAST, -102), "warning join-failed ipoib"),
         (failed(ROUTERS, -22), "note send-only-refused sa"),
         (joining(ROUTERS) + &failed(ROUTERS, -22), "error join-failed sa"),
@@ -180,4 +184,13 @@ fn an_allowed_rule_is_not_reported() {
     let log = failed(BROADCAST, -22);
     assert!(replay(&log, &["--allow", "broadcast-join-failed"]).exits(0).rules().is_empty());
     mgm_with_input(&["replay", "-"], log).exits(1).says("layer: SA").says("next: ");
+}
+
+#[test]
+fn a_qp_is_not_paired_with_the_group_of_another_failure() {
+    let log = format!("{MTHCA} QP 00004a not found in MGM\n{MTHCA} MGID {OTHER} not found\n");
+    assert_eq!(
+        rows(&replay(log, &[]), "findings", &["qpn", "gid"]),
+        ["74", "ff12:401b:ffff::1:203"]
+    );
 }

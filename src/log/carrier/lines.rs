@@ -1,13 +1,23 @@
-//! The few things that do go by lines: patches, mail encodings and the numbering of /dev/kmsg.
+//! The few things that do go by lines: patches, quotations, headings, mail encodings and the
+//! numbering of /dev/kmsg.
+
+use std::hash::BuildHasher;
 
 use memchr::{memchr, memchr_iter};
 use quoted_printable::ParseMode;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Window;
+use super::hosts::Headings;
 use crate::text::wording::kernel;
 
 /// How many lines can lie between two records of /dev/kmsg.
 const KMSG_DETAIL_LINES: u64 = 20;
+
+/// A shorter line may be a fragment that only happens to repeat.
+const SHORTEST_QUOTATION: usize = 40;
+/// No mail thread is longer.
+const LAST_LINE_OF_MAIL: u64 = 50_000;
 
 const DASHES: [char; 4] = ['\u{2011}', '\u{2013}', '\u{2014}', '\u{2212}'];
 /// The first byte of each of those in UTF-8.
@@ -17,6 +27,9 @@ const PUNCTUATION_LEAD: u8 = 0xe2;
 pub struct Lines {
     hunk: Option<Hunk>,
     kmsg: Option<Kmsg>,
+    headings: Headings,
+    /// For the digest of each line, the depth at which it was first quoted.
+    depths: FxHashMap<u64, usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,8 +56,17 @@ impl Lines {
 
     pub fn push(&mut self, number: u64, line: &[u8], window: &mut Window) {
         let (quote_depth, body) = unquote(line);
-        if self.is_in_patch(quote_depth, body) {
+        if self.is_in_patch(quote_depth, body)
+            || number <= LAST_LINE_OF_MAIL && self.quotes_earlier_line(quote_depth, body)
+        {
             return;
+        }
+        if let Some(host) = self.headings.host_from(body) {
+            window.start_section(&host);
+        }
+        if let Some(kept) = cut_by_pager(line) {
+            // A stray letter spoils the value, which may have lost digits.
+            return window.push(number, 0, &[kept, b"x>\n"].concat());
         }
         if self.has_lost_records(body) {
             window.push(number, 0, format!("{}\n", kernel::MESSAGES_DROPPED.0).as_bytes());
@@ -64,6 +86,13 @@ impl Lines {
             return window.push(number, 0, text.as_bytes());
         }
         window.push(number, 0, line);
+    }
+
+    /// A reply repeats what it answers, one level deeper. That did not happen twice.
+    fn quotes_earlier_line(&mut self, depth: usize, body: &[u8]) -> bool {
+        let text = body.trim_ascii();
+        text.len() >= SHORTEST_QUOTATION
+            && *self.depths.entry(FxBuildHasher.hash_one(text)).or_insert(depth) < depth
     }
 
     fn is_in_patch(&mut self, quote_depth: usize, body: &[u8]) -> bool {
@@ -123,6 +152,13 @@ fn unquote(mut line: &[u8]) -> (usize, &[u8]) {
         (depth, line) = (depth + 1, rest.strip_prefix(b" ").unwrap_or(rest));
     }
     (depth, line)
+}
+
+/// `journalctl` ends a line that is too long for the screen with `>`. Only a cut number matters.
+fn cut_by_pager(line: &[u8]) -> Option<&[u8]> {
+    let kept = line.trim_ascii_end().strip_suffix(b">")?;
+    let is_bracket = kept.iter().any(|byte| matches!(byte, b'<' | b'>'));
+    (kept.last()?.is_ascii_digit() && !is_bracket).then_some(kept)
 }
 
 /// The second number of `6,339,5140900,-;text`.

@@ -4,6 +4,7 @@
 //! The grammar sees a [`Window`] instead: the characters that matter, end to end, each with a mark
 //! for the kind of gap in front of it.
 
+mod hosts;
 mod lines;
 mod skim;
 mod stamp;
@@ -12,5 +13,5 @@ mod window;
 #[cfg(test)]
 pub use self::skim::HINTS;
 pub use self::skim::read;
-pub use self::stamp::{Names, Stamp};
+pub use self::stamp::{Names, Prefixes, Stamp, WallClock};
 pub use self::window::{Excerpt, Gap, Window, squeezed};

@@ -29,6 +29,40 @@ impl Names {
     }
 }
 
+/// What a record's prefixes tell.
+#[derive(Debug)]
+pub struct Prefixes<'a> {
+    /// Empty unless it is given in a way that survives rewrapping.
+    pub host: &'a str,
+    /// A host that is given in another way, so that the next record may well have lost it.
+    pub likely_host: Option<String>,
+    pub uptime: Option<Duration>,
+    pub clock: Option<WallClock>,
+}
+
+/// Syslog's time, which has no year.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WallClock {
+    /// The two characters in front of the time, which differ from day to day.
+    day: [u8; 2],
+    time: Duration,
+}
+
+impl WallClock {
+    fn at_end_of(text: &[u8]) -> Option<Self> {
+        let &[.., d1, d2 @ b'0'..=b'9', h1, h2, b':', m1, m2, b':', s1, s2] = text else {
+            return None;
+        };
+        let seconds = (decimal(&[h1, h2])? * 60 + decimal(&[m1, m2])?) * 60 + decimal(&[s1, s2])?;
+        Some(Self { day: [d1, d2], time: Duration::from_secs(seconds) })
+    }
+
+    /// How much earlier on the same day this is.
+    pub fn before(self, other: Self) -> Option<Duration> {
+        other.time.checked_sub(self.time).filter(|_| self.day == other.day)
+    }
+}
+
 /// A reader that moves backwards, from a message to the start of its record.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamp<'a> {
@@ -175,13 +209,22 @@ impl<'a> Stamp<'a> {
         }
     }
 
-    /// Takes the prefixes of dmesg, /dev/kmsg, syslog, journald and pdsh, and gives the time since
-    /// boot and the host, where they tell.
-    pub fn take_prefixes(&mut self) -> (Option<Duration>, &'a str) {
+    /// Takes the prefixes of dmesg, /dev/kmsg, syslog, journald and pdsh.
+    pub fn take_prefixes(&mut self) -> Prefixes<'a> {
+        let message = self.start;
         self.skip_to_prefixes();
         let uptime = self.take_kmsg_header().or_else(|| self.take_brackets());
+        let record = if uptime.is_some() { self.start } else { message };
         let host = if self.take(b"kernel:") { self.take_syslog_host() } else { self.take_label() };
-        (uptime.or_else(|| self.take_brackets()), self.window.str(host.unwrap_or_default()))
+        Prefixes {
+            clock: host.as_ref().and_then(|_| WallClock::at_end_of(self.text())),
+            likely_host: match host {
+                Some(_) => None,
+                None => self.window.host_before(record, uptime.is_some()),
+            },
+            host: self.window.str(host.unwrap_or_default()),
+            uptime: uptime.or_else(|| self.take_brackets()),
+        }
     }
 
     /// `6,339,5140900,-;`

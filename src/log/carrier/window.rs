@@ -1,12 +1,16 @@
 //! A stretch of a log without its white space, quote marks, colours and stray bytes.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::hosts;
 use crate::text::Located;
 
 const ESCAPE: u8 = 0x1b;
 /// How many bytes of its line an excerpt keeps on each side.
 const EXCERPT_MARGIN: usize = 1000;
+/// The most characters that a logger puts in front of a record, as `journalctl -o json` does.
+const MAX_PREFIX: usize = 2000;
 
 /// What was removed in front of a character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +75,8 @@ pub struct Window {
     pending_gap: u8,
     pieces: Vec<Piece>,
     raw: Vec<u8>,
+    /// Where each heading's host starts to speak, in order.
+    sections: VecDeque<(usize, String)>,
 }
 
 impl Window {
@@ -112,6 +118,30 @@ impl Window {
     #[inline]
     pub fn line(&self, at: usize) -> u64 {
         self.pieces[self.piece_at(at)].line
+    }
+
+    /// The host that the line names in front of the record at `at`, in one of the rarer ways.
+    pub fn host_before(&self, at: usize, is_stamped: bool) -> Option<String> {
+        let position = self.piece_at(at);
+        let (piece, raw) = (self.pieces[position], self.raw_of(position));
+        if at == piece.start || piece.column > 0 {
+            return None;
+        }
+        let mut kept = (0..raw.len()).filter(|&offset| CLASSES[usize::from(raw[offset])].0 != 0);
+        let first = kept.next()?;
+        let record = kept.nth(Some(at - piece.start - 1).filter(|&it| it < MAX_PREFIX)?)?;
+        hosts::in_prefix(&raw[first..], record - first, is_stamped).map(lower_case)
+    }
+
+    /// Notes that what is added next comes from this host.
+    pub(super) fn start_section(&mut self, host: &[u8]) {
+        self.sections.push_back((self.text.len(), lower_case(host)));
+    }
+
+    /// Takes the headings in front of `at`, and gives the host of the last.
+    pub fn take_heading(&mut self, at: usize) -> Option<String> {
+        let count = self.sections.iter().take_while(|section| section.0 <= at).count();
+        self.sections.drain(..count).next_back().map(|(_, host)| host)
     }
 
     /// Whether the line that ends in front of `at` looks cut at a fixed width: it is as long as
@@ -179,6 +209,7 @@ impl Window {
     pub fn drop_before(&mut self, at: usize) -> usize {
         let first = self.piece_at(at);
         let Some(&Piece { start, raw_start, .. }) = self.pieces.get(first) else { return 0 };
+        self.move_sections_back(start);
         self.pieces.drain(..first);
         self.text.drain(..start);
         self.gaps.drain(..start);
@@ -190,12 +221,25 @@ impl Window {
         start
     }
 
+    /// Of the headings that are passed, only the last still matters.
+    fn move_sections_back(&mut self, by: usize) {
+        if let Some(host) = self.take_heading(by) {
+            self.sections.push_front((by, host));
+        }
+        self.sections.iter_mut().for_each(|section| section.0 -= by);
+    }
+
     pub fn clear(&mut self) {
+        self.move_sections_back(self.text.len());
         self.text.clear();
         self.gaps.clear();
         self.pieces.clear();
         self.raw.clear();
     }
+}
+
+fn lower_case(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).to_ascii_lowercase()
 }
 
 pub(super) fn characters(utf8: &[u8]) -> u64 {

@@ -8,7 +8,7 @@ use super::pattern::Pattern;
 use super::traces::{kprobes, portable, printks};
 use super::{Form, Speaker, refusal};
 use crate::log::message::{
-    CardNews, Complaint, Failure, Ipoib, Message, Reason, Sa, Site, Step, Tool,
+    CardNews, Complaint, Failure, Ipoib, Message, Mishap, Reason, Sa, Site, Step, Tool,
 };
 use crate::text::Errno;
 use crate::text::wording::{Wording, ipoib, kernel, mlx4, mthca, opensm, tools};
@@ -191,6 +191,10 @@ fn interfaces(forms: &mut Vec<Form>) {
         (ipoib::PORT_NOT_ACTIVE, Ipoib::PortNotActive),
         (ipoib::FLUSHING_GROUPS, Ipoib::Flush),
         (ipoib::ALL_JOINED, Ipoib::AllJoined),
+        (ipoib::NO_ADDRESS_HANDLE, Ipoib::Mishap(Mishap::NoAddressHandle)),
+        (ipoib::NO_MEMORY[0], Ipoib::Mishap(Mishap::NoMemory)),
+        (ipoib::NO_MEMORY[1], Ipoib::Mishap(Mishap::NoMemory)),
+        (ipoib::LEAVE_DURING_JOIN, Ipoib::Mishap(Mishap::LeaveDuringJoin)),
     ];
     for (wording, meaning) in fixed.into_iter().chain(ipoib::CHATTER.map(|it| (it, Ipoib::Chatter)))
     {
@@ -198,10 +202,17 @@ fn interfaces(forms: &mut Vec<Form>) {
     }
 
     let mut family = Family::new(forms, Speaker::AnyInterface, Message::Ipoib);
-    family.add(kernel::LINK_READY, |_| Some(Ipoib::LinkReady));
+    for wording in [kernel::LINK_READY, kernel::GAINED_CARRIER] {
+        family.add(wording, |_| Some(Ipoib::LinkReady));
+    }
     family.add(ipoib::NUMBERED_EVENT, |f| {
         Some(if PORT_EVENTS.contains(&f.number(0)?) { Ipoib::PortEvent } else { Ipoib::Chatter })
     });
+
+    Family::new(forms, Speaker::Probe, Message::Ipoib)
+        .add(kernel::LINK_CONNECTED, |_| Some(Ipoib::LinkReady));
+    Family::new(forms, Speaker::AnyInterface, Message::RenamedFrom)
+        .add(kernel::RENAMED, |f| Some(f.word(0).into()));
 
     let mut family = Family::new(forms, Speaker::Tool, Message::Ipoib);
     family.add(ipoib::LEAVE_GIVEN_UP, |f| f.errno(0).map(Ipoib::LeaveGivenUp));
@@ -245,6 +256,9 @@ fn others(forms: &mut Vec<Form>) {
     let mut family = Family::new(forms, Speaker::Logger, |message| message);
     for wording in kernel::OTHER_LOSSES.into_iter().chain([kernel::MESSAGES_DROPPED]) {
         family.add(wording, |_| Some(Message::LinesLost));
+    }
+    for wording in kernel::HOST_NAMED {
+        family.add(wording, |f| Some(Message::HostNamed(f.unbroken_word(0).into())));
     }
     let mut family = Family::new(forms, Speaker::Banner, |message| message);
     family.add(kernel::BOOT, |_| Some(Message::Boot));

@@ -13,7 +13,7 @@ use memchr::memmem;
 
 pub use self::pattern::Fields;
 use self::pattern::Pattern;
-use super::carrier::{self, Gap, Names, Stamp, Window};
+use super::carrier::{self, Gap, Names, Prefixes, Stamp, Window};
 use super::message::{Context, Line, Message};
 
 /// A wording is looked for by this many of its first characters, so that a cut line still shows.
@@ -95,7 +95,8 @@ pub fn read(
     input: impl Read,
     hear: impl FnMut(Message, &Context<'_>),
 ) -> io::Result<()> {
-    let mut scanner = Scanner { file, hear, names: Names::default(), position: 0, floor: 0 };
+    let mut scanner =
+        Scanner { file, hear, names: Names::default(), position: 0, floor: 0, heading: None };
     carrier::read(input, |window, ends| scanner.scan(window, ends))
 }
 
@@ -106,6 +107,8 @@ struct Scanner<F> {
     position: usize,
     /// The end of the last message.
     floor: usize,
+    /// The host of a heading that no message has followed yet.
+    heading: Option<String>,
 }
 
 /// What stands directly in front of a message.
@@ -124,6 +127,7 @@ impl<F: FnMut(Message, &Context<'_>)> Scanner<F> {
             match found.filter(|found| self.position + found.start() < limit) {
                 Some(found) => {
                     let at = self.position + found.start();
+                    self.heading = window.take_heading(at).or(self.heading.take());
                     let end = self.read_at(window, at, &GRAMMAR.rivals[found.pattern()]);
                     self.floor = end.unwrap_or(self.floor);
                     self.position = end.unwrap_or(at + 1);
@@ -195,9 +199,14 @@ impl<F: FnMut(Message, &Context<'_>)> Scanner<F> {
             self.names.remember(source.as_bytes());
         }
         let task = matches!(form.speaker, Speaker::Kprobe { .. }).then(|| stamp.task()).flatten();
-        let (uptime, host) = stamp.take_prefixes();
+        let Prefixes { host, likely_host, uptime, clock } = stamp.take_prefixes();
         let line = Line { file: self.file, number: fields.window.line(stamp.start) };
-        (self.hear)(message, &Context { line, host, source, is_mlx4, uptime, task, fields });
+        if let Some(host) = likely_host.or(self.heading.take()) {
+            let context =
+                Context { line, host: &host, source, is_mlx4, uptime, clock, task, fields };
+            (self.hear)(Message::Heading, &context);
+        }
+        (self.hear)(message, &Context { line, host, source, is_mlx4, uptime, clock, task, fields });
     }
 }
 

@@ -70,6 +70,12 @@ impl<'a> Fields<'a> {
         self.window.str(self.span(field))
     }
 
+    /// A word up to its first gap, for one that a `>` may follow.
+    pub fn unbroken_word(&self, field: usize) -> &'a str {
+        let span = self.span(field);
+        self.window.str(span.start..self.window.word_end(span.start, span.len()))
+    }
+
     pub fn qpn(&self, field: usize) -> Option<Qpn> {
         self.number::<u32>(field)?.try_into().ok()
     }

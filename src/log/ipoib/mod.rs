@@ -2,6 +2,7 @@
 
 mod verdict;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mgm_hw_model::{Gid, Lid};
@@ -11,7 +12,7 @@ use super::Line;
 use super::event::{Event, Kind};
 use super::incident::{Incidents, Report, Voice};
 use super::meaning::{Mgid, Role};
-use super::message::{Context, Ipoib, Step};
+use super::message::{Context, Ipoib, Mishap, Step};
 use super::notebook::{Evidence, Notebook, Tick};
 use crate::driver::Verb;
 use crate::text::Errno;
@@ -98,6 +99,7 @@ pub struct Interface {
     inactive_port: Evidence,
     unsent_joins: Failures,
     abandoned_leaves: Failures,
+    mishaps: BTreeMap<Mishap, Evidence>,
 }
 
 impl Burst {
@@ -258,6 +260,7 @@ impl Interface {
                 self.carrier = book.now;
                 self.inactive_port = Evidence::default();
             }
+            Ipoib::Mishap(mishap) => self.mishaps.entry(mishap).or_default().add(line),
             Ipoib::Chatter => {}
         }
     }

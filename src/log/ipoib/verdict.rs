@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Failures, Interface, Membership};
 use crate::log::machine::label;
 use crate::log::meaning::{Explained, Groups, Mgid, Numbered, Role, join_errno};
+use crate::log::message::Mishap;
 use crate::log::notebook::{Diagnosis, Layer, Notebook};
 use crate::log::sa::SaLog;
 use crate::report::Severity;
@@ -17,6 +18,8 @@ const DEBUG: &str =
 const FIND_SM: &str = "check that the port is active and a subnet manager runs: ibstat; sminfo";
 const ASK_SA: &str =
     "list the SA's groups: saquery -g; and find its reason: grep 'ERR 1B' /var/log/opensm.log";
+const FIND_MEMORY: &str =
+    "see whether the host ran short: dmesg | grep -i 'allocation failure'; free -m";
 
 /// What a group's failures come to. Groups that come to the same are reported together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -142,6 +145,22 @@ impl Interface {
             );
             book.note(diagnosis.next("look for this port among the members: saquery -m"));
         }
+        for (mishap, evidence) in &self.mishaps {
+            let (what, next) = match mishap {
+                Mishap::NoAddressHandle => (
+                    "no address handle could be made for a group that the SA had granted, so nothing can be sent to it",
+                    FIND_MEMORY,
+                ),
+                Mishap::NoMemory => {
+                    ("there was no memory for a group, so its join was not tried", FIND_MEMORY)
+                }
+                Mishap::LeaveDuringJoin => ("a group was left while its join was under way", DEBUG),
+            };
+            let message = format!("{who}{what}. The line does not say which group");
+            let diagnosis =
+                Diagnosis::new(&rules::JOIN_FAILED, Layer::Ipoib, evidence.clone(), message);
+            book.note(diagnosis.severity(Severity::Warning).next(next));
+        }
         if self.inactive_port.count > 0 {
             let message = format!("{who}joins are suspended because the port is not active");
             let diagnosis =
@@ -155,18 +174,19 @@ fn diagnose(case: Case, who: &str, groups: &[Gid], failures: Failures, sa: &SaLo
     use Severity::{Error, Note, Warning};
 
     let errno = failures.errnos.last().copied();
-    let next = if errno == Some(Errno::EINVAL) { ASK_SA } else { FIND_SM };
+    let (at_fault, next) = match errno {
+        Some(Errno::EINVAL) => (Layer::Sa, ASK_SA),
+        // No answer of the SA's becomes this errno.
+        Some(Errno::ENOMEM) => (Layer::Ipoib, FIND_MEMORY),
+        _ => (Layer::Sa, FIND_SM),
+    };
     // IPoIB often tries once before the port has heard from a subnet manager.
     let is_early = errno == Some(Errno::EAGAIN) && failures.evidence.count == 1;
     let grave = if is_early { Warning } else { Error };
     let (rule, layer, severity, verdict, next) = match case {
-        Case::Recovered => (
-            &rules::RECOVERED,
-            Layer::Sa,
-            Note,
-            "A later join succeeded, so it has recovered",
-            None,
-        ),
+        Case::Recovered => {
+            (&rules::RECOVERED, at_fault, Note, "A later join succeeded, so it has recovered", None)
+        }
         Case::Invalid => (
             &rules::INVALID_MGID,
             Layer::Ipoib,
@@ -176,49 +196,49 @@ fn diagnose(case: Case, who: &str, groups: &[Gid], failures: Failures, sa: &SaLo
         ),
         Case::Broadcast => (
             &rules::BROADCAST_JOIN_FAILED,
-            Layer::Sa,
+            at_fault,
             grave,
             "The log shows no later success, and without this group the interface carries no traffic",
             Some(next),
         ),
         Case::RouterGroup(true) => (
             &rules::SEND_ONLY_REFUSED,
-            Layer::Sa,
+            at_fault,
             Note,
             "This is harmless: these joins are send-only, and only a router would listen",
             None,
         ),
         Case::RouterGroup(false) => (
             &rules::SEND_ONLY_REFUSED,
-            Layer::Sa,
+            at_fault,
             Note,
             "This is harmless unless this host is a router: others only send to such a group. The log does not say which kind of join it was",
             None,
         ),
         Case::NoListener => (
             &rules::SEND_ONLY_REFUSED,
-            Layer::Sa,
+            at_fault,
             Note,
             "These joins are send-only, so this means that nobody listens. It matters only if somebody should",
             Some("see whether a receiver has created the group: saquery -g"),
         ),
         Case::SenderUnanswered => (
             &rules::JOIN_FAILED,
-            Layer::Sa,
+            at_fault,
             Warning,
             "These joins are send-only, so packets to the group are dropped until one works",
             Some(next),
         ),
         Case::Full => (
             &rules::JOIN_FAILED,
-            Layer::Sa,
+            at_fault,
             grave,
             "The log shows no later success, so the interface gets none of these packets",
             Some(next),
         ),
         Case::Unclear => (
             &rules::JOIN_FAILED,
-            Layer::Sa,
+            at_fault,
             Warning,
             "The log cannot tell whether this host only sends to the group, which would be harmless, or listens",
             Some(DEBUG),

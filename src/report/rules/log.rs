@@ -24,6 +24,10 @@ rules! {
     "A marker says so, or a call's lines are incomplete. Lost lines are not the card's fault, so \
      what they could have changed counts as unknown again.";
 
+    OUT_OF_ORDER: Warning "out-of-order",
+    "Syslog's time goes back within one day.",
+    "The log may be newest first, or the clock may have been set. Lines are read as oldest first.";
+
     UNPARSED_LINE: Warning "unparsed-line",
     "A line starts as a known message does, and then does not parse.",
     "Nothing is guessed from it. It may be cut short, damaged, or in a wording that is new to us.";

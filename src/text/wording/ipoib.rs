@@ -38,6 +38,13 @@ pub const OLD_PORT_EVENT: Wording = Wording("Port active event");
 pub const OLD_DETACH_FAILED: Wording = Wording("ipoib_mcast_detach failed (result = %d)");
 pub const MODIFY_QP_FAILED: Wording = Wording("failed to modify QP to %s: %d");
 pub const PORT_NOT_ACTIVE: Wording = Wording("port state is not ACTIVE (state = %d)");
+/// The reason follows in several spellings, or not at all.
+pub const NO_ADDRESS_HANDLE: Wording = Wording("ib_address_create failed");
+pub const NO_MEMORY: [Wording; 2] = [
+    Wording("failed to allocate broadcast group"),
+    Wording("unable to allocate memory for multicast structure"),
+];
+pub const LEAVE_DURING_JOIN: Wording = Wording("ipoib_mcast_leave on an in-flight join");
 /// Debug lines that change nothing.
 pub const CHATTER: [Wording; 5] = [
     Wording("starting multicast thread"),
