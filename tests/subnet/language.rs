@@ -108,3 +108,13 @@ fn too_many_hosts_are_refused() {
     let ran = common::mgm_with_input(&["run", "-"], format!("switch sw\n{hosts}"));
     ran.exits(2).says("at most 20000 hosts").says("20002");
 }
+
+#[test]
+fn a_missed_expectation_without_on_names_the_host_that_it_means() {
+    let hint = "without `on`, this is about the first host, a";
+    for (on, is_hinted) in [("", true), ("on a ", false)] {
+        let text = format!("{TOPOLOGY}on b attach 1 ff12::1\n{on}expect EINVAL\n");
+        let findings = text.parse::<Scenario>().unwrap().run(Mthca::default());
+        assert_eq!(findings[0].message().contains(hint), is_hinted, "{findings:?}");
+    }
+}

@@ -38,11 +38,19 @@ fn members_end_at_the_first_invalid_slot_wherever_it_is() {
         let entry = entry.view();
         assert_eq!((entry.member_count(), entry.members().count()), (gap, gap));
         assert_eq!(entry.member_words().as_flattened(), &entry.bytes()[32..][..4 * gap]);
+        let behind = (gap + 1 < slots).then(|| Qpn::new(gap as u32 + 1));
+        assert_eq!(entry.member_behind_gap(), behind);
         for slot in 0..slots {
             assert_eq!(entry.has_member(Qpn::new(slot as u32)), slot < gap);
             assert!(!entry.has_member(Qpn::new(0x80_0000 | slot as u32)));
         }
     }
+}
+
+#[test]
+fn a_qp_in_two_slots_is_a_member() {
+    let bytes = patched(two_qps_linked_to_0x1000(), 0x24, &[0x80, 0, 4, 6]);
+    assert!(Entry::new(&bytes).unwrap().has_member(Qpn::new(0x406)));
 }
 
 #[test]

@@ -93,6 +93,11 @@ impl<'a> SubnetRunner<'a> {
             if self.subnet.is_about_to_change() {
                 instead += "; work is queued, and only `wait` lets it happen";
             }
+            if let [first, _, ..] = &self.subnet.topology().hosts[..]
+                && matches!(whole, Statement::ExpectResult(_) | Statement::ExpectReceived(_))
+            {
+                instead += &format!("; without `on`, this is about the first host, {}", first.name);
+            }
             self.subnet.findings_mut().push_separately(missed(whole, instead));
         }
         Step::Done
