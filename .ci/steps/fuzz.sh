@@ -41,3 +41,10 @@ grep -q '^attach 0x.* # ok: ' "$scratch/log" || fail "c_driver printed no scenar
 
 MGM_CAMPAIGN=$scratch scripts/fuzz.sh c_driver -seed=1 -max_total_time=5 >"$scratch/log" 2>&1 || true
 compgen -G "$scratch/artifacts/c_driver/attach-ineffective-*" >/dev/null || fail "a campaign saved no finding"
+
+{
+    echo 'static char one[1], *volatile past = one + 1;'
+    sed 's/(void)lid;/if (*past) return lid;/' examples/driver.c
+} >"$scratch/driver.c"
+! fuzz c_driver || fail "c_driver missed a read past an array"
+grep -A 4 '^The input, not shrunk' "$scratch/log" | grep -q '^device' || fail "the sanitizer's report had no scenario"

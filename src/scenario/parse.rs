@@ -216,7 +216,12 @@ impl Parser {
         };
         if !is_possible {
             let error = keyword.error(format!("there is no {subject} before this `expect`"));
-            return Err(error.hint("an `expect` follows the statement that it is about"));
+            return Err(error.hint(match has_topology {
+                true => {
+                    "an `expect` follows its statement, and without `on HOST` means the first host"
+                }
+                false => "an `expect` follows the statement that it is about",
+            }));
         }
         Ok(Some(statement))
     }

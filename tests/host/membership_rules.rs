@@ -171,6 +171,20 @@ fn a_refusal_is_a_leak_only_if_an_entry_has_been_given_up() {
 }
 
 #[test]
+fn an_attach_that_failed_half_way_may_have_taken_an_index() {
+    let mut host = host_with(&[A]);
+    host.fail_command(3, Fault::Fail);
+    assert_eq!(host.attach(P, B), EIO);
+    assert_eq!(host.refusing().attach(P, B), ENOMEM);
+    host.broke(&["leaked-index"]);
+
+    let mut host = host_with(&[A]);
+    assert_eq!(host.failing_after(&[(4, entry(B, &[P], 0))]).attach(P, B), ENOMEM);
+    assert_eq!(host.refusing().attach(P, C), ENOMEM);
+    host.broke(&["attach-refused", "leaked-index"]);
+}
+
+#[test]
 fn entries_linked_at_init_count_as_taken_and_a_reset_forgets_them() {
     let mut host = host_on(&[(1, entry(A, &[P], 7)), (7, entry(B, &[P], 0))]);
     host.detach(P, B).unwrap();

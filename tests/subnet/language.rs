@@ -113,7 +113,7 @@ fn too_many_hosts_are_refused() {
 fn a_missed_expectation_without_on_names_the_host_that_it_means() {
     let hint = "without `on`, this is about the first host, a";
     for (on, is_hinted) in [("", true), ("on a ", false)] {
-        let text = format!("{TOPOLOGY}on b attach 1 ff12::1\n{on}expect EINVAL\n");
+        let text = format!("{TOPOLOGY}send ff12::1\n{on}expect received 1\n");
         let findings = text.parse::<Scenario>().unwrap().run(Mthca::default());
         assert_eq!(findings[0].message().contains(hint), is_hinted, "{findings:?}");
     }
