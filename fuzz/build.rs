@@ -1,4 +1,4 @@
-//! Links `c_driver` so that libFuzzer hears from the driver that it loads at run time.
+//! Links in `hooks.c`, and links `c_driver` so that libFuzzer hears from the driver that it loads.
 
 const COMPARISON_HOOKS: [&str; 9] = [
     "cmp1",
@@ -12,25 +12,25 @@ const COMPARISON_HOOKS: [&str; 9] = [
     "switch",
 ];
 
-fn link_with(argument: impl std::fmt::Display) {
+fn link_c_driver_with(argument: impl std::fmt::Display) {
     println!("cargo::rustc-link-arg-bin=c_driver={argument}");
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/untraced.c");
+    println!("cargo::rerun-if-changed=src/hooks.c");
+    let mut hooks = cc::Build::new();
+    for object in hooks.file("src/hooks.c").inherit_rustflags(false).compile_intermediates() {
+        println!("cargo::rustc-link-arg-bins={}", object.display());
+    }
     // Not `-rdynamic`, which would keep dead code, whose counters libFuzzer scans for each input.
     for symbols in ["__asan_*", "__sancov_*", "__sanitizer_*"] {
-        link_with(format_args!("-Wl,--export-dynamic-symbol={symbols}"));
+        link_c_driver_with(format_args!("-Wl,--export-dynamic-symbol={symbols}"));
     }
 
     // Tracing mgm's own comparisons takes half of the time, and crowds the driver's out of
     // libFuzzer's table. Wrapping diverts only the calls that are linked in, so not the driver's.
-    let mut untraced = cc::Build::new();
-    for object in untraced.file("src/untraced.c").inherit_rustflags(false).compile_intermediates() {
-        link_with(object.display());
-    }
     for hook in COMPARISON_HOOKS.map(|hook| format!("__sanitizer_cov_trace_{hook}")) {
-        link_with(format_args!(
+        link_c_driver_with(format_args!(
             "-Wl,--undefined={hook},--wrap={hook},--defsym=__wrap_{hook}=mgm_untraced"
         ));
     }

@@ -35,7 +35,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 binary=$builds/$(rustc -vV | sed -n 's/^host: //p')/release/$target
 status=0
-TMPDIR=$scratch MGM_FINDINGS=$artifacts ASAN_OPTIONS=detect_odr_violation=0:${ASAN_OPTIONS:-} \
+TMPDIR=$scratch MGM_FINDINGS=$artifacts \
     "$binary" "${flags[@]}" "$@" "$corpus" "$root/fuzz/seeds/$format" || status=$?
 
 count=$(find "$artifacts" -type f ! -name 'slow-unit-*' | wc -l)
