@@ -4,11 +4,10 @@
 #     scripts/cargo-mutants.sh card|host|dump [CARGO-MUTANTS-FLAG...]
 #
 # It edits the working tree as it goes, so commit first. Each part builds only the tests
-# that cover it.
+# that cover it. `host` and `dump` share `read_while`, whose mutants need to die in only one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-dumps_only='\b(judge_table|read_while)\b'
 part=${1:-}
 case $part in
 card)
@@ -17,11 +16,11 @@ card)
     ;;
 host)
     selection=(--package mgm-emu --no-default-features --cargo-arg=--lib --cargo-arg=--test=host)
-    selection+=(--file src/driver/mthca.rs --file 'src/judge/*.rs' --exclude-re "$dumps_only")
+    selection+=(--file src/driver/mthca.rs --file 'src/judge/*.rs' --exclude-re judge_table)
     ;;
 dump)
-    selection=(--package mgm-emu --cargo-arg=--test=log --file 'src/judge/*.rs' --re "$dumps_only")
-    selection+=(--cargo-test-arg=table::)
+    selection=(--package mgm-emu --cargo-arg=--test=log --file 'src/judge/*.rs')
+    selection+=(--re 'judge_table|read_while' --cargo-test-arg=table::)
     ;;
 *)
     echo "usage: $0 card|host|dump [CARGO-MUTANTS-FLAG...]" >&2

@@ -54,6 +54,15 @@ fn chains_are_judged_and_buckets_only_by_pins() {
 }
 
 #[test]
+fn an_unused_entry_in_a_chain_is_no_group() {
+    let mut image = image();
+    image[5 * 256..][..256].fill(0);
+    let ran = table(image, &[]).exits(1);
+    assert_eq!(groups(&ran), GROUPS[..1]);
+    assert_eq!(ran.rules(), ["zero-gid-in-chain"]);
+}
+
+#[test]
 fn hex_dumps_read_as_the_image_does() {
     let image = image();
     let xxd = dump(&image, |at, row| format!("{at:08x}: {}  ab cd: ef", hex(row, 2)));
