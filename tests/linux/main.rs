@@ -126,7 +126,7 @@ fn misconduct_is_a_finding() {
             ),
         ),
         (
-            "attach-ineffective",
+            "member-lost",
             each(
                 "memcmp(mgm->gid, gid, 16)",
                 "(*(u64 *)mgm->gid ^ *(u64 *)gid ^ *(u64 *)(mgm->gid + 8) ^ *(u64 *)(gid + 8))",
