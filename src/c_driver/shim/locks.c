@@ -104,7 +104,7 @@ void mgm_locks_before_access(u32 bucket, u32 index, bool writes)
 	const struct holding *holding = is_known ? holding_of(cover->lock) : held_count ? held : NULL;
 
 	mgm_check_sleep();
-	if (!holding || (!is_known && !excludes(holding->lock))) {
+	if (!holding || !excludes(holding->lock)) {
 		mgm_report("command-without-lock", "%s runs without the table's lock",
 			   writes ? "WRITE_MGM" : "READ_MGM");
 		return;
