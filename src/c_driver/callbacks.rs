@@ -131,6 +131,14 @@ unsafe fn learn_file_name(public: *const MgmBus, file: *const c_char) -> &'stati
     unsafe { in_host(public, learn) }
 }
 
+/// # Safety
+/// As for [`in_host`].
+#[inline(always)]
+unsafe fn staging(public: *const MgmBus) -> *mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { in_host(public, |context, bus| context.staged(bus)) }
+}
+
 /// Copies without the checks of a debug build, which would abort where the guard should catch.
 ///
 /// # Safety
@@ -149,8 +157,7 @@ unsafe extern "C" fn mgid_hash(
 ) -> c_int {
     // SAFETY: the interface's contract; see the module's comment for a driver that breaks it.
     unsafe {
-        let (origin, staging) =
-            (origin(public, file, line), in_host(public, |context, bus| context.staged(bus)));
+        let (origin, staging) = (origin(public, file, line), staging(public));
         copy(staging.cast(), gid.cast(), staging.len().min(16));
         let result = in_host(public, |context, bus| context.issue(bus, TableCommand::Hash, origin));
         result.map(|hash| copy(bucket.cast(), (&raw const hash).cast(), 2)).err().unwrap_or(0)
@@ -185,8 +192,7 @@ unsafe extern "C" fn write_mgm(
     let command = TableCommand::Write(Index::new(index));
     // SAFETY: as in `mgid_hash`.
     unsafe {
-        let (origin, staging) =
-            (origin(public, file, line), in_host(public, |context, bus| context.staged(bus)));
+        let (origin, staging) = (origin(public, file, line), staging(public));
         copy(staging.cast(), entry, staging.len());
         in_host(public, |context, bus| context.issue(bus, command, origin)).err().unwrap_or(0)
     }

@@ -91,11 +91,11 @@ impl<'a> Edit<'a> {
 
     fn add(&mut self, qpn: Qpn, group: Gid) -> Result<(), Errno> {
         let entry = self.bus.entry(self.entry);
-        let members = entry.members().count();
+        let members = entry.member_count();
         match entry.gid() {
             Gid::ZERO => self.start_group(self.entry, qpn, group),
             other if other != group => return self.append(qpn, group),
-            _ if entry.members().any(|member| member == qpn) => return Ok(()),
+            _ if entry.has_member(qpn) => return Ok(()),
             _ if members == entry.slots().len() => return Err(Errno::ENOMEM),
             _ => self.bus.entry_mut(self.entry).set_slot(members, Slot::holding(qpn)),
         }

@@ -65,9 +65,8 @@ impl<D: Driver> Host<D> {
     fn claim(&mut self, group: Gid, bucket: Index) -> bool {
         let card = &mut self.bus.card;
         let pinned = card.hash().pinned(group);
-        let head = pinned.unwrap_or_else(|| card.bucket(group));
-        let is_free =
-            pinned.is_none_or(|it| it == bucket) && card.table().find(head, group).is_err();
+        let is_free = pinned.is_none_or(|it| it == bucket)
+            && card.table().find(card.bucket(group), group).is_err();
         if is_free && pinned.is_none() {
             card.hash_mut().pin(group, bucket);
         }

@@ -35,7 +35,7 @@ pub fn in_prefix(line: &[u8], record: usize, is_stamped: bool) -> Option<&[u8]> 
     });
     let prefix = Some(line.get(..record)?).filter(|it| !it.is_empty())?;
     (name_in(&JSON, line).or_else(|| name_in(&TAGGED, prefix)))
-        .or_else(|| name_in(&BEFORE_STAMP, prefix).filter(|_| is_stamped))
+        .or_else(|| is_stamped.then(|| name_in(&BEFORE_STAMP, prefix))?)
 }
 
 /// Finds the lines that say whose output follows.

@@ -127,7 +127,7 @@ impl Window {
         if at == piece.start || piece.column > 0 {
             return None;
         }
-        let mut kept = (0..raw.len()).filter(|&offset| CLASSES[usize::from(raw[offset])].0 != 0);
+        let mut kept = kept_offsets(raw);
         let first = kept.next()?;
         let record = kept.nth(Some(at - piece.start - 1).filter(|&it| it < MAX_PREFIX)?)?;
         hosts::in_prefix(&raw[first..], record - first, is_stamped).map(lower_case)
@@ -157,9 +157,7 @@ impl Window {
     pub fn excerpt(&self, span: Range<usize>) -> Excerpt {
         let position = self.piece_at(span.start);
         let (piece, raw) = (self.pieces[position], self.raw_of(position));
-        let kept = |(_, byte): &(usize, &u8)| CLASSES[usize::from(**byte)].0 != 0;
-        let offsets = raw.iter().enumerate().filter(kept).map(|(offset, _)| offset);
-        let mut offsets = offsets.skip(span.start - piece.start).take(span.len().max(1));
+        let mut offsets = kept_offsets(raw).skip(span.start - piece.start).take(span.len().max(1));
         let start = offsets.next().unwrap_or(raw.len());
         let end = raw.len().min(offsets.last().unwrap_or(start) + 1);
 
@@ -236,6 +234,11 @@ impl Window {
         self.pieces.clear();
         self.raw.clear();
     }
+}
+
+/// Where in a line each of the window's characters came from.
+fn kept_offsets(raw: &[u8]) -> impl Iterator<Item = usize> {
+    (0..raw.len()).filter(|&offset| CLASSES[usize::from(raw[offset])].0 != 0)
 }
 
 fn lower_case(name: &[u8]) -> String {
