@@ -36,11 +36,15 @@ mod host;
 #[allow(missing_docs, reason = "its names are public only through `unstable`")]
 mod c_driver;
 
+mod fabric;
+
 mod subnet;
 
 mod scenario;
 
 mod check;
+
+mod dump;
 
 mod log;
 

@@ -1,0 +1,1 @@
+//! Table images and hex dumps.

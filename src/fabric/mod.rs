@@ -1,0 +1,1 @@
+//! Cables, switches and their forwarding tables.
