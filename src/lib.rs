@@ -26,6 +26,8 @@ mod text;
 
 mod report;
 
+mod hash;
+
 mod driver;
 
 mod judge;

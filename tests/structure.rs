@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const FOLDERS: [&str; 14] = [
-    "text", "report", "driver", "judge", "host", "c_driver", "fabric", "subnet", "scenario",
-    "check", "dump", "log", "vm", "cli",
+const FOLDERS: [&str; 15] = [
+    "text", "report", "hash", "driver", "judge", "host", "c_driver", "fabric", "subnet",
+    "scenario", "check", "dump", "log", "vm", "cli",
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

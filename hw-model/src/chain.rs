@@ -1,5 +1,7 @@
 //! The one walk along a hash chain, bounded whatever the links say.
 
+use rustc_hash::FxHashSet;
+
 use crate::layout::Entry;
 use crate::{Geometry, Gid, Index};
 
@@ -15,6 +17,13 @@ pub trait Entries {
     #[inline]
     fn walk(&self, head: Index) -> Walk<'_, Self> {
         Walk { table: self, next: Ok(head), landmark: head, steps: 0 }
+    }
+
+    /// The entries of the chain that starts at `head`, each once and in order, and how it ends.
+    fn chain(&self, head: Index) -> (Vec<Index>, ChainEnd) {
+        let mut entries = Vec::new();
+        let end = self.walk(head).distinct_into(&mut entries);
+        (entries, end)
     }
 
     /// The entry that the card would use for a group, or how the chain ended without one.
@@ -74,6 +83,23 @@ impl<'a, T: Entries + ?Sized> Walk<'a, T> {
             Some(next) => Ok(next),
         };
         Ok((index, entry))
+    }
+
+    /// Replaces `entries` with the indices that the walk reaches, each once, and says how it ended.
+    #[inline]
+    pub fn distinct_into(mut self, entries: &mut Vec<Index>) -> ChainEnd {
+        entries.clear();
+        let end = loop {
+            match self.step() {
+                Ok((index, _)) => entries.push(index),
+                Err(end) => break end,
+            }
+        };
+        if end == ChainEnd::Cycle {
+            let mut seen = FxHashSet::default();
+            entries.retain(|&index| seen.insert(index));
+        }
+        end
     }
 }
 

@@ -1,5 +1,7 @@
 //! The table's storage.
 
+use rustc_hash::FxHashMap;
+
 use crate::layout::{Entry, EntryMut, MAILBOX_SIZE};
 use crate::{Entries, Geometry, Index};
 
@@ -11,6 +13,8 @@ pub struct Table {
     geometry: Geometry,
     /// For each index, 1 + its position in `written`, or 0. It grows to the highest index written.
     positions: Vec<u32>,
+    /// Takes the place of `positions` in a sparse table.
+    sparse_positions: Option<FxHashMap<Index, u32>>,
     written: Vec<Index>,
     /// The entries of `written`, end to end.
     bytes: Vec<u8>,
@@ -22,8 +26,18 @@ impl Table {
         Self { geometry, ..Self::default() }
     }
 
+    /// A table of zeros that is slower to read, and whose memory follows only the number of entries
+    /// written. It is for a program that holds thousands of tables.
+    pub fn sparse(geometry: Geometry) -> Self {
+        Self { geometry, sparse_positions: Some(FxHashMap::default()), ..Self::default() }
+    }
+
     /// Zeroes the table and gives it a new shape, in time that follows the entries written.
     pub fn reset(&mut self, geometry: Geometry) {
+        if let Some(positions) = &mut self.sparse_positions {
+            positions.clear();
+            self.written.clear();
+        }
         for index in self.written.drain(..) {
             self.positions[index.as_usize()] = 0;
         }
@@ -53,8 +67,13 @@ impl Table {
 
     #[inline]
     fn offset(&self, index: Index) -> Option<usize> {
-        let position = self.positions.get(index.as_usize())?.checked_sub(1)?;
-        Some(position as usize * self.geometry.entry_size())
+        let position = self.positions.get(index.as_usize()).or_else(|| self.sparse_position(index));
+        Some(position?.checked_sub(1)? as usize * self.geometry.entry_size())
+    }
+
+    #[cold]
+    fn sparse_position(&self, index: Index) -> Option<&u32> {
+        self.sparse_positions.as_ref()?.get(&index)
     }
 
     #[cold]
@@ -62,11 +81,14 @@ impl Table {
         if !self.geometry.contains(index) {
             return None;
         }
-        if self.positions.len() <= index.as_usize() {
-            self.positions.resize(index.as_usize() + 1, 0);
-        }
         self.written.push(index);
-        self.positions[index.as_usize()] = self.written.len() as u32;
+        let position = self.written.len() as u32;
+        if let Some(positions) = &mut self.sparse_positions {
+            positions.insert(index, position);
+        } else {
+            self.positions.resize(self.positions.len().max(index.as_usize() + 1), 0);
+            self.positions[index.as_usize()] = position;
+        }
         let start = self.bytes.len();
         self.bytes.resize(start + self.geometry.entry_size(), 0);
         Some(start)

@@ -7,6 +7,7 @@
 mod abi;
 mod build;
 mod callbacks;
+mod coverage;
 mod declarations;
 mod guard;
 mod heap;
@@ -14,6 +15,7 @@ mod loaded;
 mod sanitizer;
 mod source;
 mod statics;
+mod symbols;
 mod worker;
 
 use std::io;

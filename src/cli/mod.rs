@@ -2,6 +2,7 @@
 
 mod check;
 mod corpus;
+mod coverage;
 mod driver_choice;
 mod failure;
 mod files;

@@ -231,8 +231,19 @@ impl Bus {
     /// Reports a finding after which the driver is not called again.
     #[cold]
     pub(crate) fn stop(&mut self, rule: &'static Rule, message: impl Display) {
+        self.stop_at(None, rule, message);
+    }
+
+    /// As [`Bus::stop`], naming the line of the driver that is at fault.
+    #[cold]
+    pub(crate) fn stop_at(
+        &mut self,
+        origin: impl Into<Option<Origin>>,
+        rule: &'static Rule,
+        message: impl Display,
+    ) {
         if self.stopped.is_none() {
-            self.findings.push(Finding::new(rule, message));
+            self.findings.push(Finding::new(rule, message).at(origin));
             self.stopped = Some(0);
             self.commands_left = 0;
         }

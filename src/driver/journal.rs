@@ -1,33 +1,11 @@
 //! The record of one call's commands, from which any earlier state of the table can be read.
 
 use std::fmt;
-use std::panic::Location;
 
 use mgm_hw_model::layout::{Command, Entry, Opcode, Status};
 use mgm_hw_model::{Completion, Entries, Fault, Geometry, Index, Observer, Table};
 
-use crate::text::Printable;
-
-/// The place in a driver's source that did something.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
-    pub file: &'static str,
-    pub line: u32,
-}
-
-impl From<&'static Location<'static>> for Origin {
-    #[inline]
-    fn from(location: &'static Location<'static>) -> Self {
-        Self { file: location.file(), line: location.line() }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.file.rsplit('/').next().unwrap_or_default();
-        write!(f, "{}:{}", Printable(name), self.line)
-    }
-}
+use crate::report::Origin;
 
 /// One table command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +61,15 @@ impl Journal {
         self.written.clear();
         self.replaced.clear();
         (self.faulted, self.rejected) = (false, None);
+    }
+
+    /// Writes an entry and records what it replaced, for a table that is not on a card.
+    pub fn write(&mut self, table: &mut Table, index: Index, bytes: &[u8]) {
+        if let Some(entry) = table.bytes_mut(index) {
+            self.written.push(index);
+            self.replaced.extend_from_slice(entry);
+            entry.copy_from_slice(bytes);
+        }
     }
 
     /// Whether an injected fault struck one of the commands.

@@ -11,10 +11,11 @@ use mgm_hw_model::{Geometry, Gid, Lid, Qpn};
 
 pub use bus::{Bus, CommandError, TableCommand};
 pub use hardened::Hardened;
-pub use journal::{Journal, Origin, Record, Rewound};
+pub use journal::{Journal, Record, Rewound};
 pub use mailboxes::{Mailbox, POISON};
 pub use mthca::Mthca;
 
+pub use crate::report::Origin;
 use crate::text::Errno;
 
 /// The multicast part of a driver. It owns its allocator, and borrows the [`Bus`] for each call.

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use mgm_hw_model::{ChainEnd, Entries, Index};
-use rustc_hash::FxHashSet;
 
 /// The entries that a walk reads, once each: the head first, and an unused entry last if it
 /// stopped at one.
@@ -22,38 +21,30 @@ impl Default for Chain {
 impl Chain {
     #[inline]
     pub fn read(&mut self, table: &impl Entries, head: Index) {
-        self.read_while(table, head, |_| true);
+        self.end = table.walk(head).distinct_into(&mut self.entries);
+        if let ChainEnd::Unused(index) = self.end {
+            self.entries.push(index);
+        }
     }
 
-    /// Reads as far as `admit` lets it, and gives the entry that was not admitted.
-    #[inline]
-    pub fn read_while(
+    /// Reads as far as `is_new` accepts the entries. If it refuses one that another chain holds,
+    /// this gives that entry.
+    pub fn read_until_shared(
         &mut self,
         table: &impl Entries,
         head: Index,
-        mut admit: impl FnMut(Index) -> bool,
+        mut is_new: impl FnMut(Index) -> bool,
     ) -> Option<Index> {
-        self.entries.clear();
-        let mut walk = table.walk(head);
-        self.end = loop {
-            match walk.step() {
-                Ok((index, _)) if admit(index) => self.entries.push(index),
-                Ok((index, _)) if self.entries.contains(&index) => break ChainEnd::Cycle,
-                Ok((index, _)) => {
-                    self.end = ChainEnd::LastLink;
-                    return Some(index);
-                }
-                Err(end) => break end,
+        let mut walk = table.walk(head).map(|(index, _)| index).enumerate();
+        if let Some((length, repeated)) = walk.find(|&(_, index)| !is_new(index)) {
+            self.entries.clear();
+            self.entries.extend(table.walk(head).take(length).map(|(index, _)| index));
+            if !self.entries.contains(&repeated) {
+                self.end = ChainEnd::LastLink;
+                return Some(repeated);
             }
-        };
-        match self.end {
-            ChainEnd::Unused(index) => self.entries.push(index),
-            ChainEnd::Cycle => {
-                let mut seen = FxHashSet::default();
-                self.entries.retain(|&index| seen.insert(index));
-            }
-            _ => {}
         }
+        self.read(table, head);
         None
     }
 

@@ -33,8 +33,8 @@ pub fn judge_table(table: &Table, source: Source<'_>, findings: &mut Findings) -
     let mut reachable = Vec::new();
     for head in chain_heads(table) {
         // Stopping where an earlier chain went keeps the whole job linear.
-        let admit = |index: Index| !visited.replace(index.as_usize(), true) || index == head;
-        if let Some(entry) = chain.read_while(table, head, admit) {
+        let is_new = |index: Index| !visited.replace(index.as_usize(), true) || index == head;
+        if let Some(entry) = chain.read_until_shared(table, head, is_new) {
             let message = format!("chain {head} leads to entry {entry}, which is in another chain");
             findings.push(Finding::new(&rules::SHARED_ENTRY, message));
         }

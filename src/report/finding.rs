@@ -4,7 +4,8 @@ use std::fmt;
 
 use mgm_hw_model::{Gid, Qpn};
 
-use super::{Rule, Severity};
+use super::origin::Origin;
+use super::rules::{Rule, Severity};
 
 /// A rule that was broken, or a remark.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,13 +16,14 @@ pub struct Finding {
     pub(super) line: Option<u64>,
     gid: Option<Gid>,
     qpn: Option<Qpn>,
+    pub(crate) origin: Option<Origin>,
     pub(super) count: u64,
 }
 
 impl Finding {
     pub(crate) fn new(rule: &'static Rule, message: impl ToString) -> Self {
         let (severity, message) = (rule.severity(), message.to_string());
-        Self { rule, severity, message, line: None, gid: None, qpn: None, count: 1 }
+        Self { rule, severity, message, line: None, gid: None, qpn: None, origin: None, count: 1 }
     }
 
     pub(crate) fn with_severity(self, severity: Severity) -> Self {
@@ -38,6 +40,11 @@ impl Finding {
 
     pub(crate) fn with_qpn(self, qpn: Qpn) -> Self {
         Self { qpn: Some(qpn), ..self }
+    }
+
+    /// Names the line of the driver that is at fault.
+    pub(crate) fn at(self, origin: impl Into<Option<Origin>>) -> Self {
+        Self { origin: origin.into().filter(|origin| origin.line != 0), ..self }
     }
 
     /// The rule's id, such as `member-lost`.
@@ -63,6 +70,11 @@ impl Finding {
     /// The line of the scenario or log at which it first showed.
     pub fn line(&self) -> Option<u64> {
         self.line
+    }
+
+    /// The file and line of the driver's source, where one is known.
+    pub fn location(&self) -> Option<(&str, u32)> {
+        self.origin.map(|origin| (origin.file, origin.line))
     }
 
     /// The group concerned.

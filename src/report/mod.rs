@@ -4,6 +4,7 @@
 mod capture;
 mod finding;
 mod findings;
+mod origin;
 mod picture;
 pub mod rules;
 
@@ -11,5 +12,6 @@ pub mod rules;
 pub use capture::Capture;
 pub use finding::Finding;
 pub use findings::{Findings, Place, Sieve};
+pub use origin::Origin;
 pub use picture::{ChainPicture, EntryBytes, chain_heads, write_image};
 pub use rules::{Rule, Severity};

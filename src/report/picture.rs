@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use mgm_hw_model::layout::Entry;
 use mgm_hw_model::{ChainEnd, Entries, Gid, Index, Table};
-use rustc_hash::FxHashSet;
 
 use crate::text::Listed;
 
@@ -37,19 +36,19 @@ pub struct ChainPicture<'a, T> {
 impl<T: Entries> fmt::Display for ChainPicture<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let margin = " ".repeat(self.indent);
-        let mut walk = self.table.walk(self.head);
-        let mut seen = FxHashSet::default();
-        let entries: Vec<_> = walk.by_ref().take_while(|&(index, _)| seen.insert(index)).collect();
+        let (indices, end) = self.table.chain(self.head);
+        let entries: Vec<_> =
+            indices.iter().filter_map(|&index| Some((index, self.table.entry(index)?))).collect();
 
         write!(f, "{margin}head {}", self.head)?;
         for (index, _) in entries.iter().skip(1) {
             write!(f, " -> {index}")?;
         }
-        match (entries.last().map(|(_, last)| last.next()), walk.step()) {
+        match (entries.last().map(|(_, last)| last.next()), end) {
             (None, _) => writeln!(f, " (unused)"),
             (Some(None), _) => writeln!(f),
-            (Some(Some(next)), Err(ChainEnd::Unused(_))) => writeln!(f, " -> {next} (zero GID)"),
-            (Some(Some(next)), _) if seen.contains(&next) => writeln!(f, " -> {next} (a cycle)"),
+            (Some(Some(next)), ChainEnd::Unused(_)) => writeln!(f, " -> {next} (zero GID)"),
+            (Some(Some(next)), ChainEnd::Cycle) => writeln!(f, " -> {next} (a cycle)"),
             (Some(Some(next)), _) => writeln!(f, " -> {next} (outside the table)"),
         }?;
         let width = entries.iter().map(|(_, entry)| entry.gid().to_string().len()).max();

@@ -1,0 +1,1 @@
+//! Which lines of a driver have run.

@@ -1,0 +1,1 @@
+//! From a code address to a line of source.

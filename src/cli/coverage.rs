@@ -1,0 +1,1 @@
+//! Showing which lines of a driver never ran.

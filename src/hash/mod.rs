@@ -1,0 +1,1 @@
+//! Learning a real card's hash from pins.
