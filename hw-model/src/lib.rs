@@ -21,6 +21,7 @@ pub mod layout;
 mod memory;
 mod observer;
 mod pci;
+mod port;
 mod qp;
 mod receive;
 mod table;

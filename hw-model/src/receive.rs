@@ -87,6 +87,11 @@ impl Reception {
         Self { dropped: Some(reason), ..Self::default() }
     }
 
+    /// A unicast packet, with what its one QP made of it.
+    pub(crate) fn of_unicast(qpn: Qpn, fate: Result<(), DropReason>) -> Self {
+        Self { copies: vec![(qpn, fate)], ..Self::default() }
+    }
+
     /// The table entry that matched.
     pub fn entry(&self) -> Option<Index> {
         self.entry
@@ -160,8 +165,7 @@ impl Card {
         queues: &mut impl ReceiveQueues,
     ) -> Reception {
         let qpn = packet.addressing().destination_qp;
-        let copies = vec![(qpn, self.offer(qpn, port, packet, queues))];
-        Reception { copies, ..Reception::default() }
+        Reception::of_unicast(qpn, self.offer(qpn, port, packet, queues))
     }
 
     /// Makes one QP's checks, and hands it the packet if they pass.

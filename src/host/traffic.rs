@@ -1,10 +1,15 @@
 //! Sending packets at the card.
 
 use mgm_hw_model::layout::Addressing;
+use mgm_hw_model::unstable::PortIdentity;
 use mgm_hw_model::{DropReason, Gid, Lid, PKey, Port, QKey, QpState, Qpn, Reception, Transport};
 
 use super::Host;
 use crate::driver::Driver;
+
+/// A host that is on no subnet, and the other node from which its packets come by default.
+const OWN_PORT: PortIdentity = PortIdentity::new(Lid::new(1), 1);
+const OTHER_NODE: PortIdentity = PortIdentity::new(Lid::new(2), 2);
 
 /// A packet to send to a group. By default it comes from another node to port 1, with LID 0xc000,
 /// Q_Key 0x0b1b and P_Key 0xffff.
@@ -73,11 +78,23 @@ impl<D: Driver> Host<D> {
 
     /// As [`Host::send`], reusing a [`Reception`] so that nothing is allocated.
     pub fn send_into(&mut self, datagram: &Datagram<'_>, reception: &mut Reception) {
-        self.wire.clear();
-        match self.encode(datagram) {
-            Ok(port) => self.bus.card.receive(port, &self.wire, &mut self.queues, reception),
-            Err(reason) => *reception = Reception::dropped_for(reason),
+        let source = if datagram.sender.is_some() { OWN_PORT } else { OTHER_NODE };
+        if let Err(reason) = self.send_from(source, datagram, reception) {
+            *reception = Reception::dropped_for(reason);
         }
+    }
+
+    /// Sends a packet with this source, and hands it to the card. Gives the port that it passed.
+    pub(crate) fn send_from(
+        &mut self,
+        source: PortIdentity,
+        datagram: &Datagram<'_>,
+        reception: &mut Reception,
+    ) -> Result<Port, DropReason> {
+        self.wire.clear();
+        let port = self.encode(source, datagram)?;
+        self.bus.card.receive(port, &self.wire, &mut self.queues, reception);
+        Ok(port)
     }
 
     /// Takes a whole packet, from its LRH through its VCRC, in at a port.
@@ -90,22 +107,24 @@ impl<D: Driver> Host<D> {
         &self.wire
     }
 
-    fn encode(&mut self, datagram: &Datagram<'_>) -> Result<Port, DropReason> {
+    fn encode(
+        &mut self,
+        source: PortIdentity,
+        datagram: &Datagram<'_>,
+    ) -> Result<Port, DropReason> {
         let mut to = Addressing::to_group(datagram.group);
-        let mut port = Port::FIRST;
         to.dlid = datagram.lid.unwrap_or(to.dlid);
         to.qkey = datagram.qkey.unwrap_or(to.qkey);
-        if let Some(qpn) = datagram.sender {
-            let sender = self.qp(qpn);
-            if sender.transport != Transport::Ud || sender.state != QpState::Rts {
+        to.pkey = datagram.pkey.unwrap_or(to.pkey);
+        let mut sender = datagram.sender.map(|qpn| (qpn, self.qp(qpn)));
+        if let Some((_, qp)) = &mut sender {
+            if qp.transport != Transport::Ud || qp.state != QpState::Rts {
                 return Err(DropReason::SenderNotReady);
             }
-            (to.source_qp, to.pkey, port) = (qpn, sender.pkey, sender.port);
-            (to.slid, to.sgid) = (Lid::new(1), Gid::from_bits(0xfe80 << 112 | 1));
-            to.qkey = to.qkey.on_send(sender.qkey);
+            qp.pkey = datagram.pkey.unwrap_or(qp.pkey);
         }
-        to.pkey = datagram.pkey.unwrap_or(to.pkey);
-        to.encode(datagram.payload, &mut self.wire)?;
-        Ok(datagram.port.unwrap_or(port))
+        let sender = sender.as_ref().map(|(qpn, qp)| (*qpn, qp));
+        source.send(sender, to, datagram.payload, &mut self.wire)?;
+        Ok(datagram.port.or(sender.map(|(_, qp)| qp.port)).unwrap_or(Port::FIRST))
     }
 }

@@ -1,21 +1,22 @@
 //! From text to a scenario. Every mistake that can be seen without running is refused here.
 
 use std::io;
-use std::time::Duration;
+use std::str::FromStr;
 
 use mgm_hw_model::{Fault, Geometry, GeometryError, Lid, PKey, Port, QKey};
 use rustc_hash::FxHashSet;
 
-use super::subnet::{Action, Declarations, Expectation};
-use super::{MODELS, QpChange, STATES, Scenario, Send, Statement, TRANSPORTS};
+use super::definition::Scenario;
+use super::spelling::{MODELS, Parsed, STATES, TRANSPORTS, number};
+use super::statement::{QpChange, Send, Statement};
+use super::subnet::{Action, Expectation, SubnetParser};
 use crate::driver::{Call, Verb};
 use crate::host::audit_is_affordable;
 use crate::subnet::HostId;
-use crate::text::{Errno, InputError, Located, Word, Words, for_each_line};
+use crate::text::{Errno, InputError, Word, Words, for_each_line};
 
-pub type Parsed<T> = Result<T, Located>;
 /// What a line comes to. A declaration leaves no statement.
-pub type Read = Parsed<Option<Statement>>;
+type Read = Parsed<Option<Statement>>;
 /// Reads the rest of a line. The word is the statement's keyword.
 type Reader = fn(&mut Parser, Word<'_>, &mut Words<'_>) -> Read;
 
@@ -49,20 +50,30 @@ const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("ibal", (Parser::act, "ibal join QPN GID, ibal leave QPN GID, or ibal close")),
 ];
 
-pub fn scenario(input: impl io::Read) -> Result<Scenario, InputError> {
-    let mut parser = Parser::default();
-    for_each_line(input, |words| parser.line(words))?;
-    Ok(Scenario { topology: parser.declarations.finish()?, ..parser.scenario })
+impl Scenario {
+    /// Reads a scenario file, as any editor saves it.
+    pub fn read(input: impl io::Read) -> Result<Self, InputError> {
+        let mut parser = Parser::default();
+        for_each_line(input, |words| parser.line(words))?;
+        Ok(Self { topology: parser.subnet.finish()?, ..parser.scenario })
+    }
+}
+
+impl FromStr for Scenario {
+    type Err = InputError;
+
+    fn from_str(text: &str) -> Result<Self, InputError> {
+        Self::read(text.as_bytes())
+    }
 }
 
 #[derive(Default)]
-pub struct Parser {
-    pub(super) scenario: Scenario,
-    pub(super) declarations: Declarations,
+struct Parser {
+    scenario: Scenario,
+    subnet: SubnetParser,
     /// The host that the statement being read is for.
-    pub(super) host: HostId,
-    pub(super) waited: Duration,
-    pub(super) has_sent: bool,
+    host: HostId,
+    has_sent: bool,
     has_begun: bool,
     hosts_with_result: FxHashSet<HostId>,
 }
@@ -77,7 +88,7 @@ impl Parser {
         Ok(())
     }
 
-    pub(super) fn statement(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+    fn statement(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         let (read, form) = keyword.one_of("statement", STATEMENTS)?;
         read(self, keyword, words).map_err(|error| match error.advice() {
             Some(_) => error,
@@ -86,7 +97,7 @@ impl Parser {
     }
 
     /// Notes that an `expect` on this host now has a result to be about.
-    pub(super) fn note_result(&mut self) {
+    fn note_result(&mut self) {
         self.hosts_with_result.insert(self.host);
     }
 
@@ -194,13 +205,13 @@ impl Parser {
 
     fn expect(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         let word = words.require("what to expect")?;
-        let has_topology = !self.declarations.topology.hosts.is_empty();
+        let has_topology = self.subnet.has_hosts();
         let call = if has_topology { "call on this host" } else { "attach, detach or destroy" };
         let about_call = (self.hosts_with_result.contains(&self.host), call);
         let about_packet = (self.has_sent, "send");
         let (statement, (is_possible, subject)) = if word.is("received") {
             (Statement::ExpectReceived(receivers(words)?), about_packet)
-        } else if let Some(expectation) = self.subnet_expectation(word, words)? {
+        } else if let Some(expectation) = self.subnet.expectation(word, words)? {
             let about = match expectation {
                 Expectation::Pending => about_call,
                 Expectation::Packet(_) => about_packet,
@@ -226,6 +237,37 @@ impl Parser {
         Ok(Some(statement))
     }
 
+    fn declare(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        if !self.scenario.statements.is_empty() {
+            let error = keyword.error(format!("`{}` comes too late", keyword.text()));
+            return Err(error.hint("the topology comes first, after only `device` and `pin`"));
+        }
+        self.subnet.declare(keyword, words)?;
+        Ok(None)
+    }
+
+    fn on(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        let (host, name) = self.subnet.host(keyword, words)?;
+        let inner = words.require("a statement")?;
+        if ["on", "device", "pin", "switch", "host", "link", "sm"].iter().any(|it| inner.is(it)) {
+            let error = inner.error(format!("`{}` cannot follow `on {name}`", inner.text()));
+            return Err(error.hint("it does not belong to one host"));
+        }
+        let outer = std::mem::replace(&mut self.host, host);
+        let statement = self.statement(inner, words)?;
+        self.host = outer;
+        Ok(statement.map(|statement| Statement::On(host, Box::new((name, statement)))))
+    }
+
+    fn act(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        let action = self.subnet.action(self.host, keyword, words)?;
+        self.has_sent |= matches!(action, Action::IpoibSend(_));
+        if action.is_call() {
+            self.note_result();
+        }
+        Ok(Some(Statement::Subnet(Box::new(action))))
+    }
+
     fn port(&self, word: Option<Word<'_>>) -> Parsed<Option<Port>> {
         let ports = self.scenario.model.ports();
         match (word, number(word, "a port")?) {
@@ -236,10 +278,6 @@ impl Parser {
             (_, port) => Ok(port.map(Port::new)),
         }
     }
-}
-
-pub fn number<T: TryFrom<u64>>(word: Option<Word<'_>>, what: &str) -> Parsed<Option<T>> {
-    word.map(|word| word.number(what)).transpose()
 }
 
 fn receivers(words: &mut Words<'_>) -> Parsed<Vec<mgm_hw_model::Qpn>> {

@@ -4,7 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use mgm_hw_model::Fault;
 
-use super::{MODELS, STATES, Scenario, Statement, TRANSPORTS};
+use super::definition::Scenario;
+use super::spelling::{MODELS, STATES, TRANSPORTS, name, option};
+use super::statement::Statement;
 use crate::text::Listed;
 
 /// It always states its table, so that it means the same if a default ever changes.
@@ -55,16 +57,4 @@ impl Display for Statement {
             Self::Subnet(action) => action.fmt(f),
         }
     }
-}
-
-pub(super) fn option(
-    f: &mut Formatter<'_>,
-    name: &str,
-    value: Option<impl Display>,
-) -> fmt::Result {
-    value.map_or(Ok(()), |value| write!(f, " {name}={value}"))
-}
-
-pub(super) fn name<T: PartialEq>(names: &[(&'static str, T)], value: T) -> &'static str {
-    names.iter().find(|(_, named)| *named == value).map_or("unknown", |(name, _)| name)
 }

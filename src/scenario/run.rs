@@ -1,27 +1,31 @@
-//! Running statements on a host, one at a time, so that steps stream to whoever wants them.
-
-use std::fmt::Display;
+//! Running statements on one card, one at a time, so that steps stream to whoever wants them.
 
 use mgm_hw_model::{Card, Geometry, Gid, Index, Model, Qpn, Reception};
 
-use super::{QpChange, Scenario, Send, Statement};
-use crate::driver::Driver;
+use super::definition::Scenario;
+use super::interpret::{self, Step, Target};
+use super::simulation::SubnetRunner;
+use super::statement::Statement;
+use super::subnet::Action;
+use crate::driver::{Call, Driver, Mthca};
 use crate::host::{CallError, Datagram, Host};
-use crate::report::rules::{scenario, subnet};
+use crate::report::rules::subnet::SIMULATION_STOPPED;
 use crate::report::{Finding, Findings};
-use crate::text::{Errno, Listed};
+use crate::subnet::{AnyDriver, HostId};
+use crate::text::Listed;
 
-/// What a statement came to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// It has no result.
-    Done,
-    /// An attach, a detach or a destroy returned this.
-    Returned(Result<(), CallError>),
-    /// A packet was sent; [`Runner::reception`] says where it went.
-    Sent,
-    /// An audit attached this many groups.
-    Audited(u32),
+impl Scenario {
+    /// Runs it on a driver, and gives what the judge and its `expect` statements found.
+    ///
+    /// With a topology, the first host gets this driver and every other host the reference one.
+    pub fn run(&self, driver: impl Driver) -> Vec<Finding> {
+        let Some(topology) = &self.topology else {
+            return Runner::new(self.model, driver, Findings::default()).run(self).to_vec();
+        };
+        let others = std::iter::repeat_with(|| Box::new(Mthca::default()) as AnyDriver<'_>);
+        let drivers = [Box::new(driver) as AnyDriver<'_>].into_iter().chain(others);
+        SubnetRunner::new(self, topology, drivers, Findings::default(), false).run(self).to_vec()
+    }
 }
 
 /// A host, and what `expect` needs to remember. It can run any number of scenarios in turn.
@@ -67,81 +71,54 @@ impl<D: Driver> Runner<D> {
     }
 
     pub fn execute(&mut self, line: u32, statement: &Statement) -> Step {
-        self.host.findings_mut().set_line(Some(line.into()));
-        match *statement {
-            Statement::Call(call) => {
-                self.last_result = self.host.call(call);
-                return Step::Returned(self.last_result);
-            }
-            Statement::Destroy(qpn) => {
-                self.last_result = self.host.destroy_qp(qpn).map_err(CallError::from);
-                return Step::Returned(self.last_result);
-            }
-            Statement::Send(ref send) => {
-                self.host.send_into(&send.datagram(), &mut self.reception);
-                return Step::Sent;
-            }
-            Statement::Audit => return Step::Audited(self.host.audit()),
-            Statement::Qp(qpn, ref change) => change.apply(&mut self.host, qpn),
-            Statement::FailCommand(nth, fault) => self.host.fail_command(nth, fault),
-            Statement::FailAllocation(nth) => self.host.fail_allocation(nth),
-            Statement::Show(_) => {}
-            Statement::ExpectResult(expected) => {
-                if let Some(instead) = unexpected_result(expected, self.last_result) {
-                    self.host.findings_mut().push_separately(missed(statement, instead));
-                }
-            }
-            Statement::ExpectReceived(ref expected) => {
-                let received = self.reception.received();
-                if received != *expected {
-                    let instead = format_args!("the packet reached {}", Listed(&received));
-                    self.host.findings_mut().push_separately(missed(statement, instead));
-                }
-            }
-            Statement::On(..) | Statement::Subnet(_) => {
-                let message = "the scenario needs a subnet, and this run has only one card";
-                self.host.findings_mut().push(Finding::new(&subnet::SIMULATION_STOPPED, message));
-            }
+        if let Statement::On(..) = statement {
+            self.host.findings_mut().set_line(Some(line.into()));
+            self.refuse_subnet();
+            return Step::Done;
         }
-        Step::Done
+        interpret::execute(self, line, statement)
+    }
+
+    fn refuse_subnet(&mut self) {
+        let message = "the scenario needs a subnet, and this run has only one card";
+        self.host.findings_mut().push(Finding::new(&SIMULATION_STOPPED, message));
     }
 }
 
-impl Send {
-    pub(super) fn datagram(&self) -> Datagram<'static> {
-        let Self { group, sender, lid, qkey, pkey, port } = *self;
-        Datagram { sender, lid, qkey, pkey, port, ..Datagram::to(group) }
+impl<D: Driver> Target for Runner<D> {
+    type Driver = D;
+
+    fn findings_mut(&mut self) -> &mut Findings {
+        self.host.findings_mut()
     }
-}
 
-impl QpChange {
-    pub(super) fn apply(&self, host: &mut Host<impl Driver>, qpn: Qpn) {
-        let mut qp = host.qp(qpn);
-        qp.transport = self.transport.unwrap_or(qp.transport);
-        qp.state = self.state.unwrap_or(qp.state);
-        qp.port = self.port.unwrap_or(qp.port);
-        qp.pkey = self.pkey.unwrap_or(qp.pkey);
-        qp.qkey = self.qkey.unwrap_or(qp.qkey);
-        host.set_qp(qpn, qp);
-
-        let receives = host.receives_mut(qpn);
-        *receives = self.receives.map_or(*receives, |count| receives.with_count(count));
-        *receives = self.buffer_size.map_or(*receives, |size| receives.with_buffer_size(size));
+    fn with_host<T>(&mut self, _: HostId, work: impl FnOnce(&mut Host<D>) -> T) -> T {
+        work(&mut self.host)
     }
-}
 
-/// What a call did, if that is not what was expected.
-pub(super) fn unexpected_result(
-    expected: Result<(), Errno>,
-    result: Result<(), CallError>,
-) -> Option<String> {
-    (result != expected.map_err(CallError::from)).then(|| match result {
-        Ok(()) => "the call succeeded".into(),
-        Err(CallError::Errno(errno)) => format!("it returned {errno}"),
-        Err(stopped) => stopped.to_string(),
-    })
-}
+    fn call(&mut self, _: HostId, call: Call) -> Result<(), CallError> {
+        self.host.call(call)
+    }
 
-pub(super) fn missed(expect: &Statement, instead: impl Display) -> Finding {
-    Finding::new(&scenario::EXPECT_FAILED, format_args!("`{expect}`, but {instead}"))
+    fn send(&mut self, _: HostId, datagram: Datagram<'_>) {
+        self.host.send_into(&datagram, &mut self.reception);
+    }
+
+    fn result(&self, _: HostId) -> Option<Result<(), CallError>> {
+        Some(self.last_result)
+    }
+
+    fn set_result(&mut self, _: HostId, result: Result<(), CallError>) {
+        self.last_result = result;
+    }
+
+    fn unexpected_receivers(&self, _: HostId, expected: &[Qpn]) -> Option<String> {
+        let received = self.reception.received();
+        (received != expected).then(|| format!("the packet reached {}", Listed(&received)))
+    }
+
+    fn act(&mut self, _: HostId, _: &Action) -> Option<String> {
+        self.refuse_subnet();
+        None
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::time::Duration;
 
 use mgm_hw_model::{Entries, Gid, Qpn};
 
@@ -112,15 +113,11 @@ impl<'a> Subnet<'a> {
 
     /// An attach or a detach of the scenario's own, of which the SA hears nothing.
     pub fn call(&mut self, host: HostId, call: Call) -> Result<(), CallError> {
-        let result = self.call_driver(host, call);
-        self.nodes[host].returned(result);
-        result
+        self.call_driver(host, call)
     }
 
-    pub fn destroy_qp(&mut self, host: HostId, qpn: Qpn) -> Result<(), CallError> {
-        let result = self.nodes[host].host.destroy_qp(qpn).map_err(CallError::from);
+    pub fn set_result(&mut self, host: HostId, result: Result<(), CallError>) {
         self.nodes[host].returned(result);
-        result
     }
 
     pub(super) fn consumer_call(&mut self, host: HostId, call: Call) -> Result<(), CallError> {
@@ -132,7 +129,8 @@ impl<'a> Subnet<'a> {
     /// Adds a line to a host's kernel log. Windows has none.
     pub(super) fn log(&mut self, host: HostId, line: impl Display) {
         if self.keeps_log && self.nodes[host].settings.stack != Stack::Windows {
-            self.tell(host, What::Logged(line.to_string()));
+            let line = syslog_line(self.now(), &self.topology.hosts[host].name, line);
+            self.tell(host, What::Logged(line));
         }
     }
 
@@ -160,4 +158,13 @@ fn on_host(name: &str, finding: &Finding) -> Option<Finding> {
     let named = finding.gid().into_iter().fold(named, Finding::with_gid);
     let named = finding.qpn().into_iter().fold(named, Finding::with_qpn);
     Some(named.with_severity(finding.severity()))
+}
+
+/// A kernel line as syslog keeps it, on a clock that starts with the year.
+fn syslog_line(time: Duration, host: &str, text: impl Display) -> String {
+    let (total, micros) = (time.as_secs(), time.subsec_micros());
+    let (day, hour, minute, second) =
+        (1 + total / 86400, total / 3600 % 24, total / 60 % 60, total % 60);
+    let date = format!("Jan {day:2} {hour:02}:{minute:02}:{second:02}");
+    format!("{date} {host} kernel: [{total:5}.{micros:06}] {text}\n")
 }

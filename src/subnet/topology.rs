@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use mgm_hw_model::{Gid, Lid};
+use mgm_hw_model::Lid;
+use mgm_hw_model::unstable::PortIdentity;
 
 use super::Stack;
 
@@ -40,13 +41,10 @@ ids! {
 }
 
 impl HostId {
-    pub(super) fn lid(self) -> Lid {
-        Lid::new(self.0 + 1)
-    }
-
-    /// The default subnet prefix, then a GUID of Mellanox's that ends with the LID.
-    pub(super) fn port_gid(self) -> Gid {
-        Gid::from_bits(0xfe80 << 112 | 0x0002_c902 << 32 | u128::from(self.lid().get()))
+    /// LIDs follow the order of declaration, and each GUID is Mellanox's and ends with the LID.
+    pub(super) fn identity(self) -> PortIdentity {
+        let lid = self.0 + 1;
+        PortIdentity::new(Lid::new(lid), 0x0002_c902 << 32 | u64::from(lid))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mgm_hw_model::{DropReason, Gid, Lid, Port, Reception, layout};
+use mgm_hw_model::{DropReason, Gid, Lid, Port, Reception};
 use rustc_hash::FxHashMap;
 
 use super::{HostId, Link, Subnet, SwitchId, What};
@@ -133,21 +133,18 @@ impl Subnet<'_> {
         // The host checks the sending QP, and its card loops the packet back to its own members.
         let sender = &mut self.nodes[packet.sender].host;
         let payload = format!("mgm packet {}\n", packet.number);
-        let looped_back = sender.send(datagram.with_payload(payload.as_bytes()));
-        let Ok(sent) = layout::Packet::parse(sender.last_sent()) else {
-            let reason = looped_back.dropped().unwrap_or(DropReason::SenderNotReady);
-            return self.settle_fate(packet, Fate::Dropped(Unsent::Card(reason)));
+        let (datagram, mut looped_back) =
+            (datagram.with_payload(payload.as_bytes()), Reception::default());
+        let port = match sender.send_from(packet.sender.identity(), &datagram, &mut looped_back) {
+            Ok(port) => port,
+            Err(reason) => return self.settle_fate(packet, Fate::Dropped(Unsent::Card(reason))),
         };
-        let mut addressing = *sent.addressing();
-        (addressing.slid, addressing.sgid) = (packet.sender.lid(), packet.sender.port_gid());
-        let own_port = datagram.sender.map(|qpn| sender.qp(qpn).port);
-        let port = datagram.port.or(own_port).unwrap_or(Port::FIRST);
-        let mut wire = Vec::new();
-        addressing.encode(payload.as_bytes(), &mut wire).expect("a short payload fits");
+        let (wire, lid) =
+            (sender.last_sent().to_vec(), datagram.lid.unwrap_or(Lid::FIRST_MULTICAST));
 
-        self.settle_fate(packet, Fate::Sent(addressing.dlid));
+        self.settle_fate(packet, Fate::Sent(lid));
         self.arrive(packet, packet.sender, Ok(looped_back));
-        for (host, route) in self.routes(packet, port, addressing.dlid) {
+        for (host, route) in self.routes(packet, port, lid) {
             let arrival = route.map(|()| {
                 let mut reception = Reception::default();
                 self.nodes[host].host.receive(Port::FIRST, &wire, &mut reception);

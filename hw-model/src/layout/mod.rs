@@ -4,6 +4,7 @@
 mod command;
 mod entry;
 mod mailbox;
+pub(crate) mod management;
 mod packet;
 
 pub use command::{Command, CommandRegister, Opcode, Status};

@@ -3,12 +3,11 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::layout::{
-    AdapterInfo, DDR_SIZE, DdrInfo, Event, FirmwareInfo, Mad, QpMailbox, TableSizes,
-};
+use super::layout::{AdapterInfo, DDR_SIZE, DdrInfo, Event, FirmwareInfo, QpMailbox, TableSizes};
 use super::refusal::Refusal;
 use super::{Host, PciDevice, PciObserver, Queues, ports};
 use crate::firmware::mailbox;
+use crate::layout::management::Smp;
 use crate::layout::{Command, DeviceLimits, InitHca, Status};
 use crate::{HostMemory, QpState, Qpn};
 
@@ -149,7 +148,7 @@ impl PciDevice {
         match operation {
             INIT_IB | CLOSE_IB | SET_IB => drop(ports::checked(number)?),
             MAD_IFC => {
-                let mut mad: Mad = input(command, memory)?;
+                let mut mad: Smp = input(command, memory)?;
                 ports::answer(&mut mad, ports::checked(number & 0xff)?);
                 output(command, memory, &mad)?;
             }

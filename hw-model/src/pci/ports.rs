@@ -1,12 +1,13 @@
 //! The ports, as a subnet manager would have left them: the first active, the second unplugged.
 
-use zerocopy::big_endian::U16;
 use zerocopy::{FromZeros, IntoBytes};
 
-use super::layout::{DEVICE_ID, Mad, NodeInfo, PortInfo, REVISION};
+use super::layout::{DEVICE_ID, REVISION};
 use super::refusal::Refusal;
 use crate::layout::DeviceLimits;
-use crate::{Gid, Lid, Model, PKey, Port};
+use crate::layout::management::{Header, MELLANOX, NodeInfo, PortInfo, Smp};
+use crate::port::PortIdentity;
+use crate::{Lid, Model, PKey, Port};
 
 pub const ACTIVE: Port = Port::FIRST;
 pub const LID: Lid = Lid::new(1);
@@ -15,7 +16,6 @@ pub const PKEYS: u8 = 1 << DeviceLimits::LOG_PKEYS;
 
 const COUNT: u8 = Model::Tavor.ports();
 const GID_PREFIX: u64 = 0xfe80 << 48;
-const MELLANOX: [u8; 3] = [0x00, 0x02, 0xc9];
 const NODE_GUID: u64 = 0x0002_c900_006d_6700;
 const DESCRIPTION: &[u8] = b"MT23108 InfiniHost, emulated by mgm";
 
@@ -28,8 +28,8 @@ fn guid(port: Port) -> u64 {
     NODE_GUID + u64::from(port.get())
 }
 
-pub fn gid(port: Port) -> Gid {
-    Gid::from_bits(u128::from(GID_PREFIX) << 64 | u128::from(guid(port)))
+pub fn identity(port: Port) -> PortIdentity {
+    PortIdentity::new(LID, guid(port))
 }
 
 /// The partition table holds the default partition alone.
@@ -38,24 +38,23 @@ pub fn pkey(index: u8) -> PKey {
 }
 
 /// Turns a request that came in at a port into its response.
-pub fn answer(mad: &mut Mad, port: Port) {
-    let is_query = Mad::SUBNET_CLASSES.contains(&mad.class) && mad.method == Mad::GET;
-    let data = is_query.then(|| attribute(mad.attribute.get(), mad.modifier.get(), port)).flatten();
-    mad.method = Mad::GET_RESPONSE;
-    mad.status = U16::new(data.map_or(Mad::UNSUPPORTED, |_| 0));
-    mad.data = data.unwrap_or([0; _]);
+pub fn answer(smp: &mut Smp, port: Port) {
+    let header = &smp.header;
+    let is_query = header.is_subnet_management() && header.method == Header::GET;
+    let data = is_query.then(|| attribute(header.attribute.get(), header.modifier.get(), port));
+    smp.respond(data.flatten().ok_or(Header::UNSUPPORTED));
 }
 
 fn attribute(attribute: u16, modifier: u32, port: Port) -> Option<[u8; 64]> {
     let mut data = [0; 64];
     let mut put = |bytes: &[u8]| data[..bytes.len()].copy_from_slice(bytes);
     match (attribute, modifier) {
-        (Mad::NODE_DESCRIPTION, _) => put(DESCRIPTION),
-        (Mad::NODE_INFO, _) => put(node_info(port).as_bytes()),
-        (Mad::PORT_INFO, 0) => put(port_info(port).as_bytes()),
-        (Mad::PORT_INFO, number) => put(port_info(checked(number).ok()?).as_bytes()),
-        (Mad::GUID_INFO, 0) => put(&guid(port).to_be_bytes()),
-        (Mad::PKEY_TABLE, 0) => put(&pkey(0).get().to_be_bytes()),
+        (Header::NODE_DESCRIPTION, _) => put(DESCRIPTION),
+        (Header::NODE_INFO, _) => put(node_info(port).as_bytes()),
+        (Header::PORT_INFO, 0) => put(port_info(port).as_bytes()),
+        (Header::PORT_INFO, number) => put(port_info(checked(number).ok()?).as_bytes()),
+        (Header::GUID_INFO, 0) => put(&guid(port).to_be_bytes()),
+        (Header::PKEY_TABLE, 0) => put(&pkey(0).get().to_be_bytes()),
         _ => return None,
     }
     Some(data)

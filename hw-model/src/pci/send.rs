@@ -12,7 +12,7 @@ use super::refusal::WorkError;
 use super::regions::Regions;
 use super::{Host, PciDevice, PciObserver, ports};
 use crate::layout::Addressing;
-use crate::{DropReason, HostMemory, QKey, QpAttributes, QpState, Qpn, Reception, Transport};
+use crate::{DropReason, Gid, HostMemory, QKey, QpAttributes, QpState, Qpn, Reception, Transport};
 
 const TOO_LONG: WorkError = WorkError(Syndrome::LocalLength, "the message is longer than the MTU");
 
@@ -104,22 +104,22 @@ impl<M: HostMemory> Sender<'_, M> {
         let vector = self.address_vector(&datagram)?;
         let addressing = Addressing {
             dlid: vector.dlid(),
-            slid: ports::LID,
             dgid: vector.dgid(),
-            sgid: ports::gid(self.qp.port),
-            pkey: self.qp.pkey,
-            qkey: QKey::new(datagram.qkey.get()).on_send(self.qp.qkey),
+            qkey: QKey::new(datagram.qkey.get()),
             destination_qp: Qpn::from_word(datagram.destination_qp.get()),
-            source_qp: self.qpn,
             immediate: match request.opcode {
                 Request::SEND => None,
                 Request::SEND_WITH_IMMEDIATE => Some(control.immediate.get()),
                 _ => return Err(malformed("a UD QP can only send")),
             },
             solicited: control.is_solicited(),
+            ..Addressing::to_group(Gid::ZERO)
         };
         let mut wire = Vec::new();
-        addressing.encode(&self.gather(list)?, &mut wire).or(Err(TOO_LONG))?;
+        let (sender, payload) = (Some((self.qpn, self.qp)), self.gather(list)?);
+        ports::identity(self.qp.port)
+            .send(sender, addressing, &payload, &mut wire)
+            .or(Err(TOO_LONG))?;
         Ok((control, wire))
     }
 

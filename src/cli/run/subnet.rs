@@ -13,7 +13,7 @@ use crate::cli::output::{self, FAINT, Output};
 use crate::cli::steps::{self, JsonStep};
 use crate::cli::{Failure, Verdict};
 use crate::report::Finding;
-use crate::scenario::{Action, Scenario, Statement, Step, SubnetRunner};
+use crate::scenario::{Action, Progress, Scenario, Statement, Step, SubnetRunner};
 use crate::subnet::{AnyDriver, Event, HostId, Topology, What};
 use crate::text::Counted;
 
@@ -33,37 +33,19 @@ pub fn run(
     let mut runner = SubnetRunner::new(scenario, topology, drivers, findings, keeps_log);
 
     let mut view = View::begin(arguments.reporting.json, topology)?;
-    let mut statements = scenario.statements.iter();
-    let mut line = 0;
-    loop {
-        while let Some(event) = runner.subnet.next_event() {
-            match (&event.what, event.host) {
-                (What::Wire(wire), _) => files.capture(event.time, wire)?,
-                (What::Logged(text), Some(host)) => {
-                    files.log(&syslog_line(event.time, &topology.hosts[host].name, text))?;
-                }
-                _ => view.event(line, &event, topology)?,
-            }
-        }
-        let Some(next) = statements.next().filter(|_| !runner.subnet.is_stopped()) else { break };
-        line = next.0;
-        let step = runner.execute(line, &next.1);
-        view.step(line, &next.1, step, &runner)?;
-    }
-    let findings = runner.subnet.finish().to_vec();
+    let findings = runner.follow(scenario, |runner, line, progress| match progress {
+        Progress::Step(statement, step) => view.step(line, statement, step, runner),
+        Progress::Event(event) => match &event.what {
+            What::Wire(wire) => files.capture(event.time, wire),
+            What::Logged(text) => files.log(text),
+            _ => view.event(line, event, topology),
+        },
+    });
+    let findings = findings?.to_vec();
 
     files.commit(runner.subnet.host(HostId::default()).card().table())?;
     view.end(runner.subnet.now(), &findings)?;
     Ok(Verdict::of(&findings))
-}
-
-/// A kernel line as syslog keeps it, on a clock that starts with the year.
-fn syslog_line(time: Duration, host: &str, text: &str) -> String {
-    let (total, micros) = (time.as_secs(), time.subsec_micros());
-    let (day, hour, minute, second) =
-        (1 + total / 86400, total / 3600 % 24, total / 60 % 60, total % 60);
-    let date = format!("Jan {day:2} {hour:02}:{minute:02}:{second:02}");
-    format!("{date} {host} kernel: [{total:5}.{micros:06}] {text}\n")
 }
 
 #[derive(Serialize)]

@@ -1,12 +1,16 @@
 //! Reading the statements that need a topology.
 
+use std::time::Duration;
+
 use mgm_hw_model::{Lid, PKey, QKey};
 
+use super::action::{Action, Expectation};
+use super::topology::Declarations;
 use super::values::{self, HANDLINGS, MAX_TIME, OVERLOADS, YES_NO};
-use super::{Action, Expectation};
-use crate::scenario::Statement;
-use crate::scenario::parse::{Parsed, Parser, Read, number};
-use crate::subnet::{Extent, Join, JoinState, Mtu, PortEvent, Stack, Terms};
+use crate::scenario::spelling::{Parsed, number};
+use crate::subnet::{
+    Extent, HostId, Join, JoinState, Mtu, Name, PortEvent, Stack, Terms, Topology,
+};
 use crate::text::{Word, Words, parse_number};
 
 const MTUS: &[(&str, u16)] =
@@ -28,42 +32,48 @@ const IBAL_ACTIONS: &[(&str, ActionReader)] = &[
     ("close", |_| Ok(Action::IbalClose)),
 ];
 
-impl Parser {
-    pub(in crate::scenario) fn declare(
-        &mut self,
-        keyword: Word<'_>,
-        words: &mut Words<'_>,
-    ) -> Read {
-        if !self.scenario.statements.is_empty() {
-            let error = keyword.error(format!("`{}` comes too late", keyword.text()));
-            return Err(error.hint("the topology comes first, after only `device` and `pin`"));
-        }
+/// The topology so far, and what else reading the subnet's statements has to remember.
+#[derive(Default)]
+pub struct SubnetParser {
+    declarations: Declarations,
+    waited: Duration,
+}
+
+impl SubnetParser {
+    pub fn has_hosts(&self) -> bool {
+        !self.declarations.topology.hosts.is_empty()
+    }
+
+    /// Checks the topology as a whole, and gives it if there is one.
+    pub fn finish(self) -> Parsed<Option<Topology>> {
+        self.declarations.finish()
+    }
+
+    /// The rest of a `switch`, `host`, `link` or `sm`.
+    pub fn declare(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<()> {
         match keyword.text().to_ascii_lowercase().as_str() {
             "switch" => self.declarations.switch(words),
             "host" => self.declarations.host(words),
             "link" => self.declarations.link(words),
             _ => self.declarations.manager(keyword, words),
-        }?;
-        Ok(None)
-    }
-
-    pub(in crate::scenario) fn on(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        self.require_topology(keyword)?;
-        let (host, name) = self.declarations.host_named(words.require("a host")?)?;
-        let inner = words.require("a statement")?;
-        if ["on", "device", "pin", "switch", "host", "link", "sm"].iter().any(|it| inner.is(it)) {
-            let error = inner.error(format!("`{}` cannot follow `on {name}`", inner.text()));
-            return Err(error.hint("it does not belong to one host"));
         }
-        let outer = std::mem::replace(&mut self.host, host);
-        let statement = self.statement(inner, words)?;
-        self.host = outer;
-        Ok(statement.map(|statement| Statement::On(host, Box::new((name, statement)))))
     }
 
-    pub(in crate::scenario) fn act(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+    /// The host after `on`.
+    pub fn host(&self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<(HostId, Name)> {
         self.require_topology(keyword)?;
-        let action = match keyword.text().to_ascii_lowercase().as_str() {
+        self.declarations.host_named(words.require("a host")?)
+    }
+
+    /// The rest of a statement that needs a topology.
+    pub fn action(
+        &mut self,
+        host: HostId,
+        keyword: Word<'_>,
+        words: &mut Words<'_>,
+    ) -> Parsed<Action> {
+        self.require_topology(keyword)?;
+        Ok(match keyword.text().to_ascii_lowercase().as_str() {
             "wait" => self.wait(words.require("a time")?)?,
             "cut" => self.declarations.link_named(words).map(|(it, ends)| Action::Cut(it, ends))?,
             "restore" => {
@@ -77,17 +87,12 @@ impl Parser {
             "join" => Action::Join(join(words)?),
             "leave" => Action::Leave(words.qpn()?, values::named_group(words)?),
             "ipoib" => words.require("what to do")?.one_of("action", IPOIB_ACTIONS)?(words)?,
-            _ => self.ibal(keyword, words)?,
-        };
-        self.has_sent |= matches!(action, Action::IpoibSend(_));
-        if action.is_call() {
-            self.note_result();
-        }
-        Ok(Some(Statement::Subnet(Box::new(action))))
+            _ => self.ibal(host, keyword, words)?,
+        })
     }
 
     /// The rest of an `expect`, if `word` begins one that is about the subnet.
-    pub(in crate::scenario) fn subnet_expectation(
+    pub fn expectation(
         &self,
         word: Word<'_>,
         words: &mut Words<'_>,
@@ -104,7 +109,7 @@ impl Parser {
     }
 
     fn require_topology(&self, word: Word<'_>) -> Parsed<()> {
-        if self.declarations.topology.hosts.is_empty() {
+        if !self.has_hosts() {
             let error = word.error(format!("`{}` needs a topology with a host", word.text()));
             return Err(error.hint("begin with `switch NAME`, then `host NAME at SWITCH`"));
         }
@@ -120,8 +125,8 @@ impl Parser {
         Ok(Action::Wait(time))
     }
 
-    fn ibal(&self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<Action> {
-        let host = &self.declarations.topology.hosts[self.host];
+    fn ibal(&self, host: HostId, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<Action> {
+        let host = &self.declarations.topology.hosts[host];
         if host.stack != Stack::Windows {
             let error = keyword.error(format!("{} runs Linux, which has no IBAL", host.name));
             return Err(error.hint("declare the host with stack=windows"));

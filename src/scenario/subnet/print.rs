@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::action::{Action, Expectation};
 use super::values::{HANDLINGS, OVERLOADS, STACKS, Time, YES_NO, write_setting};
-use super::{Action, Expectation};
-use crate::scenario::print::{name, option};
+use crate::scenario::spelling::{name, option};
 use crate::subnet::{Extent, Join, JoinState, PortEvent, Terms, Topology};
 
 /// Prints as its declarations.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::values::STACKS;
-use crate::scenario::parse::Parsed;
+use crate::scenario::spelling::Parsed;
 use crate::subnet::{Fabric, HostId, HostPlan, Link, Name, SwitchId, Topology, TrunkId};
 use crate::text::{Located, Word, Words, did_you_mean};
 

@@ -5,23 +5,20 @@ mod simulator;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use mgm_emu::hw::unstable::management::{Components, Header, MemberMad, MemberRecord, MtuCode};
 use mgm_emu::hw::{PKey, QKey};
 use mgm_emu::unstable::subnet::{Administrator, HostId, JoinState, Method, Mtu, Request, Terms};
 use mgm_emu::{Gid, Lid};
+use zerocopy::{FromZeros, transmute};
 
-use self::simulator::{FAR_HOST, HOSTS, Mad, Simulator, wait_until};
+use self::simulator::{FAR_HOST, HOSTS, Simulator, wait_until};
 
 const SEEDS: std::ops::Range<u64> = 0..50;
 const REQUESTS_PER_SEED: usize = 1000;
 /// What the multicast tables of ibsim's switches hold.
 const MLIDS: u16 = 1024;
 
-const GET: u8 = 0x01;
-const SET: u8 = 0x02;
-const DELETE: u8 = 0x15;
 const NO_RECORDS: u16 = 0x0300;
-/// Where the record starts in a MAD.
-const RECORD: usize = 56;
 
 const BROADCAST: &str = "ff12:401b:ffff::ffff:ffff";
 const GROUPS: &[&str] = &[
@@ -56,34 +53,36 @@ struct Both {
 }
 
 impl Both {
-    fn ask_real(&mut self, host: u16, mut mad: Mad) -> Option<Answer> {
+    fn ask_real(&mut self, host: u16, mut mad: MemberMad) -> Option<Answer> {
         self.sent += 1;
-        mad[8..16].copy_from_slice(&self.sent.to_be_bytes());
-        let reply = self.real.ask(host, mad)?;
-        let word = |at: usize| u16::from_be_bytes([reply[at], reply[at + 1]]);
+        mad.header.transaction = self.sent.into();
+        let is_leave = mad.header.method == Header::DELETE;
+        let reply: MemberMad = transmute!(self.real.ask(host, transmute!(mad))?);
         // The reply to a leave echoes the request's MLID, and not the group's.
-        let mlid = (mad[3] != DELETE).then(|| Lid::new(word(RECORD + 36)));
-        Some(match word(4) {
-            0 => Ok((mlid, JoinState::from_bits(reply[RECORD + 48]))),
+        let mlid = (!is_leave).then(|| Lid::new(reply.record.mlid.get()));
+        Some(match reply.header.status.get() {
+            0 => Ok((mlid, JoinState::from_bits(reply.record.scope_and_state))),
             status => Err(status),
         })
     }
 
     fn compare(&mut self, host: u16, request: Request) -> Answer {
         let mad = encode(request);
+        let method = mad.header.method;
         let real = self.ask_real(host, mad).expect("OpenSM answers");
         let model = self.model.handle(HostId(host), request);
         let is_join = request.method != Method::Leave;
         let answer = model.map(|record| (is_join.then_some(record.mlid), record.state));
         let answer = answer.map_err(|refusal| refusal.status().0);
         assert_eq!(answer, real, "request {} from h{host}: {request:?} {model:?}", self.sent);
-        *self.seen.entry((mad[3], real.err().unwrap_or(0))).or_default() += 1;
+        *self.seen.entry((method, real.err().unwrap_or(0))).or_default() += 1;
         real
     }
 
     /// The MLID that OpenSM has for a group.
     fn real_mlid(&mut self, host: u16, group: Gid) -> Option<Option<Lid>> {
-        Some(match self.ask_real(host, header(GET, 1, group))? {
+        let mad = MemberMad::new(Header::GET, Components(Components::MGID), record_of(group));
+        Some(match self.ask_real(host, mad)? {
             Ok((mlid, _)) => mlid,
             Err(NO_RECORDS) => None,
             Err(status) => panic!("a Get of {group} got {status:#x}"),
@@ -109,35 +108,31 @@ impl Both {
     }
 }
 
-fn header(method: u8, mask: u64, group: Gid) -> Mad {
-    let mut mad = [0; 256];
-    mad[..4].copy_from_slice(&[1, 3, 2, method]);
-    mad[17] = 0x38;
-    mad[48..RECORD].copy_from_slice(&mask.to_be_bytes());
-    mad[RECORD..][..16].copy_from_slice(&group.to_bytes());
-    mad
+fn record_of(group: Gid) -> MemberRecord {
+    MemberRecord { mgid: group.to_bytes(), ..MemberRecord::new_zeroed() }
 }
 
-fn encode(Request { method, group, state }: Request) -> Mad {
-    let mut mad = header(DELETE, 0x10003, group);
-    if let Method::Join(Terms { qkey, pkey, mlid, mtu, has_path }) = method {
-        let parts = [
-            (qkey.is_some(), 0x4),
-            (mlid.is_some(), 0x8),
-            (mtu.is_some(), 0x30),
-            (has_path, 0x3040),
-        ];
-        let mask: u64 = parts.iter().filter(|part| part.0).map(|part| part.1).sum();
-        mad = header(SET, 0x10083 | mask, group);
-        let record = &mut mad[RECORD..];
-        record[32..36].copy_from_slice(&qkey.map_or(0, QKey::get).to_be_bytes());
-        record[36..38].copy_from_slice(&mlid.map_or(0, Lid::get).to_be_bytes());
-        // The selector says "exactly", and the code for 256 bytes is 1.
-        record[38] = mtu.map_or(0, |Mtu(bytes)| 0x80 | (bytes.ilog2() - 7) as u8);
-        record[40..42].copy_from_slice(&pkey.get().to_be_bytes());
-    }
-    mad[RECORD + 48] = state.bits();
-    mad
+fn encode(Request { method, group, state }: Request) -> MemberMad {
+    let record = MemberRecord { scope_and_state: state.bits(), ..record_of(group) };
+    let Method::Join(Terms { qkey, pkey, mlid, mtu, has_path }) = method else {
+        return MemberMad::new(Header::DELETE, Components(Components::TO_LEAVE), record);
+    };
+    let parts = [
+        (true, Components::TO_JOIN),
+        (qkey.is_some(), Components::QKEY),
+        (mlid.is_some(), Components::MLID),
+        (mtu.is_some(), Components::MTU),
+        (has_path, Components::PATH),
+    ];
+    let given = parts.iter().filter(|part| part.0).map(|part| part.1).sum();
+    let record = MemberRecord {
+        qkey: qkey.map_or(0, QKey::get).into(),
+        mlid: mlid.map_or(0, Lid::get).into(),
+        mtu: mtu.map_or(0, |Mtu(bytes)| MtuCode::exactly(bytes).0),
+        pkey: pkey.get().into(),
+        ..record
+    };
+    MemberMad::new(Header::SET, Components(given), record)
 }
 
 /// The broadcast group, and groups that no other seed has used.
@@ -195,7 +190,8 @@ fn the_sa_answers_as_opensm_does() {
     for ((method, status), count) in &both.seen {
         println!("method {method:#04x}, status {status:#06x}: {count} requests");
     }
+    let (join, leave) = (Header::SET, Header::DELETE);
     let outcomes =
-        [(SET, 0), (SET, 0x100), (SET, 0x200), (SET, 0x600), (DELETE, 0), (DELETE, 0x200)];
+        [(join, 0), (join, 0x100), (join, 0x200), (join, 0x600), (leave, 0), (leave, 0x200)];
     assert!(both.seen.keys().eq(&outcomes));
 }

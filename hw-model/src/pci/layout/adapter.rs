@@ -4,6 +4,8 @@
 use zerocopy::FromZeros;
 use zerocopy::big_endian::{U16, U32, U64};
 
+use crate::layout::management::layout;
+
 pub const VENDOR_ID: u16 = 0x15b3;
 pub const DEVICE_ID: u16 = 0x5a44;
 pub const REVISION: u8 = 0xa1;

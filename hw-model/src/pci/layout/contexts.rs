@@ -3,7 +3,8 @@
 
 use zerocopy::big_endian::{U32, U64};
 
-use super::number_in;
+use super::number::number_in;
+use crate::layout::management::layout;
 use crate::{Port, QKey, QpState, Transport};
 
 layout! {

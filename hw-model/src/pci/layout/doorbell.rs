@@ -1,6 +1,7 @@
 //! The doorbells in each page of BAR 2. Source: `mthca_doorbell.h` and its callers.
 
-use super::{Request, number_in};
+use super::number::number_in;
+use super::work::Request;
 use crate::Qpn;
 
 pub const DOORBELL_PAGE_SIZE: u64 = 4096;

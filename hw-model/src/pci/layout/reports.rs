@@ -4,8 +4,9 @@
 use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromZeros, transmute};
 
-use super::Request;
+use super::work::Request;
 use crate::Qpn;
+use crate::layout::management::layout;
 use crate::layout::{Packet, Status};
 
 /// One entry of either kind of queue.

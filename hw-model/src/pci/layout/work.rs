@@ -2,7 +2,8 @@
 
 use zerocopy::big_endian::{U16, U32, U64};
 
-use super::number_in;
+use super::number::number_in;
+use crate::layout::management::layout;
 use crate::{Gid, Lid, Port};
 
 /// Where a work request lies, as a doorbell or the request before it gives that.

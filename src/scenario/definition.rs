@@ -1,0 +1,55 @@
+//! A scenario as a value.
+
+use mgm_hw_model::{Geometry, Model};
+
+use super::statement::Statement;
+use crate::subnet::Topology;
+use crate::text::Pins;
+
+/// A card or a subnet of them, the pinned GIDs, and what happens. It parses from and prints as
+/// scenario text.
+///
+/// ```
+/// use mgm_emu::{Mthca, Scenario};
+///
+/// let scenario: Scenario = "attach 0x406 ff12::1\nsend ff12::1\nexpect received none".parse()?;
+/// let findings = scenario.run(Mthca::default());
+/// assert_eq!(findings[0].rule(), "expect-failed");
+/// # Ok::<(), mgm_emu::InputError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Scenario {
+    pub(crate) model: Model,
+    pub(crate) geometry: Geometry,
+    pub(crate) pins: Pins,
+    /// With one, it takes a `SubnetRunner` and not a `Runner`.
+    pub(crate) topology: Option<Topology>,
+    /// Each statement with the number of its line.
+    pub(crate) statements: Vec<(u32, Statement)>,
+}
+
+impl Scenario {
+    /// A scenario on a Tavor, with lines numbered as it will print.
+    pub(crate) fn new(
+        geometry: Geometry,
+        pins: Pins,
+        statements: impl IntoIterator<Item = Statement>,
+    ) -> Self {
+        let first_line = 2 + pins.iter().len() as u32;
+        let statements = (first_line..).zip(statements).collect();
+        Self { model: Model::Tavor, geometry, pins, topology: None, statements }
+    }
+
+    pub(crate) fn statements(&self) -> impl Iterator<Item = &Statement> + Clone {
+        self.statements.iter().map(|(_, statement)| statement)
+    }
+}
+
+/// Scenarios are equal if they say the same, on whichever lines.
+impl PartialEq for Scenario {
+    fn eq(&self, other: &Self) -> bool {
+        (self.model, self.geometry, &self.pins) == (other.model, other.geometry, &other.pins)
+            && self.topology == other.topology
+            && self.statements().eq(other.statements())
+    }
+}

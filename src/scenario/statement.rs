@@ -1,0 +1,61 @@
+//! One line of a scenario, as a value.
+
+use mgm_hw_model::{Fault, Gid, Lid, PKey, Port, QKey, QpState, Qpn, Transport};
+
+use super::subnet::Action;
+use crate::driver::Call;
+use crate::subnet::{HostId, Name};
+use crate::text::Errno;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Statement {
+    Qp(Qpn, Box<QpChange>),
+    Destroy(Qpn),
+    Call(Call),
+    Send(Box<Send>),
+    FailCommand(u32, Fault),
+    FailAllocation(u32),
+    Audit,
+    /// The chain of one group, or all chains.
+    Show(Option<Gid>),
+    ExpectResult(Result<(), Errno>),
+    /// Sorted.
+    ExpectReceived(Vec<Qpn>),
+    /// `on HOST`, with the host's name and the statement that follows it.
+    On(HostId, Box<(Name, Statement)>),
+    /// Any other statement that needs a topology.
+    Subnet(Box<Action>),
+}
+
+impl Statement {
+    /// The host that it is for, and the statement without its `on HOST`.
+    pub fn target(&self) -> (HostId, &Self) {
+        match self {
+            Self::On(host, named) => (*host, &named.1),
+            _ => (HostId::default(), self),
+        }
+    }
+}
+
+/// The options of a `qp` statement. Those left out stay as they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct QpChange {
+    pub transport: Option<Transport>,
+    pub state: Option<QpState>,
+    pub port: Option<Port>,
+    pub pkey: Option<PKey>,
+    pub qkey: Option<QKey>,
+    pub receives: Option<u32>,
+    pub buffer_size: Option<u32>,
+}
+
+/// A `send` statement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Send {
+    pub group: Gid,
+    pub sender: Option<Qpn>,
+    pub lid: Option<Lid>,
+    pub qkey: Option<QKey>,
+    pub pkey: Option<PKey>,
+    pub port: Option<Port>,
+}
