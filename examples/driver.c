@@ -89,7 +89,7 @@ static int load(struct edit *edit, uint32_t index)
 	return edit->bus->read_mgm(edit->bus, index, edit->entry, MGM_HERE) ? -EIO : 0;
 }
 
-/* Succeeds exactly if the write took effect. */
+/* Succeeds exactly if the write took effect. -EBUSY means that nobody can tell whether it did. */
 static int commit(struct edit *edit, uint32_t index)
 {
 	const struct mgm_bus *bus = edit->bus;
@@ -98,7 +98,7 @@ static int commit(struct edit *edit, uint32_t index)
 	for (int tries = 0; result == MGM_TIMEOUT && tries < READ_BACK_TRIES; tries++)
 		if (!bus->read_mgm(bus, index, edit->spare, MGM_HERE))
 			result = memcmp(edit->spare, edit->entry, bus->entry_size) != 0;
-	return result ? -EIO : 0;
+	return result == MGM_TIMEOUT ? -EBUSY : result ? -EIO : 0;
 }
 
 static int walk(struct edit *edit, const uint8_t *gid)
@@ -134,7 +134,8 @@ static int insert_behind_head(struct edit *edit, uint32_t qpn, const uint8_t *gi
 		put(edit->entry->link, index << 6);
 		error = edit->bus->write_mgm(edit->bus, index, edit->spare, MGM_HERE) ? -EIO : commit(edit, edit->head);
 	}
-	if (error)
+	/* An entry that may be linked must never be handed out again. */
+	if (error && error != -EBUSY)
 		in_use[index] = false;
 	return error;
 }

@@ -169,7 +169,7 @@ impl Card {
         let fault = if command.opcode.is_table_command() { self.faults.strike() } else { None };
         observer.before(&command, &self.table);
         let result = match fault {
-            Some(Fault::Fail) => Err(Status::INTERNAL_ERR),
+            Some(Fault::Fail | Fault::Lost) => Err(Status::INTERNAL_ERR),
             _ => self.execute(&command, memory),
         };
         let completion = match result {
@@ -178,7 +178,7 @@ impl Card {
         };
         observer.after(&command, &completion, &self.table);
         match fault {
-            Some(Fault::Late) => self.overdue = Some(completion),
+            Some(Fault::Late | Fault::Lost) => self.overdue = Some(completion),
             _ => self.register.complete(completion.status, completion.immediate()),
         }
     }

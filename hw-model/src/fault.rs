@@ -8,6 +8,8 @@ pub enum Fault {
     Fail,
     /// It takes effect, but does not complete in the time that the driver waits.
     Late,
+    /// It does not complete in the time that the driver waits, and never takes effect.
+    Lost,
 }
 
 /// The faults that are armed, each with the number of table commands still to pass it.

@@ -210,7 +210,7 @@ unsafe extern "C" fn alloc(
         if context.heap.is_full() {
             report_leak(&context.heap, bus);
         }
-        let granted = !bus.is_stopped() && !bus.allocation_fails();
+        let granted = !bus.is_stopped() && !bus.allocation_fails(origin);
         granted.then(|| context.heap.allocate(size, origin))?
     };
     // SAFETY: as in `mgid_hash`.
@@ -220,7 +220,7 @@ unsafe extern "C" fn alloc(
 pub fn report_leak(heap: &Heap, bus: &mut Bus) {
     if let Some((size, origin)) = heap.outstanding() {
         let message = format_args!("a block of size {size}, allocated at {origin}, is never freed");
-        bus.stop(&conduct::MEMORY_LEAK, message);
+        bus.stop_at(origin, &conduct::MEMORY_LEAK, message);
     }
 }
 
@@ -239,11 +239,11 @@ unsafe extern "C" fn free(
         Ok(()) => {}
         Err(BadFree::NotAllocated) => {
             let message = format_args!("{origin} frees memory that is not allocated");
-            bus.stop(&conduct::MEMORY_MISUSE, message);
+            bus.stop_at(origin, &conduct::MEMORY_MISUSE, message);
         }
         Err(BadFree::Overrun(block)) => {
             let message = format_args!("the driver wrote outside the block allocated at {block}");
-            bus.stop(&conduct::DRIVER_CRASH, message);
+            bus.stop_at(block, &conduct::DRIVER_CRASH, message);
         }
     };
     // SAFETY: as in `mgid_hash`.
@@ -253,7 +253,7 @@ unsafe extern "C" fn free(
 unsafe extern "C" fn log(public: *const MgmBus, text: *const c_char) {
     // SAFETY: as in `mgid_hash`.
     let text = unsafe { CStr::from_ptr(text) };
-    let append = |_: &mut Context, bus: &mut Bus| match &mut bus.log {
+    let append = |_: &mut Context, bus: &mut Bus| match &mut bus.caller.log {
         Some(log) if log.len() > MAX_LOG_BYTES => {
             bus.stop(&conduct::DRIVER_HANG, "the call logs without end");
         }

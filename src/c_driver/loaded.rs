@@ -94,14 +94,16 @@ impl CDriver {
             return Err(Errno::EFAULT);
         }
         let context = self.context.get_mut();
-        context.public.logging = bus.log.is_some().into();
+        context.public.logging = bus.caller.log.is_some().into();
         (context.in_host, context.bus) = (0, &raw mut *bus);
         let context = self.context.get();
         // SAFETY: `body` only calls C, and `bus` is not touched here until that has ended.
         let ending = unsafe { guarded(&raw const (*context).in_host, || body(context.cast())) };
         worker::leave_call();
 
-        if let Some(log) = bus.log.as_mut().filter(|log| !log.is_empty() && !log.ends_with('\n')) {
+        if let Some(log) =
+            bus.caller.log.as_mut().filter(|log| !log.is_empty() && !log.ends_with('\n'))
+        {
             log.push('\n');
         }
         match ending {
@@ -125,10 +127,19 @@ impl CDriver {
         Err(Errno::EFAULT)
     }
 
+    /// Ends the driver's life: any memory that it still holds is a leak.
+    fn report_what_is_held(&mut self, bus: &mut Bus) {
+        let context = self.context.get_mut();
+        report_leak(&context.heap, bus);
+        if let Some(staging) = context.staging.take() {
+            bus.free_mailbox(staging);
+        }
+    }
+
     fn call(&mut self, bus: &mut Bus, function: MgmCall, call: Call) -> Result<(), Errno> {
         let gid = call.group.to_bytes();
         // What the commands will answer follows from these two.
-        let request = |bus: &Bus| (call, bus.card.bucket(call.group), bus.faults_armed);
+        let request = |bus: &Bus| (call, bus.card.bucket(call.group), bus.faults.digest());
         self.enter(bus, request, |public| {
             // SAFETY: the arguments are as the interface promises.
             function
@@ -138,7 +149,7 @@ impl CDriver {
 }
 
 fn whereabouts(bus: &Bus) -> String {
-    match bus.journal.records().last() {
+    match bus.caller.journal.records().last() {
         Some(record) => format!(", after {} at {}", record.opcode, record.origin),
         None => ", before any command".to_owned(),
     }
@@ -162,7 +173,12 @@ impl Driver for CDriver {
         self.history = self.identity;
         let init = self.entry_points.init;
         // SAFETY: the argument is as the interface promises.
-        self.enter(bus, |_| geometry, |public| init.map_or(0, |init| unsafe { init(public) }))
+        let start = |public| init.map_or(0, |init| unsafe { init(public) });
+        let result = self.enter(bus, |bus| (geometry, bus.faults.digest()), start);
+        if result.is_err() && bus.faults.has_struck() && !bus.is_stopped() {
+            self.report_what_is_held(bus);
+        }
+        result
     }
 
     fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
@@ -184,12 +200,8 @@ impl Driver for CDriver {
                 0
             },
         );
-        let context = self.context.get_mut();
         if returned.is_ok() {
-            report_leak(&context.heap, bus);
-        }
-        if let Some(staging) = context.staging.take() {
-            bus.free_mailbox(staging);
+            self.report_what_is_held(bus);
         }
     }
 

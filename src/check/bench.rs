@@ -127,8 +127,8 @@ impl<'a> Subject<'a> {
         let mut moved = case.clone();
         for position in 1..=MAX_FAULT_POSITION {
             for (_, statement) in &mut moved.statements {
-                if let Statement::FailCommand(nth, _) | Statement::FailAllocation(nth) = statement {
-                    *nth = position;
+                if let Statement::Fail(fault) = statement {
+                    fault.nth = position;
                 }
             }
             match self.run(&moved, false, |_, _| {}) {
@@ -142,7 +142,7 @@ impl<'a> Subject<'a> {
 }
 
 pub fn is_fault(statement: &Statement) -> bool {
-    matches!(statement, Statement::FailCommand(..) | Statement::FailAllocation(_))
+    matches!(statement, Statement::Fail(_))
 }
 
 /// What both drivers made of one case.

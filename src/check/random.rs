@@ -5,7 +5,7 @@ use mgm_hw_model::{Fault, Gid, Index, Qpn};
 
 use super::Check;
 use super::session::Session;
-use crate::driver::{Call, Verb};
+use crate::driver::{Call, PlannedFault, Verb};
 use crate::scenario::{Scenario, Statement};
 use crate::text::Pins;
 
@@ -62,8 +62,11 @@ fn random_case(settings: &Check, rng: &mut Rng) -> Scenario {
 /// One fault a case, so that it can be compared with a baseline's.
 fn add_fault(case: &mut Scenario, rng: &mut Rng) {
     let fault = match rng.u8(..8) {
-        0 => Statement::FailAllocation(rng.u32(1..=2)),
-        _ => Statement::FailCommand(rng.u32(3..=9), pick(rng, &[Fault::Fail, Fault::Late])),
+        0 => Statement::Fail(PlannedFault::allocation(rng.u32(1..=2))),
+        _ => Statement::Fail(PlannedFault::command(
+            rng.u32(3..=9),
+            pick(rng, &[Fault::Fail, Fault::Late]),
+        )),
     };
     case.statements.insert(rng.usize(..case.statements.len() - 1), (0, fault));
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::bench::{MAX_FAULT_POSITION, Trials};
 use super::session::Session;
 use super::{nth_group, nth_qp};
-use crate::driver::{Call, Verb};
+use crate::driver::{Call, PlannedFault, Verb};
 use crate::scenario::{Scenario, Statement};
 
 const DEFAULT_DEPTH: u32 = 6;
@@ -98,9 +98,9 @@ impl Universe {
         with_faults: bool,
     ) {
         const KINDS: [fn(u32) -> Statement; 3] = [
-            |nth| Statement::FailCommand(nth, Fault::Fail),
-            |nth| Statement::FailCommand(nth, Fault::Late),
-            Statement::FailAllocation,
+            |nth| Statement::Fail(PlannedFault::command(nth, Fault::Fail)),
+            |nth| Statement::Fail(PlannedFault::command(nth, Fault::Late)),
+            |nth| Statement::Fail(PlannedFault::allocation(nth)),
         ];
         for call in self.calls.clone() {
             self.try_node(session, Node { parent, fault: None, call }, faulted);

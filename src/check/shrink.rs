@@ -6,7 +6,7 @@ use mgm_hw_model::{BucketHash, Geometry, Gid, Index, Lid};
 
 use super::bench::Bench;
 use super::{Standing, nth_group, nth_qp};
-use crate::driver::{Call, Verb};
+use crate::driver::{Call, PlannedFault, Verb};
 use crate::host::audit_attach;
 use crate::scenario::{Scenario, Statement};
 use crate::text::Pins;
@@ -86,13 +86,15 @@ impl Shrinker<'_, '_> {
 
     /// Fewer calls can mean a shorter walk, so the fault may have to strike one command sooner.
     fn attempt_removal(&mut self, remove: impl Fn(&mut Scenario)) -> bool {
-        let can_move = |statement: &Statement| matches!(statement, Statement::FailCommand(2.., _));
+        let can_move = |statement: &Statement| {
+            matches!(statement, Statement::Fail(PlannedFault { nth: 2.., .. }))
+        };
         self.attempt(&remove)
             || self.case.statements().any(can_move)
                 && self.attempt(|case| {
                     remove(case);
                     for (_, statement) in &mut case.statements {
-                        if let Statement::FailCommand(nth @ 2.., _) = statement {
+                        if let Statement::Fail(PlannedFault { nth: nth @ 2.., .. }) = statement {
                             *nth -= 1;
                         }
                     }

@@ -75,7 +75,7 @@ fn run(
     if arguments.dmesg.is_some() {
         runner.host.keep_log();
     }
-    runner.start(scenario.geometry, scenario.pins.iter());
+    runner.start_for(scenario);
     files.log(runner.host.log())?;
 
     let mut view = View::begin(arguments.reporting.json)?;

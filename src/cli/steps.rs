@@ -121,15 +121,19 @@ pub struct JsonCommand {
     status: Option<AsText<Status>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     late: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    lost: bool,
 }
 
 impl JsonCommand {
     pub fn of(record: &Record) -> Self {
+        let lost = record.fault == Some(Fault::Lost);
         Self {
             op: AsText(record.opcode),
             index: record.index.map(Index::get),
-            status: (record.status != Status::OK).then_some(AsText(record.status)),
+            status: (record.status != Status::OK && !lost).then_some(AsText(record.status)),
             late: record.fault == Some(Fault::Late),
+            lost,
         }
     }
 }

@@ -1,90 +1,37 @@
 //! A driver's way to the card: mailboxes, the three table commands, and the kernel log.
 
 use std::fmt::{Display, Write};
-use std::hash::BuildHasher;
 use std::panic::Location;
 
-use mgm_hw_model::layout::{Command, CommandRegister, Entry, EntryMut, InitHca, Opcode, Status};
-use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Observer};
-use rustc_hash::FxBuildHasher;
+use mgm_hw_model::layout::{Command, Entry, EntryMut, InitHca, Opcode};
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index};
 use zerocopy::IntoBytes;
 
-use super::mailboxes::Mailboxes;
-use super::{Journal, Mailbox, Origin, POISON};
+use super::caller::{Caller, Purpose};
+use super::command::{CommandError, TableCommand, post};
+use super::faults::{Activity, Effect, FaultPlan};
+use super::mailboxes::{Mailbox, Mailboxes, POISON};
 use crate::report::rules::conduct;
-use crate::report::{Finding, Findings, Rule};
+use crate::report::{Finding, Findings, Origin, Rule};
 use crate::text::Errno;
 
-const MAX_WRITES_PER_CALL: usize = 1024;
+/// How long Linux waits for a table command.
+const TIMEOUT_MICROSECONDS: u64 = 60_000_000;
 /// How many refused commands a stopped Rust driver may try before the host unwinds it.
 const COMMANDS_AFTER_STOP: u32 = 1000;
-
-/// Why a command gave no result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum CommandError {
-    /// The firmware completed it with this status, and it had no effect.
-    #[error("firmware status {0}")]
-    Status(Status),
-    /// It did not complete in time. It may have taken effect.
-    #[error("the command timed out")]
-    Timeout,
-    /// The host has stopped the driver, which should return at once.
-    #[error("the host has stopped the driver")]
-    Stopped,
-}
-
-/// As mthca maps them.
-impl From<CommandError> for Errno {
-    fn from(error: CommandError) -> Self {
-        match error {
-            CommandError::Status(status) => Self::from_status(status),
-            CommandError::Timeout | CommandError::Stopped => Self::EBUSY,
-        }
-    }
-}
-
-/// One of the three commands.
-#[derive(Clone, Copy, Debug)]
-pub enum TableCommand {
-    Hash,
-    Read(Index),
-    Write(Index),
-}
-
-impl TableCommand {
-    #[inline(always)]
-    fn on(self, mailbox: &Mailbox) -> Command {
-        let address = mailbox.address() as u64;
-        let (opcode, index, input, output) = match self {
-            Self::Hash => (Opcode::MGID_HASH, 0, address, 0),
-            Self::Read(index) => (Opcode::READ_MGM, index.get(), 0, address),
-            Self::Write(index) => (Opcode::WRITE_MGM, index.get(), address, 0),
-        };
-        let mut command = Command::new(opcode);
-        (command.in_modifier, command.in_param, command.out_param) = (index, input, output);
-        command
-    }
-}
 
 /// Everything that a driver can reach. Each command goes through the card's command register.
 #[derive(Debug)]
 pub struct Bus {
     pub(crate) card: Card,
-    /// The current call's commands. It is kept, and mailboxes are poisoned, only while `watched`.
-    pub(crate) journal: Journal,
-    pub(crate) watched: bool,
-    /// The current call's log lines, if anyone wants them.
-    pub(crate) log: Option<String>,
-    pub(crate) findings: Findings,
-    /// Allocations that are to fail, each as the number still to pass it.
-    pub(crate) allocation_faults: Vec<u32>,
-    /// Whether an allocation of the current call was made to fail.
-    pub(crate) allocation_failed: bool,
-    /// A digest of the faults armed since reset, which tells apart runs with the same calls.
-    pub(crate) faults_armed: u64,
     mailboxes: Mailboxes,
-    commands_left: u32,
+    pub(crate) caller: Caller,
+    pub(crate) faults: FaultPlan,
+    pub(crate) findings: Findings,
+    /// Whether commands are journalled and mailboxes poisoned, as the judge needs.
+    pub(crate) watched: bool,
+    /// The virtual time that failed commands have taken since reset.
+    pub(crate) microseconds_lost: u64,
     /// Once the driver is stopped, how many more commands it has tried.
     stopped: Option<u32>,
 }
@@ -100,7 +47,7 @@ impl Bus {
     #[inline(always)]
     #[track_caller]
     pub fn alloc_mailbox(&mut self) -> Result<Mailbox, Errno> {
-        if self.allocation_fails() {
+        if self.allocation_fails(Location::caller().into()) {
             return Err(Errno::ENOMEM);
         }
         let mailbox = self.take_mailbox()?;
@@ -167,7 +114,7 @@ impl Bus {
     /// Adds a line to the kernel log. It is formatted only if the log is being kept.
     #[inline]
     pub fn log(&mut self, line: impl Display) {
-        if let Some(log) = &mut self.log {
+        if let Some(log) = &mut self.caller.log {
             // Writing to a string cannot fail.
             let _ = writeln!(log, "{line}");
         }
@@ -176,24 +123,19 @@ impl Bus {
     /// The kernel's `BUG`: reports a finding and stops the driver, which should return at once.
     #[track_caller]
     pub fn bug(&mut self, what: impl Display) {
-        self.stop(
-            &conduct::DRIVER_BUG,
-            format_args!("BUG at {}: {what}", Origin::from(Location::caller())),
-        );
+        let origin = Origin::from(Location::caller());
+        self.stop_at(origin, &conduct::DRIVER_BUG, format_args!("BUG at {origin}: {what}"));
     }
 
     pub(crate) fn new(card: Card) -> Self {
         Self {
             card,
-            journal: Journal::default(),
-            watched: true,
-            log: None,
-            findings: Findings::default(),
-            allocation_faults: Vec::new(),
-            allocation_failed: false,
-            faults_armed: 0,
             mailboxes: Mailboxes::default(),
-            commands_left: 0,
+            caller: Caller::default(),
+            faults: FaultPlan::default(),
+            findings: Findings::default(),
+            watched: true,
+            microseconds_lost: 0,
             stopped: None,
         }
     }
@@ -202,8 +144,8 @@ impl Bus {
     pub(crate) fn bring_up(&mut self, geometry: Geometry) {
         self.card.reset();
         self.mailboxes.reclaim_all();
-        self.allocation_faults.clear();
-        self.faults_armed = 0;
+        self.faults.reset();
+        self.microseconds_lost = 0;
         self.stopped = None;
 
         let mailbox = self.mailboxes.take(Location::caller()).expect("all were just reclaimed");
@@ -217,15 +159,16 @@ impl Bus {
         self.free_mailbox(mailbox);
     }
 
-    /// Starts a call with an empty journal and log, and a full budget.
+    /// Starts an attach or a detach.
     #[inline]
     pub(crate) fn begin_call(&mut self) {
-        self.journal.clear();
-        if let Some(log) = &mut self.log {
-            log.clear();
-        }
-        self.allocation_failed = false;
-        self.commands_left = 4 * self.geometry().entries() + 256;
+        self.begin(Purpose::Call);
+    }
+
+    #[inline]
+    pub(crate) fn begin(&mut self, purpose: Purpose) {
+        self.caller.begin(purpose, self.geometry());
+        self.faults.begin_call();
     }
 
     /// Reports a finding after which the driver is not called again.
@@ -245,7 +188,7 @@ impl Bus {
         if self.stopped.is_none() {
             self.findings.push(Finding::new(rule, message).at(origin));
             self.stopped = Some(0);
-            self.commands_left = 0;
+            self.caller.commands_left = 0;
         }
     }
 
@@ -254,31 +197,39 @@ impl Bus {
         self.stopped.is_some()
     }
 
-    /// Aims a fault at the `nth` command from now or, without one, at the `nth` allocation.
-    pub(crate) fn arm(&mut self, nth: u32, fault: Option<Fault>) {
-        self.faults_armed = FxBuildHasher.hash_one((self.faults_armed, nth, fault));
-        match fault {
-            Some(fault) => self.card.arm_fault(nth, fault),
-            None => self.allocation_faults.push(nth),
-        }
-    }
-
     /// Counts one allocation of any kind, and says whether a fault strikes it.
     #[inline(always)]
-    pub(crate) fn allocation_fails(&mut self) -> bool {
-        !self.allocation_faults.is_empty() && self.count_down_allocation_faults()
+    pub(crate) fn allocation_fails(&mut self, origin: Origin) -> bool {
+        self.faults.attempt(Activity::Allocation, origin).is_some()
     }
 
-    #[cold]
-    fn count_down_allocation_faults(&mut self) -> bool {
-        let armed = self.allocation_faults.len();
-        self.allocation_faults.retain_mut(|remaining| {
-            *remaining = remaining.saturating_sub(1);
-            *remaining > 0
-        });
-        let struck = self.allocation_faults.len() < armed;
-        self.allocation_failed |= struck;
-        struck
+    /// Whether a write of this call timed out, and faults then kept the driver from learning
+    /// whether it landed.
+    pub(crate) fn is_outcome_unknown(&self) -> bool {
+        let (records, attempts) = (self.caller.journal.records(), self.faults.attempts());
+        let record_of = |nth: u32| records.get(nth as usize - 1);
+        // The entry whose content is in doubt, and whether the driver was kept from reading it.
+        let mut doubt: Option<(Option<Index>, bool)> = None;
+        for attempt in attempts {
+            let command = (attempt.activity == Activity::Command).then(|| record_of(attempt.nth));
+            match (&mut doubt, command.flatten()) {
+                (Some((_, is_hindered)), None) => *is_hindered |= attempt.struck.is_some(),
+                (Some((index, is_hindered)), Some(record))
+                    if record.index == *index && record.opcode != Opcode::MGID_HASH =>
+                {
+                    *is_hindered |= !record.is_write();
+                    doubt = doubt.filter(|_| attempt.struck.is_some());
+                }
+                (Some((_, true)), Some(_)) => {}
+                (_, Some(record))
+                    if record.is_write() && attempt.struck.is_some_and(Effect::is_timeout) =>
+                {
+                    doubt = Some((record.index, false));
+                }
+                _ => {}
+            }
+        }
+        doubt.is_some_and(|(_, is_hindered)| is_hindered || self.faults.has_card_failed())
     }
 
     /// Takes a mailbox that no fault can strike.
@@ -295,7 +246,7 @@ impl Bus {
     pub(crate) fn report_leaked_mailbox(&mut self) {
         if let Some(origin) = self.mailboxes.first_outstanding() {
             let message = format_args!("a mailbox allocated at {origin} is never freed");
-            self.stop(&conduct::MEMORY_LEAK, message);
+            self.stop_at(origin, &conduct::MEMORY_LEAK, message);
         }
     }
 
@@ -307,10 +258,10 @@ impl Bus {
         mailbox: &Mailbox,
         origin: impl Into<Origin>,
     ) -> Result<u16, CommandError> {
-        if self.watched || self.commands_left == 0 {
+        if self.watched || self.faults.is_active() || self.caller.commands_left == 0 {
             return self.issue_out_of_line(table_command, mailbox, origin.into());
         }
-        self.commands_left -= 1;
+        self.caller.commands_left -= 1;
         post(&mut self.card, &table_command.on(mailbox), &mut self.mailboxes.memory, &mut ())
     }
 
@@ -333,20 +284,37 @@ impl Bus {
         mailbox: &Mailbox,
         origin: Origin,
     ) -> Result<u16, CommandError> {
-        if self.commands_left == 0 || self.journal.written().len() == MAX_WRITES_PER_CALL {
+        if !self.caller.spend() {
             return Err(self.refuse(origin));
         }
-        self.commands_left -= 1;
-        self.journal.origin = origin;
-        let command = table_command.on(mailbox);
-        post(&mut self.card, &command, &mut self.mailboxes.memory, &mut self.journal)
+        if let Some(Effect::Command(fault)) = self.faults.attempt(Activity::Command, origin) {
+            self.strike(fault);
+        }
+        let journal = &mut self.caller.journal;
+        journal.origin = origin;
+        post(&mut self.card, &table_command.on(mailbox), &mut self.mailboxes.memory, journal)
+    }
+
+    /// Makes the next command go wrong. Each failure takes longer than the last, so that a loop
+    /// that retries until a deadline gets there.
+    #[cold]
+    fn strike(&mut self, fault: Fault) {
+        self.card.arm_fault(1, fault);
+        let failures = self.caller.count_failure();
+        self.microseconds_lost += match fault {
+            Fault::Fail => TIMEOUT_MICROSECONDS.min(1000 << (failures / 2).min(16)),
+            _ => TIMEOUT_MICROSECONDS,
+        };
     }
 
     #[cold]
     fn refuse(&mut self, origin: Origin) -> CommandError {
-        let message =
-            format_args!("the call goes on issuing commands, at {origin}, and was stopped");
-        self.stop(&conduct::RUNAWAY_WALK, message);
+        let what = match self.caller.is_retrying_without_end() || self.faults.has_card_failed() {
+            true => "retrying on a card that has failed",
+            false => "issuing commands",
+        };
+        let message = format_args!("the call goes on {what}, at {origin}, and was stopped");
+        self.stop_at(origin, &conduct::RUNAWAY_WALK, message);
         let tried = self.stopped.get_or_insert(0);
         *tried += 1;
         if *tried > COMMANDS_AFTER_STOP {
@@ -354,33 +322,5 @@ impl Bus {
             std::panic::resume_unwind(Box::new(()));
         }
         CommandError::Stopped
-    }
-}
-
-/// Writes the register word by word, the go bit last, and polls it once.
-#[inline(always)]
-fn post(
-    card: &mut Card,
-    command: &Command,
-    memory: &mut Vec<u8>,
-    observer: &mut impl Observer,
-) -> Result<u16, CommandError> {
-    let words = CommandRegister::posting(command);
-    // Spelled out, since a loop is not unrolled and then costs a fifth of the whole call.
-    macro_rules! write_words {
-        ($($offset:expr),*) => {
-            $(card.write_register($offset, words.word($offset).unwrap_or(0), memory, observer);)*
-        };
-    }
-    write_words!(0x00, 0x04, 0x08, 0x0c, 0x10, 0x14, CommandRegister::CONTROL);
-
-    let register = card.register();
-    if register.go() {
-        card.complete_late_command();
-        return Err(CommandError::Timeout);
-    }
-    match register.status() {
-        Status::OK => Ok(register.command().out_param as u16),
-        status => Err(CommandError::Status(status)),
     }
 }

@@ -2,13 +2,17 @@
 //!
 //! Two changes do it. Each call takes effect by exactly one write, so a clean failure leaves
 //! nothing half done. And when that write times out, the entry is read back to learn whether it
-//! landed, before an index is freed or an errno is chosen.
+//! landed, before an index is freed or an errno is chosen. If it cannot be read, an index that
+//! may be linked stays out of use.
 
 use mgm_hw_model::layout::Slot;
 use mgm_hw_model::{Gid, Index, Lid, Qpn};
 
 use super::allocator::Allocator;
-use super::{Bus, CommandError, Driver, Mailbox};
+use super::bus::Bus;
+use super::command::CommandError;
+use super::interface::Driver;
+use super::mailboxes::Mailbox;
 use crate::text::Errno;
 
 const READ_BACK_TRIES: usize = 16;
@@ -29,6 +33,8 @@ struct Edit<'a> {
     /// Where the walk stopped: at the group, an unused head, or the tail.
     index: Index,
     previous: Option<Index>,
+    /// Whether a write timed out and could not be read back.
+    is_in_doubt: bool,
 }
 
 impl Hardened {
@@ -64,7 +70,10 @@ impl<'a> Edit<'a> {
             let read = bus.entry(entry);
             match read.next().filter(|_| read.gid() != group) {
                 Some(next) => (previous, index) = (Some(index), next),
-                None => return Ok(Self { bus, allocator, entry, spare, index, previous }),
+                None => {
+                    let is_in_doubt = false;
+                    return Ok(Self { bus, allocator, entry, spare, index, previous, is_in_doubt });
+                }
             }
         }
     }
@@ -75,6 +84,7 @@ impl<'a> Edit<'a> {
             Err(CommandError::Timeout) => {
                 let read =
                     (0..READ_BACK_TRIES).any(|_| self.bus.read_mgm(index, self.spare).is_ok());
+                self.is_in_doubt = !read;
                 let landed = read && self.bus.mailbox(self.spare) == self.bus.mailbox(self.entry);
                 if landed { Ok(()) } else { Err(Errno::EBUSY) }
             }
@@ -108,7 +118,10 @@ impl<'a> Edit<'a> {
         self.bus.entry_mut(self.entry).set_next(Some(index));
         let written = self.bus.write_mgm(index, self.spare).map_err(Errno::from);
         let linked = written.and_then(|()| self.commit(self.index));
-        linked.inspect_err(|_| self.allocator.give_back(index))
+        if linked.is_err() && !self.is_in_doubt {
+            self.allocator.give_back(index);
+        }
+        linked
     }
 
     fn remove(&mut self, qpn: Qpn, group: Gid) -> Result<(), Errno> {

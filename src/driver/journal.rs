@@ -19,10 +19,15 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn is_write(&self) -> bool {
+        !matches!(self.opcode, Opcode::MGID_HASH | Opcode::READ_MGM)
+    }
+
     /// What went wrong with it, with a space in front, or nothing.
     pub fn mishap(&self) -> String {
         match (self.fault, self.status) {
             (Some(Fault::Late), _) => " (times out, and lands)".to_owned(),
+            (Some(Fault::Lost), _) => " (times out, and never lands)".to_owned(),
             (_, Status::OK) => String::new(),
             (_, status) => format!(" (fails, {status})"),
         }
@@ -48,8 +53,7 @@ pub struct Journal {
     written: Vec<Index>,
     /// The bytes that each of those had before, end to end.
     replaced: Vec<u8>,
-    /// Whether any command met a fault, and the first that was rejected without one.
-    faulted: bool,
+    /// The first command that was rejected with no fault injected.
     rejected: Option<usize>,
     /// Where the next command comes from.
     pub(super) origin: Origin,
@@ -60,7 +64,13 @@ impl Journal {
         self.records.clear();
         self.written.clear();
         self.replaced.clear();
-        (self.faulted, self.rejected) = (false, None);
+        self.rejected = None;
+    }
+
+    /// Drops what the writes so far replaced, which only the judge of a call needs.
+    pub(super) fn forget_writes(&mut self) {
+        self.written.clear();
+        self.replaced.clear();
     }
 
     /// Writes an entry and records what it replaced, for a table that is not on a card.
@@ -70,11 +80,6 @@ impl Journal {
             self.replaced.extend_from_slice(entry);
             entry.copy_from_slice(bytes);
         }
-    }
-
-    /// Whether an injected fault struck one of the commands.
-    pub fn faulted(&self) -> bool {
-        self.faulted
     }
 
     /// The first command that the card rejected of its own accord.
@@ -124,9 +129,7 @@ impl Observer for Journal {
             _ => {}
         }
         let (fault, origin) = (completion.fault(), self.origin);
-        if fault.is_some() {
-            self.faulted = true;
-        } else if status != Status::OK {
+        if fault.is_none() && status != Status::OK {
             self.rejected.get_or_insert(self.records.len());
         }
         self.records.push(Record { opcode, index, status, fault, origin });

@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use mgm_hw_model::layout::MAILBOX_SIZE;
 
-use super::Origin;
+use crate::report::Origin;
 
 /// What fresh memory is filled with. It has the valid bit and reserved bits set, and makes a link
 /// that is out of range, so every use of an uncleared byte shows.

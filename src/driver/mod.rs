@@ -1,143 +1,25 @@
-//! What a driver is, what it is given, and the two that we supply.
+//! What a driver is, what it is given, and the ones that we supply.
 
 mod allocator;
 mod bus;
+mod call;
+mod caller;
+mod command;
+mod faults;
 mod hardened;
+mod interface;
 mod journal;
 mod mailboxes;
 mod mthca;
 
-use mgm_hw_model::{Geometry, Gid, Lid, Qpn};
-
-pub use bus::{Bus, CommandError, TableCommand};
-pub use hardened::Hardened;
-pub use journal::{Journal, Record, Rewound};
-pub use mailboxes::{Mailbox, POISON};
-pub use mthca::Mthca;
-
+pub use self::bus::Bus;
+pub use self::call::{Call, Verb};
+pub use self::caller::Purpose;
+pub use self::command::{CommandError, TableCommand};
+pub use self::faults::{Effect, PlannedFault};
+pub use self::hardened::Hardened;
+pub use self::interface::{Driver, Limits};
+pub use self::journal::{Journal, Record, Rewound};
+pub use self::mailboxes::{Mailbox, POISON};
+pub use self::mthca::Mthca;
 pub use crate::report::Origin;
-use crate::text::Errno;
-
-/// The multicast part of a driver. It owns its allocator, and borrows the [`Bus`] for each call.
-///
-/// The host has made the verbs checks already. A panic is caught and becomes a finding.
-pub trait Driver {
-    /// Starts afresh on a zeroed table of the shape [`Bus::geometry`], forgetting all earlier
-    /// state. The checker calls this for every sequence that it tries.
-    fn init(&mut self, bus: &mut Bus) -> Result<(), Errno>;
-
-    /// Makes a QP receive a group.
-    fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno>;
-
-    /// Stops a QP from receiving a group.
-    fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno>;
-
-    /// Frees what the driver still holds. A mailbox that outlives this is a leak.
-    fn cleanup(&mut self, _bus: &mut Bus) {}
-
-    /// Where the driver stops short of the table's capacity on purpose.
-    fn limits(&self) -> Limits {
-        Limits::default()
-    }
-}
-
-/// Forwards every method through a pointer.
-macro_rules! forward_driver {
-    ($($pointer:ty),*) => {
-        $(impl<D: Driver + ?Sized> Driver for $pointer {
-            fn init(&mut self, bus: &mut Bus) -> Result<(), Errno> {
-                (**self).init(bus)
-            }
-
-            fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-                (**self).attach(bus, qpn, group, lid)
-            }
-
-            fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-                (**self).detach(bus, qpn, group, lid)
-            }
-
-            fn cleanup(&mut self, bus: &mut Bus) {
-                (**self).cleanup(bus)
-            }
-
-            fn limits(&self) -> Limits {
-                (**self).limits()
-            }
-        })*
-    };
-}
-
-forward_driver!(Box<D>, &mut D);
-
-/// Limits that a driver declares, below the table's own. A refusal past them is no finding.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Limits {
-    qps_per_group: Option<u32>,
-    overflow_entries: Option<u32>,
-}
-
-impl Limits {
-    /// The driver puts at most this many QPs in a group.
-    pub fn with_qps_per_group(self, qps: u32) -> Self {
-        Self { qps_per_group: Some(qps), ..self }
-    }
-
-    /// The driver uses at most this many AMGM entries.
-    pub fn with_overflow_entries(self, entries: u32) -> Self {
-        Self { overflow_entries: Some(entries), ..self }
-    }
-
-    /// How many QPs a group takes on such a table.
-    pub fn qps_per_group(self, geometry: Geometry) -> usize {
-        self.qps_per_group.map_or(geometry.slots(), |qps| geometry.slots().min(qps as usize))
-    }
-
-    /// How many AMGM entries can be in use on such a table.
-    pub fn overflow_entries(self, geometry: Geometry) -> usize {
-        geometry.overflow_entries().min(self.overflow_entries.unwrap_or(u32::MAX)) as usize
-    }
-}
-
-/// Which of the two calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Verb {
-    Attach,
-    Detach,
-}
-
-impl Verb {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Attach => "attach",
-            Self::Detach => "detach",
-        }
-    }
-}
-
-/// One attach or detach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Call {
-    pub verb: Verb,
-    pub qpn: Qpn,
-    pub group: Gid,
-    pub lid: Lid,
-}
-
-impl Call {
-    /// A call with the default LID.
-    pub fn new(verb: Verb, qpn: Qpn, group: Gid) -> Self {
-        Self { verb, qpn, group, lid: Lid::FIRST_MULTICAST }
-    }
-}
-
-/// Prints as the scenario statement.
-impl std::fmt::Display for Call {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {} {}", self.verb.name(), self.qpn, self.group)?;
-        if self.lid != Lid::FIRST_MULTICAST {
-            write!(f, " lid={}", self.lid)?;
-        }
-        Ok(())
-    }
-}

@@ -5,7 +5,11 @@ use mgm_hw_model::layout::Slot;
 use mgm_hw_model::{Gid, Index, Lid, Qpn};
 
 use super::allocator::Allocator;
-use super::{Bus, CommandError, Driver, Mailbox, Verb};
+use super::bus::Bus;
+use super::call::Verb;
+use super::command::CommandError;
+use super::interface::Driver;
+use super::mailboxes::Mailbox;
 use crate::text::Errno;
 use crate::text::wording::{Value, Wording, mthca as says};
 

@@ -94,17 +94,18 @@ impl<D: Driver> Host<D> {
     }
 
     fn judge_call(&mut self, call: Call, result: Option<Result<(), Errno>>) {
-        let Bus { card, journal, findings, allocation_failed, .. } = &mut self.bus;
-        let faulted = *allocation_failed || journal.faulted();
-        let outcome = result.map(|result| Outcome { call, result, faulted, limits: self.limits });
-        self.judge.judge(card.table(), card.hash(), journal, outcome.as_ref(), findings);
+        let faulted = self.bus.faults.has_struck();
+        let is_unknown = faulted && self.bus.is_outcome_unknown();
+        let limits = self.limits;
+        let outcome = result.map(|result| Outcome { call, result, faulted, is_unknown, limits });
+        let Bus { card, caller, findings, .. } = &mut self.bus;
+        self.judge.judge(card.table(), card.hash(), &caller.journal, outcome.as_ref(), findings);
     }
 
     /// Drops the faults that have not struck, with a note.
     #[inline(always)]
     pub(crate) fn lapse_faults(&mut self) {
-        if self.bus.card.disarm_faults() + self.bus.allocation_faults.len() > 0 {
-            self.bus.allocation_faults.clear();
+        if self.bus.faults.end_call() {
             let message = "a fault was not reached, and has lapsed";
             self.bus.findings.push_separately(Finding::new(&scenario::FAULT_NOT_REACHED, message));
         }

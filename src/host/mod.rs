@@ -12,7 +12,7 @@ pub use self::calls::CallError;
 use self::queues::Queues;
 pub use self::queues::Receives;
 pub use self::traffic::Datagram;
-use crate::driver::{Bus, Driver, Journal, Limits, Mthca};
+use crate::driver::{Bus, Driver, Journal, Limits, Mthca, PlannedFault, Purpose};
 use crate::judge::Judge;
 use crate::report::rules::conduct;
 use crate::report::{Finding, Findings};
@@ -86,20 +86,32 @@ impl<D: Driver> Host<D> {
     /// Starts again with an empty table, no QPs and no findings, in time that follows what was
     /// touched. The hash and its pins stay.
     pub fn reset(&mut self, geometry: Geometry) {
+        self.reset_with_faults(geometry, &[]);
+    }
+
+    /// As [`Host::reset`], with faults that strike the driver's init. If init then fails, as it
+    /// may, it must have freed what it took, and no call reaches the driver.
+    pub(crate) fn reset_with_faults(&mut self, geometry: Geometry, faults: &[PlannedFault]) {
         self.shut_down();
         self.bus.findings.clear();
         self.queues.clear();
         self.bus.bring_up(geometry);
         self.running = true;
 
-        // A driver may well clear the whole table first, which no journal needs to hold.
-        let watched = std::mem::replace(&mut self.bus.watched, false);
-        self.bus.begin_call();
-        if let Some(Err(errno)) = self.enter_driver(|driver, bus| driver.init(bus)) {
-            let message = format_args!("init returned {errno} for a table of {geometry}");
-            self.bus.stop(&conduct::INIT_FAILED, message);
+        faults.iter().for_each(|&fault| self.plan_fault(fault));
+        self.bus.begin(Purpose::Housekeeping);
+        match self.enter_driver(|driver, bus| driver.init(bus)) {
+            Some(Err(_)) if self.bus.faults.has_struck() => {
+                self.bus.report_leaked_mailbox();
+                self.running = false;
+            }
+            Some(Err(errno)) => {
+                let message = format_args!("init returned {errno} for a table of {geometry}");
+                self.bus.stop(&conduct::INIT_FAILED, message);
+            }
+            _ => {}
         }
-        self.bus.watched = watched;
+        self.lapse_faults();
         self.judge.adopt(self.bus.card.table());
         if self.limits.qps_per_group(geometry) < 2 {
             let message = "the driver declares one QP a group, so a second QP never receives";
@@ -111,7 +123,8 @@ impl<D: Driver> Host<D> {
     pub fn shut_down(&mut self) {
         if !self.is_stopped() {
             self.bus.findings.set_line(None);
-            self.bus.begin_call();
+            self.bus.faults.end_call();
+            self.bus.begin(Purpose::Housekeeping);
             self.enter_driver(|driver, bus| driver.cleanup(bus));
             self.bus.report_leaked_mailbox();
         }
@@ -125,7 +138,7 @@ impl<D: Driver> Host<D> {
 
     /// Keeps the driver's log lines from now on, for [`Host::log`].
     pub fn keep_log(&mut self) {
-        self.bus.log.get_or_insert_default();
+        self.bus.caller.log.get_or_insert_default();
     }
 
     /// Makes a GID hash to a bucket.
@@ -143,12 +156,16 @@ impl<D: Driver> Host<D> {
 
     /// Makes the `nth` command of the next attach or detach go wrong, counting from 1.
     pub fn fail_command(&mut self, nth: u32, fault: Fault) {
-        self.bus.arm(nth, Some(fault));
+        self.plan_fault(PlannedFault::command(nth, fault));
     }
 
     /// Makes the `nth` allocation of the next attach or detach fail, counting from 1.
     pub fn fail_allocation(&mut self, nth: u32) {
-        self.bus.arm(nth, None);
+        self.plan_fault(PlannedFault::allocation(nth));
+    }
+
+    pub(crate) fn plan_fault(&mut self, fault: PlannedFault) {
+        self.bus.faults.add(fault);
     }
 
     /// What the judge has found since the last reset. Repeats are counted, not listed.
@@ -168,7 +185,7 @@ impl<D: Driver> Host<D> {
 
     /// What the driver logged in its last call, if [`Host::keep_log`] was called.
     pub fn log(&self) -> &str {
-        self.bus.log.as_deref().unwrap_or_default()
+        self.bus.caller.log.as_deref().unwrap_or_default()
     }
 
     /// Whether the driver has crashed, run away or been shut down, and so is not called again.
@@ -179,7 +196,7 @@ impl<D: Driver> Host<D> {
 
     /// The commands of the last call.
     pub(crate) fn journal(&self) -> &Journal {
-        &self.bus.journal
+        &self.bus.caller.journal
     }
 
     pub(crate) fn findings_mut(&mut self) -> &mut Findings {

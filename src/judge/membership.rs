@@ -15,6 +15,9 @@ pub struct Outcome {
     pub result: Result<(), Errno>,
     /// Whether a command or an allocation was made to fail, which excuses a refusal.
     pub faulted: bool,
+    /// Whether a write timed out and could not be read back. The call may then have taken effect
+    /// or not, whatever it returned, and may keep one AMGM index out of use.
+    pub is_unknown: bool,
     pub limits: Limits,
 }
 
@@ -50,7 +53,7 @@ impl<'a> Deliveries<'a> {
         table.find(self.hash.bucket(group, table.geometry()), group).map(|(_, entry)| entry)
     }
 
-    /// Judges the call's own QP and group. `linked` AMGM entries were in use before it.
+    /// Judges the call's own QP and group. `linked` AMGM entries were in use before it, or may be.
     #[inline]
     pub fn judge_result(&self, linked: usize, overflow_requests: &mut usize, found: &mut Findings) {
         let Outcome { call, result, faulted, .. } = self.outcome;
@@ -77,7 +80,7 @@ impl<'a> Deliveries<'a> {
         may_have_leaked: bool,
         found: &mut Findings,
     ) {
-        let Outcome { call, result, faulted, limits } = *self.outcome;
+        let Outcome { call, result, faulted, is_unknown, limits } = *self.outcome;
         let geometry = self.table.geometry();
         let before = self.own.map(|(_, entry)| entry);
         let was_member = holds(before.ok(), call.qpn);
@@ -92,6 +95,8 @@ impl<'a> Deliveries<'a> {
 
         let (rule, but): (&Rule, String) = match (call.verb, result.is_ok(), was_member, is_member)
         {
+            _ if is_unknown && is_member == was_member => return,
+            _ if is_unknown && is_member == (call.verb == Verb::Attach) => return,
             (Verb::Attach, true, _, false) => {
                 (&rules::ATTACH_INEFFECTIVE, "the QP does not receive the group".into())
             }

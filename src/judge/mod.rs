@@ -28,6 +28,8 @@ pub struct Judge {
     links: Links,
     /// How many attaches have gone ahead with an AMGM entry. Only those can have leaked one.
     overflow_requests: usize,
+    /// How many indices the driver may keep out of use, since it cannot know if they are linked.
+    indices_in_doubt: usize,
     /// Whether the table is known to break no rule, as [`routine`] needs.
     is_sound: bool,
     // The rest is scratch space.
@@ -50,6 +52,7 @@ impl Judge {
             self.after.entries().iter().skip(1).for_each(|&entry| self.links.add(entry, head));
         }
         self.overflow_requests = self.links.len();
+        self.indices_in_doubt = 0;
     }
 
     /// How many AMGM entries are in a chain.
@@ -73,8 +76,9 @@ impl Judge {
         let earlier = journal.rewound(table, 0);
         let deliveries = outcome.map(|it| Deliveries::new(table, &earlier, hash, journal, it));
         if let Some(deliveries) = &deliveries {
-            let (linked, requests) = (self.links.len(), &mut self.overflow_requests);
-            deliveries.judge_result(linked, requests, findings);
+            let in_use = self.links.len() + self.indices_in_doubt;
+            deliveries.judge_result(in_use, &mut self.overflow_requests, findings);
+            self.indices_in_doubt += usize::from(deliveries.outcome.is_unknown);
         }
         if journal.written().is_empty()
             || self.is_sound

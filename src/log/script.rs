@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mgm_hw_model::{Card, Entries, Fault, Geometry, Model};
 use rustc_hash::FxHashSet;
 
-use crate::driver::{Call, Mthca, Verb};
+use crate::driver::{Call, Mthca, PlannedFault, Verb};
 use crate::host::CallError;
 use crate::report::Findings;
 use crate::scenario::{Runner, Scenario, Send, Statement, Step};
@@ -91,13 +91,13 @@ impl Script {
 impl Mishap {
     fn statement(self, call: Call, card: &Card) -> Statement {
         match self {
-            Self::Allocation => Statement::FailAllocation(1),
-            Self::Command(nth, fault) => Statement::FailCommand(nth, fault),
+            Self::Allocation => Statement::Fail(PlannedFault::allocation(1)),
+            Self::Command(nth, fault) => Statement::Fail(PlannedFault::command(nth, fault)),
             Self::AfterWalk(nth, fault) => {
                 let chain = || card.table().walk(card.bucket(call.group));
                 let found = chain().position(|(_, entry)| entry.gid() == call.group);
                 let reads = found.map_or_else(|| chain().count().max(1), |position| position + 1);
-                Statement::FailCommand(1 + reads as u32 + nth, fault)
+                Statement::Fail(PlannedFault::command(1 + reads as u32 + nth, fault))
             }
         }
     }

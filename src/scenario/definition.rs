@@ -3,6 +3,7 @@
 use mgm_hw_model::{Geometry, Model};
 
 use super::statement::Statement;
+use crate::driver::PlannedFault;
 use crate::subnet::Topology;
 use crate::text::Pins;
 
@@ -22,6 +23,8 @@ pub struct Scenario {
     pub(crate) model: Model,
     pub(crate) geometry: Geometry,
     pub(crate) pins: Pins,
+    /// The faults that strike the driver's init.
+    pub(crate) init_faults: Vec<PlannedFault>,
     /// With one, it takes a `SubnetRunner` and not a `Runner`.
     pub(crate) topology: Option<Topology>,
     /// Each statement with the number of its line.
@@ -37,7 +40,7 @@ impl Scenario {
     ) -> Self {
         let first_line = 2 + pins.iter().len() as u32;
         let statements = (first_line..).zip(statements).collect();
-        Self { model: Model::Tavor, geometry, pins, topology: None, statements }
+        Self { geometry, pins, statements, ..Self::default() }
     }
 
     pub(crate) fn statements(&self) -> impl Iterator<Item = &Statement> + Clone {
@@ -49,6 +52,7 @@ impl Scenario {
 impl PartialEq for Scenario {
     fn eq(&self, other: &Self) -> bool {
         (self.model, self.geometry, &self.pins) == (other.model, other.geometry, &other.pins)
+            && self.init_faults == other.init_faults
             && self.topology == other.topology
             && self.statements().eq(other.statements())
     }

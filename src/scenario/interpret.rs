@@ -85,10 +85,7 @@ pub fn execute(target: &mut impl Target, line: u32, whole: &Statement) -> Step {
             return Step::Audited(groups);
         }
         Statement::Qp(qpn, ref change) => target.with_host(host, |it| change_qp(it, qpn, change)),
-        Statement::FailCommand(nth, fault) => {
-            target.with_host(host, |it| it.fail_command(nth, fault))
-        }
-        Statement::FailAllocation(nth) => target.with_host(host, |it| it.fail_allocation(nth)),
+        Statement::Fail(fault) => target.with_host(host, |it| it.plan_fault(fault)),
         // Showing is the caller's, and `on` has been taken off.
         Statement::Show(_) | Statement::On(..) => {}
         Statement::ExpectResult(expected) => instead = unexpected(expected, target.result(host)),

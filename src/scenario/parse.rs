@@ -10,7 +10,7 @@ use super::definition::Scenario;
 use super::spelling::{MODELS, Parsed, STATES, TRANSPORTS, number};
 use super::statement::{QpChange, Send, Statement};
 use super::subnet::{Action, Expectation, SubnetParser};
-use crate::driver::{Call, Verb};
+use crate::driver::{Call, Effect, PlannedFault, Verb};
 use crate::host::audit_is_affordable;
 use crate::subnet::HostId;
 use crate::text::{Errno, InputError, Word, Words, for_each_line};
@@ -26,7 +26,7 @@ const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("detach", (Parser::call, "detach QPN GID [lid=LID]")),
     ("send", (Parser::send, "send GID [from=QPN] [lid=LID] [qkey=KEY] [pkey=KEY] [port=N]")),
     ("expect", (Parser::expect, "expect ok, expect ERRNO, or expect received QPN... or none")),
-    ("fail", (Parser::fail, "fail N, fail N late, or fail alloc N")),
+    ("fail", (Parser::fail, "fail [init] N [late|lost] [onward], fail alloc N, or fail wait N")),
     ("device", (Parser::device, "device [tavor] [entries=N] [heads=N] [entry-size=N]")),
     ("pin", (Parser::pin, "pin GID BUCKET")),
     ("qp", (Parser::qp, "qp QPN [state=S] [qkey=KEY] [pkey=KEY] [port=N] [receives=N]")),
@@ -176,19 +176,16 @@ impl Parser {
         }))))
     }
 
-    fn fail(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
-        let is_allocation = words.take_keyword("alloc");
-        let word = words.require("a count")?;
-        Ok(Some(match word.number("a count")? {
-            0 => {
-                return Err(word
-                    .error("faults count from 1")
-                    .hint("`fail 1` is the first command"));
-            }
-            nth if is_allocation => Statement::FailAllocation(nth),
-            nth if words.take_keyword("late") => Statement::FailCommand(nth, Fault::Late),
-            nth => Statement::FailCommand(nth, Fault::Fail),
-        }))
+    fn fail(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        if !words.take_keyword("init") {
+            return Ok(Some(Statement::Fail(planned_fault(words)?)));
+        }
+        if !self.scenario.statements.is_empty() || self.subnet.has_hosts() {
+            let error = keyword.error("`fail init` comes too late");
+            return Err(error.hint("it comes after only `device` and `pin`, and is for one card"));
+        }
+        self.scenario.init_faults.push(planned_fault(words)?);
+        Ok(None)
     }
 
     fn audit(&mut self, keyword: Word<'_>, _: &mut Words<'_>) -> Read {
@@ -238,6 +235,10 @@ impl Parser {
     }
 
     fn declare(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        if !self.scenario.init_faults.is_empty() {
+            let error = keyword.error("a scenario with `fail init` cannot have a topology");
+            return Err(error.hint("`fail init` is for one card"));
+        }
         if !self.scenario.statements.is_empty() {
             let error = keyword.error(format!("`{}` comes too late", keyword.text()));
             return Err(error.hint("the topology comes first, after only `device` and `pin`"));
@@ -278,6 +279,23 @@ impl Parser {
             (_, port) => Ok(port.map(Port::new)),
         }
     }
+}
+
+fn planned_fault(words: &mut Words<'_>) -> Parsed<PlannedFault> {
+    let named = [("alloc", Effect::NoMemory), ("wait", Effect::Interrupted)];
+    let effect = named.into_iter().find(|(name, _)| words.take_keyword(name));
+    let word = words.require("a count")?;
+    let nth = word.number("a count")?;
+    if nth == 0 {
+        return Err(word.error("faults count from 1").hint("`fail 1` is the first command"));
+    }
+    let effect = match effect {
+        Some((_, effect)) => effect,
+        None if words.take_keyword("late") => Effect::Command(Fault::Late),
+        None if words.take_keyword("lost") => Effect::Command(Fault::Lost),
+        None => Effect::Command(Fault::Fail),
+    };
+    Ok(PlannedFault { nth, effect, onward: words.take_keyword("onward") })
 }
 
 fn receivers(words: &mut Words<'_>) -> Parsed<Vec<mgm_hw_model::Qpn>> {

@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use mgm_hw_model::Fault;
-
 use super::definition::Scenario;
 use super::spelling::{MODELS, STATES, TRANSPORTS, name, option};
 use super::statement::Statement;
@@ -16,6 +14,7 @@ impl Display for Scenario {
         let (entries, heads, size) = (table.entries(), table.heads(), table.entry_size());
         writeln!(f, "device {model} entries={entries} heads={heads} entry-size={size}")?;
         self.pins.fmt(f)?;
+        self.init_faults.iter().try_for_each(|fault| writeln!(f, "fail init {fault}"))?;
         self.topology.iter().try_for_each(|topology| topology.fmt(f))?;
         self.statements().try_for_each(|statement| writeln!(f, "{statement}"))
     }
@@ -44,9 +43,7 @@ impl Display for Statement {
                 option(f, "pkey", send.pkey)?;
                 option(f, "port", send.port)
             }
-            Self::FailCommand(nth, Fault::Late) => write!(f, "fail {nth} late"),
-            Self::FailCommand(nth, _) => write!(f, "fail {nth}"),
-            Self::FailAllocation(nth) => write!(f, "fail alloc {nth}"),
+            Self::Fail(fault) => write!(f, "fail {fault}"),
             Self::Audit => f.write_str("audit"),
             Self::Show(None) => f.write_str("show"),
             Self::Show(Some(group)) => write!(f, "show {group}"),

@@ -7,7 +7,7 @@ use super::interpret::{self, Step, Target};
 use super::simulation::SubnetRunner;
 use super::statement::Statement;
 use super::subnet::Action;
-use crate::driver::{Call, Driver, Mthca};
+use crate::driver::{Call, Driver, Mthca, PlannedFault};
 use crate::host::{CallError, Datagram, Host};
 use crate::report::rules::subnet::SIMULATION_STOPPED;
 use crate::report::{Finding, Findings};
@@ -43,7 +43,7 @@ impl<D: Driver> Runner<D> {
 
     /// Runs a whole scenario, and gives its findings.
     pub fn run(&mut self, scenario: &Scenario) -> &[Finding] {
-        self.start(scenario.geometry, scenario.pins.iter());
+        self.start_for(scenario);
         for (line, statement) in &scenario.statements {
             self.execute(*line, statement);
         }
@@ -52,10 +52,24 @@ impl<D: Driver> Runner<D> {
 
     /// Resets the host, and starts the driver afresh.
     pub fn start(&mut self, geometry: Geometry, pins: impl Iterator<Item = (Gid, Index)>) {
+        self.start_with_faults(geometry, pins, &[]);
+    }
+
+    /// As [`Runner::start`], as a scenario's declarations ask.
+    pub fn start_for(&mut self, scenario: &Scenario) {
+        self.start_with_faults(scenario.geometry, scenario.pins.iter(), &scenario.init_faults);
+    }
+
+    pub fn start_with_faults(
+        &mut self,
+        geometry: Geometry,
+        pins: impl Iterator<Item = (Gid, Index)>,
+        init_faults: &[PlannedFault],
+    ) {
         let hash = self.host.card_mut().hash_mut();
         hash.clear_pins();
         pins.for_each(|(group, bucket)| hash.pin(group, bucket));
-        self.host.reset(geometry);
+        self.host.reset_with_faults(geometry, init_faults);
     }
 
     /// Ends the run, which is when leaks show, and gives all its findings.

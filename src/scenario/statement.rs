@@ -1,9 +1,9 @@
 //! One line of a scenario, as a value.
 
-use mgm_hw_model::{Fault, Gid, Lid, PKey, Port, QKey, QpState, Qpn, Transport};
+use mgm_hw_model::{Gid, Lid, PKey, Port, QKey, QpState, Qpn, Transport};
 
 use super::subnet::Action;
-use crate::driver::Call;
+use crate::driver::{Call, PlannedFault};
 use crate::subnet::{HostId, Name};
 use crate::text::Errno;
 
@@ -13,8 +13,8 @@ pub enum Statement {
     Destroy(Qpn),
     Call(Call),
     Send(Box<Send>),
-    FailCommand(u32, Fault),
-    FailAllocation(u32),
+    /// A fault for the next attach or detach.
+    Fail(PlannedFault),
     Audit,
     /// The chain of one group, or all chains.
     Show(Option<Gid>),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::super::bench::is_fault;
 use super::super::{nth_group, nth_qp};
-use crate::driver::{Call, Verb};
+use crate::driver::{Call, Effect, PlannedFault, Verb};
 use crate::scenario::{Scenario, Send, Statement};
 
 /// A first byte from here up is followed by the three logarithms of any table.
@@ -118,9 +118,15 @@ impl Input {
             AUDIT..FAIL if self.geometry.entries() <= MAX_AUDITED_ENTRIES => {
                 self.statements.push(Statement::Audit);
             }
-            FAIL..FAIL_LATE => self.push_fault(Statement::FailCommand(nth, Fault::Fail)),
-            FAIL_LATE..FAIL_ALLOCATION => self.push_fault(Statement::FailCommand(nth, Fault::Late)),
-            FAIL_ALLOCATION..RESERVED => self.push_fault(Statement::FailAllocation(nth)),
+            FAIL..FAIL_LATE => {
+                self.push_fault(Statement::Fail(PlannedFault::command(nth, Fault::Fail)))
+            }
+            FAIL_LATE..FAIL_ALLOCATION => {
+                self.push_fault(Statement::Fail(PlannedFault::command(nth, Fault::Late)))
+            }
+            FAIL_ALLOCATION..RESERVED => {
+                self.push_fault(Statement::Fail(PlannedFault::allocation(nth)))
+            }
             AUDIT..FAIL | RESERVED.. => {}
         }
         Some(())
@@ -221,9 +227,21 @@ impl Encoder<'_> {
             Statement::Audit if self.scenario.geometry.entries() <= MAX_AUDITED_ENTRIES => {
                 [AUDIT, 0]
             }
-            Statement::FailCommand(nth @ 1..=32, Fault::Late) => [FAIL_LATE, position(nth)],
-            Statement::FailCommand(nth @ 1..=32, _) => [FAIL, position(nth)],
-            Statement::FailAllocation(nth @ 1..=32) => [FAIL_ALLOCATION, position(nth)],
+            Statement::Fail(PlannedFault {
+                nth: nth @ 1..=32,
+                effect: Effect::Command(Fault::Late),
+                onward: false,
+            }) => [FAIL_LATE, position(nth)],
+            Statement::Fail(PlannedFault {
+                nth: nth @ 1..=32,
+                effect: Effect::Command(Fault::Fail),
+                onward: false,
+            }) => [FAIL, position(nth)],
+            Statement::Fail(PlannedFault {
+                nth: nth @ 1..=32,
+                effect: Effect::NoMemory,
+                onward: false,
+            }) => [FAIL_ALLOCATION, position(nth)],
             _ => return false,
         };
         self.bytes.extend(operation);

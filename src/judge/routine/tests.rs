@@ -41,11 +41,14 @@ fn plan(driver: &mut dyn Driver, bus: &mut Bus, rng: &mut Rng) -> (Outcome, Vec<
         Verb::Attach => driver.attach(bus, call.qpn, call.group, call.lid),
         Verb::Detach => driver.detach(bus, call.qpn, call.group, call.lid),
     };
-    let writes = (1..).zip(bus.journal.written()).map(|(done, &index)| {
-        let moment = bus.journal.rewound(bus.card.table(), done);
+    let writes = (1..).zip(bus.caller.journal.written()).map(|(done, &index)| {
+        let moment = bus.caller.journal.rewound(bus.card.table(), done);
         (index, moment.entry(index).unwrap().bytes().try_into().unwrap())
     });
-    (Outcome { call, result, faulted: false, limits: Limits::default() }, writes.collect())
+    (
+        Outcome { call, result, faulted: false, is_unknown: false, limits: Limits::default() },
+        writes.collect(),
+    )
 }
 
 fn spoil(writes: &mut Vec<Write>, bus: &Bus, rng: &mut Rng) {
@@ -107,7 +110,13 @@ fn the_shortcut_changes_no_finding() {
             apply(&writes, &mut bus);
             judges[1].0.is_sound = false;
             let [quick, full] = judges.each_mut().map(|(judge, found)| {
-                judge.judge(bus.card.table(), bus.card.hash(), &bus.journal, Some(&outcome), found);
+                judge.judge(
+                    bus.card.table(),
+                    bus.card.hash(),
+                    &bus.caller.journal,
+                    Some(&outcome),
+                    found,
+                );
                 (found.as_slice(), judge.linked_entries())
             });
             assert_eq!(quick, full, "seed {seed}, call {number}");
@@ -130,7 +139,7 @@ fn every_call_of_a_sound_driver_is_routine() {
         assert!(judge.is_sound);
         for _ in 0..100 {
             let (outcome, writes) = plan(&mut driver, &mut bus, &mut rng);
-            let (table, journal) = (bus.card.table(), &bus.journal);
+            let (table, journal) = (bus.card.table(), &bus.caller.journal);
             let earlier = journal.rewound(table, 0);
             let call = Deliveries::new(table, &earlier, bus.card.hash(), journal, &outcome);
             assert!(writes.is_empty() || judge.accepts_as_routine(&call), "{}", outcome.call);

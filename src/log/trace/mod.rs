@@ -253,7 +253,16 @@ impl TraceModel {
             let faulted =
                 mishap.is_some() || (self.reset.is_none() && result == Err(Errno::ENOMEM));
             self.since = Some(first);
-            self.judge(Some(Outcome { call, result, faulted, limits: Limits::default() }), bench);
+            self.judge(
+                Some(Outcome {
+                    call,
+                    result,
+                    faulted,
+                    is_unknown: false,
+                    limits: Limits::default(),
+                }),
+                bench,
+            );
         }
         result.err().map(|errno| Failed::Call(call, event, errno, self.cause(call, errno)))
     }

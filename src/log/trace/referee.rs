@@ -72,8 +72,8 @@ impl Referee {
         // Each index was checked, and the writes are within the budget, so none fails.
         let _ =
             writes.iter().try_for_each(|(index, bytes)| write_entry(&mut self.bus, *index, bytes));
-        let Bus { card, journal, .. } = &self.bus;
-        self.judge.judge(card.table(), card.hash(), journal, outcome, &mut findings);
+        let Bus { card, caller, .. } = &self.bus;
+        self.judge.judge(card.table(), card.hash(), &caller.journal, outcome, &mut findings);
         findings
     }
 }
