@@ -1,5 +1,5 @@
 #!/bin/sh
-# Records what a stock ib_mthca does to its multicast table, for `mgm replay`. See docs/vm.md.
+# Records what a stock ib_mthca does to its multicast table, for `mgm replay`. See docs/bring-up.md.
 set -eu
 
 usage() {
@@ -57,7 +57,7 @@ start() {
     [ ! -d $instance ] || die "a record is already being made; stop it first"
     qp_num_offset=${QP_NUM_OFFSET:-$(known_qp_num_offset)}
     mkdir $instance
-    trap 'remove_probes; die "the kernel has refused a probe: see $tracing/error_log, and docs/vm.md for what it needs"' EXIT
+    trap 'remove_probes; die "the kernel has refused a probe: see $tracing/error_log, and docs/bring-up.md for what it needs"' EXIT
 
     probe_call attach mthca_multicast_attach
     probe_call detach mthca_multicast_detach

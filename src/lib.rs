@@ -26,6 +26,7 @@ mod text;
 
 mod report;
 
+#[cfg(feature = "cli")]
 mod hash;
 
 mod driver;

@@ -64,7 +64,7 @@ fn the_public_names_are_these() {
     );
     assert_eq!(
         public_names("hw-model/src/lib.rs"),
-        "BadAddress BucketHash Card ChainEnd Completion DropReason Entries Fault Geometry \
+        "AffineHash BadAddress BucketHash Card ChainEnd Completion DropReason Entries Fault Geometry \
          GeometryError Gid HostMemory Index Lid Model Observer PKey PciDevice PciObserver \
          PciRegion Port QKey QpAttributes QpState Qpn QpnRangeError ReceiveQueues Reception \
          Table Transport Walk layout unstable"

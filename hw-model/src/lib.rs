@@ -10,6 +10,7 @@
 
 #![forbid(unsafe_code)]
 
+mod affine;
 mod card;
 mod chain;
 mod fault;
@@ -28,6 +29,7 @@ mod table;
 #[doc(hidden)]
 pub mod unstable;
 
+pub use affine::AffineHash;
 pub use card::{Card, Model};
 pub use chain::{ChainEnd, Entries, Walk};
 pub use fault::Fault;

@@ -7,6 +7,7 @@ mod driver_choice;
 mod failure;
 mod files;
 mod gid;
+mod hash;
 mod json;
 mod options;
 mod output;
@@ -58,6 +59,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Explain an MGID, or map an IP address or a multicast MAC to one
     Gid(gid::Arguments),
+    /// Learn a real card's hash from observed buckets
+    Hash(hash::Arguments),
     /// List the rules, or explain one
     Rules(rules::Arguments),
 }
@@ -105,6 +108,7 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         #[cfg(all(feature = "vm", target_os = "linux"))]
         Command::Serve(arguments) => serve::main(arguments),
         Command::Gid(arguments) => gid::main(arguments),
+        Command::Hash(arguments) => hash::main(arguments),
         Command::Rules(arguments) => rules::main(arguments),
     }
 }

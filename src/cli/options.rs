@@ -33,8 +33,8 @@ pub struct PinsFile {
 }
 
 impl PinsFile {
-    /// The pins for a table with this many heads; none if the flag was not given.
-    pub fn read(&self, heads: u32) -> Result<Pins, Failure> {
+    /// The pins for a table with this many heads, where that is known; none if the flag was not given.
+    pub fn read(&self, heads: Option<u32>) -> Result<Pins, Failure> {
         let Some(path) = &self.path else { return Ok(Pins::default()) };
         Pins::read(files::open(path)?, heads).map_err(|error| Failure::in_file(path, error))
     }

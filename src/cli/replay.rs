@@ -72,7 +72,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
 
     let options = Options {
         shape: Shape { entries, heads, entry_size },
-        pins: pins.read(heads.unwrap_or(Geometry::MAX_HEADS))?.into(),
+        pins: pins.read(heads)?.into(),
         from_reset,
         allowed: reporting.allow.clone(),
         keep_events: reporting.json,

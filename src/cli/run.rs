@@ -51,12 +51,14 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     files::refuse_overwriting(pins.path.iter().chain([path]), outputs)?;
 
     let mut scenario = files::read_scenario(path)?;
-    for (group, bucket) in pins.read(scenario.geometry.heads())?.iter() {
+    let pins = pins.read(Some(scenario.geometry.heads()))?;
+    for (group, bucket) in pins.iter() {
         if let Some(own) = scenario.pins.insert(group, bucket).filter(|&own| own != bucket) {
             let message = format!("this pins {group} to {bucket}, and the scenario to {own}");
             return Err(Failure::in_flag("--pins", message).hint("remove one of the two pins"));
         }
     }
+    scenario.pins.take_function_of(pins);
     arguments.driver.with_driver(scenario.geometry, dmesg.is_some(), |make_driver| match &scenario
         .topology
     {
@@ -75,6 +77,7 @@ fn run(
     if arguments.dmesg.is_some() {
         runner.host.keep_log();
     }
+    scenario.pins.apply_to(runner.host.card_mut().hash_mut());
     runner.start_for(scenario);
     files.log(runner.host.log())?;
 

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 
-use mgm_hw_model::{BucketHash, Fault, Geometry, PciDevice};
+use mgm_hw_model::{BucketHash, Fault, PciDevice};
 
 use self::view::View;
 use super::files::{self, OutputFile};
@@ -50,7 +50,7 @@ fn command_number(text: &str) -> Result<u32, &'static str> {
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let Arguments { socket: path, image, pcap, pins, reporting, .. } = &arguments;
     files::refuse_overwriting(&pins.path, image.iter().chain(pcap).chain([path]))?;
-    let pins = pins.read(Geometry::MAX_HEADS)?;
+    let pins = pins.read(None)?;
     let device = device(&arguments, &pins)?;
     let image = OutputFile::create_if(image.as_ref())?;
     let mut pcap = OutputFile::create_if(pcap.as_ref())?.map(Capture::new).transpose()?;

@@ -47,8 +47,8 @@ struct JsonGroup {
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let dump = read(&arguments)?;
     let heads = match &dump {
-        Dump::Table(table) => table.geometry().heads(),
-        Dump::Entries(_) => Geometry::MAX_HEADS,
+        Dump::Table(table) => Some(table.geometry().heads()),
+        Dump::Entries(_) => None,
     };
     let mut findings = arguments.reporting.findings();
     let reachable = dump.judge(&arguments.pins.read(heads)?, &mut findings);

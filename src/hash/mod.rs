@@ -1,1 +1,9 @@
 //! Learning a real card's hash from pins.
+
+mod fit;
+mod lead;
+mod polynomial;
+
+pub use fit::Fit;
+pub use lead::pins_that_match_the_lead;
+pub use polynomial::Polynomial;

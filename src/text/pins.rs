@@ -1,26 +1,100 @@
 //! Observed pairs of GID and bucket, written as in a scenario: `pin GID BUCKET`.
+//!
+//! A pins file may also have `heads N` and `hash affine`, which `docs/bring-up.md` describes.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read, Write};
 
-use mgm_hw_model::{BucketHash, Geometry, Gid, Index};
+use mgm_hw_model::{AffineHash, BucketHash, Entries, Geometry, Gid, Index, Table};
 
 use super::{InputError, Located, Words, for_each_line};
 
 /// The buckets that some GIDs are known to have.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Pins(BTreeMap<Gid, Index>);
+pub struct Pins {
+    pairs: BTreeMap<Gid, Index>,
+    /// The size of the table that they were observed on, if their file states it.
+    heads: Option<u32>,
+    /// The function through the pairs, if their file says `hash affine`.
+    function: Option<AffineHash>,
+}
+
+#[derive(Clone, Copy)]
+enum Keyword {
+    Pin,
+    Heads,
+    Hash,
+}
+
+const KEYWORDS: [(&str, Keyword); 3] =
+    [("pin", Keyword::Pin), ("heads", Keyword::Heads), ("hash", Keyword::Hash)];
 
 impl Pins {
-    /// Reads a pins file for a table with `heads` buckets.
-    pub fn read(input: impl Read, heads: u32) -> Result<Self, InputError> {
-        let mut pins = Self::default();
-        for_each_line(input, |mut words| {
-            words.require("a statement")?.one_of("statement", &[("pin", ())])?;
-            pins.parse_pin(&mut words, heads)
-        })?;
+    /// Reads a pins file for a table with `heads` buckets, or for one of unknown size.
+    pub fn read(input: impl Read, heads: Option<u32>) -> Result<Self, InputError> {
+        let (mut pins, if_not_affine) = Self::parse(input, heads)?;
+        if let Some(mistake) = if_not_affine {
+            let mut function = AffineHash::default();
+            let fits =
+                |(group, bucket)| function.learn(group, bucket).is_none_or(|it| it == bucket);
+            if !pins.iter().all(fits) {
+                return Err(mistake.into());
+            }
+            pins.function = Some(function);
+        }
         Ok(pins)
+    }
+
+    /// Reads a pins file, and leaves aside what it claims about the function.
+    pub fn read_observed(input: impl Read, heads: Option<u32>) -> Result<Self, InputError> {
+        Ok(Self::parse(input, heads)?.0)
+    }
+
+    /// Also gives, for a file that says `hash affine`, the error for that being untrue.
+    fn parse(input: impl Read, heads: Option<u32>) -> Result<(Self, Option<Located>), InputError> {
+        let (mut pins, mut if_not_affine) = (Self::default(), None);
+        for_each_line(input, |mut words| {
+            let heads = heads.or(pins.heads);
+            match words.require("a statement")?.one_of("statement", &KEYWORDS)? {
+                Keyword::Pin => pins.parse_pin(&mut words, heads.unwrap_or(Geometry::MAX_HEADS))?,
+                Keyword::Heads => pins.parse_heads(&mut words, heads)?,
+                Keyword::Hash => {
+                    let kind = words.require("a kind of function")?;
+                    kind.one_of("kind of function", &[("affine", ())])?;
+                    let mistake = kind.error("the pins of this file fit no affine function");
+                    if_not_affine = Some(mistake.hint("`mgm hash` names a pin that disagrees"));
+                }
+            }
+            words.finish()
+        })?;
+        Ok((pins, if_not_affine))
+    }
+
+    fn parse_heads(&mut self, words: &mut Words<'_>, table: Option<u32>) -> Result<(), Located> {
+        let word = words.require("a number of heads")?;
+        let heads = Self::check_heads(word.number("a number of heads")?);
+        let heads = heads.map_err(|reason| word.error(reason))?;
+        if let Some(table) = table.filter(|&table| table != heads) {
+            let error = word.error(format!("these pins are for {heads} heads, not for {table}"));
+            return Err(error.hint("how a card's hash depends on the table's size is unknown"));
+        }
+        if let Some((group, bucket)) = self.iter().find(|(_, bucket)| bucket.get() >= heads) {
+            return Err(word.error(format!("{group} is pinned to {bucket}, which is no head")));
+        }
+        self.heads = Some(heads);
+        Ok(())
+    }
+
+    pub fn check_heads(heads: u32) -> Result<u32, &'static str> {
+        let is_possible = heads.is_power_of_two() && heads <= Geometry::MAX_HEADS;
+        is_possible.then_some(heads).ok_or("the number of heads is a power of two, up to 32768")
+    }
+
+    /// Writes a file that stands for the affine function through these pairs.
+    pub fn write_affine(pairs: &[(Gid, Index)], heads: u32, mut out: impl Write) -> io::Result<()> {
+        let pins: Self = pairs.iter().copied().collect();
+        write!(out, "heads {heads}\nhash affine\n{pins}")
     }
 
     /// Adds the pair that follows the word `pin`.
@@ -41,25 +115,54 @@ impl Pins {
 
     /// Sets a pair, and gives the bucket that the GID had before.
     pub fn insert(&mut self, group: Gid, bucket: Index) -> Option<Index> {
-        self.0.insert(group, bucket)
+        self.pairs.insert(group, bucket)
     }
 
+    /// A GID's bucket, if it is pinned or the function settles it.
     pub fn get(&self, group: Gid) -> Option<Index> {
-        self.0.get(&group).copied()
+        self.pairs.get(&group).copied().or_else(|| self.function.as_ref()?.bucket(group))
+    }
+
+    pub fn heads(&self) -> Option<u32> {
+        self.heads
+    }
+
+    /// Lets the function of other pins settle the GIDs that these leave free.
+    pub fn take_function_of(&mut self, other: Self) {
+        self.function = other.function;
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Gid, Index)> + '_ {
-        self.0.iter().map(|(&group, &bucket)| (group, bucket))
+        self.pairs.iter().map(|(&group, &bucket)| (group, bucket))
     }
 
+    /// A hash that pins each group of a table whose bucket these pins settle.
+    pub fn for_groups_of(&self, table: &Table) -> BucketHash {
+        let mut hash = BucketHash::default();
+        for group in table.written().iter().filter_map(|&index| Some(table.entry(index)?.gid())) {
+            if let Some(bucket) = self.get(group) {
+                hash.pin(group, bucket);
+            }
+        }
+        hash
+    }
+
+    /// GIDs that these pins do not settle keep the buckets that `hash` gives them.
     pub fn apply_to(&self, hash: &mut BucketHash) {
+        if let Some(function) = self.function.clone() {
+            let widest = Geometry::with_defaults(Some(2 * Geometry::MAX_HEADS), None, None);
+            let (earlier, widest) = (hash.clone(), widest.expect("half of the entries are heads"));
+            *hash = BucketHash::from_fn(move |group| {
+                function.bucket(group).unwrap_or_else(|| earlier.bucket(group, widest)).get() as u16
+            });
+        }
         self.iter().for_each(|(group, bucket)| hash.pin(group, bucket));
     }
 }
 
 impl FromIterator<(Gid, Index)> for Pins {
     fn from_iter<I: IntoIterator<Item = (Gid, Index)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().collect())
+        Self { pairs: pairs.into_iter().collect(), ..Self::default() }
     }
 }
 

@@ -5,4 +5,5 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod guest;
+mod hash;
 mod server;

@@ -103,8 +103,7 @@ impl Dump {
     pub fn judge(&self, pins: &Pins, findings: &mut Findings) -> Vec<Index> {
         match self {
             Self::Table(table) => {
-                let mut hash = BucketHash::default();
-                pins.apply_to(&mut hash);
+                let hash = pins.for_groups_of(table);
                 judge_table(table, Source::Dump(&hash), findings)
             }
             Self::Entries(entries) => {

@@ -17,6 +17,7 @@ macro_rules! rules {
 }
 
 pub mod conduct;
+pub mod hash;
 pub mod log;
 pub mod membership;
 pub mod scenario;
@@ -31,6 +32,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Scenarios", scenario::ALL),
     ("The subnet", subnet::ALL),
     ("Logs", log::ALL),
+    ("A card's hash", hash::ALL),
 ];
 
 /// How much a finding matters.
