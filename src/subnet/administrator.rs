@@ -6,7 +6,9 @@ use bitvec::vec::BitVec;
 use mgm_hw_model::{Gid, Lid, PKey, QKey};
 use rustc_hash::FxHashMap;
 
-use super::{HostId, JoinState, Method, Mtu, Record, Refusal, Request, Terms, mgid};
+use super::mgid;
+use super::record::{JoinState, Method, Mtu, Record, Refusal, Request, Terms};
+use crate::fabric::HostId;
 
 /// The signature of the MGIDs that an SA makes up itself.
 const SA_SIGNATURE: u16 = 0xa01b;

@@ -22,11 +22,6 @@ impl<T> Agenda<T> {
         self.due.entry(self.now + delay).or_default().push_back(task);
     }
 
-    /// At this instant, behind what is due already, as on a kernel's work queue.
-    pub fn soon(&mut self, task: T) {
-        self.after(Duration::ZERO, task);
-    }
-
     pub fn has_task_within(&self, time: Duration) -> bool {
         self.due.range(..=self.now + time).next().is_some()
     }

@@ -1,36 +1,15 @@
-//! A request's way to the SA and back: loss, overload, resends and the timeout.
+//! A request on its way to the SA and back, and the ways in which it can fail.
 
 use std::time::Duration;
 
-use super::administrator::Change;
-use super::ibal::HandleId;
-use super::settings::Patience;
-use super::{HostId, Record, Refusal, Request, Subnet, Task, What};
+use mgm_hw_model::{Gid, Qpn};
+
+use super::record::{Refusal, Request};
+use super::settings::Timeouts;
 use crate::text::Errno;
 
 /// From a host to the SA, or back.
-const ONE_WAY: Duration = Duration::from_micros(500);
-
-/// How an overloaded SA treats requests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overload {
-    Busy,
-    Silent,
-}
-
-/// How long an overload lasts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    Requests(u32),
-    Time(Duration),
-}
-
-/// An overload that has begun. A time counts from `since`.
-pub struct Overloaded {
-    overload: Overload,
-    extent: Extent,
-    since: Duration,
-}
+pub const ONE_WAY: Duration = Duration::from_micros(500);
 
 /// Why a request has no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +39,15 @@ impl From<QueryError> for Errno {
     }
 }
 
+/// A multicast handle of Windows' access layer (IBAL). Those of one group sort together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HandleId {
+    pub group: Gid,
+    pub qpn: Qpn,
+    pub serial: u64,
+}
+
+/// The part of a host that waits for the answer.
 #[derive(Clone, Copy, Debug)]
 pub enum Asker {
     Core,
@@ -67,94 +55,8 @@ pub enum Asker {
 }
 
 pub struct Query {
-    pub host: HostId,
     pub asker: Asker,
     pub request: Request,
-    /// What is left of it.
-    pub patience: Patience,
-}
-
-impl Subnet<'_> {
-    /// Replaces any earlier overload.
-    pub fn overload(&mut self, overload: Overload, extent: Extent) {
-        self.overloaded = Some(Overloaded { overload, extent, since: self.now() });
-    }
-
-    /// Whether a worker is queued, or a request or its answer is on its way.
-    pub fn is_about_to_change(&self) -> bool {
-        self.agenda.has_task_within(ONE_WAY)
-    }
-
-    pub(super) fn ask(&mut self, query: Box<Query>) {
-        self.tell(query.host, What::Asked(query.request));
-        self.agenda.after(ONE_WAY, Task::Serve(query));
-    }
-
-    /// The request is at the SA, if it got there. An answer, once given, is never lost.
-    pub(super) fn serve(&mut self, query: Box<Query>) {
-        let Query { host, asker, request, patience } = *query;
-        let ignores_busy = match asker {
-            Asker::Core => self.nodes[host].settings.busy_as_timeout && patience.resends > 0,
-            Asker::Ibal(_) => true,
-        };
-        let answer = match self.is_routed(host).then(|| self.next_overload()) {
-            None => Err(Silence::NoRoute),
-            Some(Some(Overload::Silent)) => Err(Silence::Dropped),
-            Some(Some(Overload::Busy)) if ignores_busy => Err(Silence::BusyIgnored),
-            Some(Some(Overload::Busy)) => Ok(Err(Refusal::Busy)),
-            Some(None) => Ok(self.sa.handle(host, request)),
-        };
-        self.follow_sa_changes();
-        match answer {
-            Ok(answer) => self.agenda.after(ONE_WAY, Task::Answer(query, answer)),
-            Err(silence) => {
-                self.tell(host, What::Unanswered(request, silence));
-                self.agenda.after(patience.timeout - ONE_WAY, Task::Expire(query));
-            }
-        }
-    }
-
-    pub(super) fn answer(&mut self, query: &Query, answer: Result<Record, Refusal>) {
-        self.tell(query.host, What::Answered(query.request, answer));
-        self.conclude(query, answer.map_err(QueryError::Refused));
-    }
-
-    pub(super) fn expire(&mut self, mut query: Box<Query>) {
-        if let Some(resends) = query.patience.resends.checked_sub(1) {
-            query.patience.resends = resends;
-            return self.ask(query);
-        }
-        self.tell(query.host, What::TimedOut(query.request));
-        self.conclude(&query, Err(QueryError::TimedOut));
-    }
-
-    pub(super) fn follow_sa_changes(&mut self) {
-        for change in self.sa.take_changes() {
-            match change {
-                Change::Created(group, mlid) => self.announce(What::GroupCreated(group, mlid)),
-                Change::Deleted(group, mlid) => self.announce(What::GroupDeleted(group, mlid)),
-                Change::Evicted(host, group) => self.touch(host, group),
-            }
-        }
-    }
-
-    fn conclude(&mut self, query: &Query, result: Result<Record, QueryError>) {
-        self.touch(query.host, query.request.group);
-        match query.asker {
-            Asker::Core => self.core_concluded(query.host, query.request, result),
-            Asker::Ibal(handle) => self.ibal_concluded(query.host, handle, query.request, result),
-        }
-    }
-
-    /// Counts one request against the overload, and says whether it is hit.
-    fn next_overload(&mut self) -> Option<Overload> {
-        let now = self.now();
-        let Overloaded { overload, extent, since } = self.overloaded.as_mut()?;
-        match extent {
-            Extent::Requests(left) => *left = left.checked_sub(1)?,
-            Extent::Time(length) if now >= *since + *length => return None,
-            Extent::Time(_) => {}
-        }
-        Some(*overload)
-    }
+    /// With the resends that are left.
+    pub timeouts: Timeouts,
 }

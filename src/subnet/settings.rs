@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use super::{HostId, Subnet};
-
 /// The software above a host's driver.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stack {
@@ -17,19 +15,19 @@ pub enum Stack {
 
 /// How long a request waits for its answer, and how often it is sent again.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct Timeouts {
     pub timeout: Duration,
     pub resends: u32,
 }
 
 impl Stack {
-    pub(super) fn patience(self) -> Patience {
+    pub(super) fn timeouts(self) -> Timeouts {
         let (milliseconds, resends) = match self {
             Self::Linux6_12 => (300, 10),
             Self::Linux2_6_24 => (3000, 0),
             Self::Windows => (1000, 3),
         };
-        Patience { timeout: Duration::from_millis(milliseconds), resends }
+        Timeouts { timeout: Duration::from_millis(milliseconds), resends }
     }
 
     /// How many packets IPoIB holds for a group that it is still joining.
@@ -99,24 +97,17 @@ impl HostSettings {
     pub fn leave_budget(&self) -> u16 {
         self.leave_retries.unwrap_or(if self.stack == Stack::Linux6_12 { 3 } else { 0 })
     }
-}
 
-impl Subnet<'_> {
-    /// Changes a setting of this host, or of the SM.
-    pub fn set(&mut self, host: HostId, setting: Setting) {
-        let own = &mut self.nodes[host].settings;
+    /// Takes a setting, if it is one of a host's.
+    pub fn set(&mut self, setting: Setting) {
         match setting {
-            Setting::Reregister(is_on) => self.manager.reregisters = is_on,
-            Setting::Sweep(period) => self.manager.sweep_period = period,
-            Setting::PortSets(count) => self.manager.port_sets = count,
-            Setting::PkeySet(is_on) => self.manager.sets_pkeys = is_on,
-            Setting::Mlids(count) => self.sa.limit_mlids(count),
-            Setting::JoinOnSend(groups) => own.join_on_send = groups,
-            Setting::LeaveRetries(count) => own.leave_retries = Some(count),
-            Setting::BusyAsTimeout(is_on) => own.busy_as_timeout = is_on,
-            Setting::ThoroughLeave(is_on) => own.thorough_leave = is_on,
-            Setting::JoinHandle(way) => own.join_handle = way,
-            Setting::DestroyTimeout(timeout) => own.destroy_timeout = timeout,
+            Setting::JoinOnSend(groups) => self.join_on_send = groups,
+            Setting::LeaveRetries(count) => self.leave_retries = Some(count),
+            Setting::BusyAsTimeout(is_on) => self.busy_as_timeout = is_on,
+            Setting::ThoroughLeave(is_on) => self.thorough_leave = is_on,
+            Setting::JoinHandle(way) => self.join_handle = way,
+            Setting::DestroyTimeout(timeout) => self.destroy_timeout = timeout,
+            _ => {}
         }
     }
 }

@@ -5,13 +5,22 @@ use std::time::Duration;
 
 use mgm_hw_model::{Gid, Lid, Qpn, Reception};
 
-use super::multicast::Consumer;
+use super::packet::{Fate, Miss, Packet};
+use super::port::PortEvent;
 use super::query::Silence;
-use super::traffic::{Fate, Loss, Packet};
-use super::{HostId, Method, PortEvent, Record, Refusal, Request, Topology};
+use super::record::{Method, Record, Refusal, Request};
+use super::topology::Topology;
 use crate::driver::{Call, Verb};
+use crate::fabric::{HostId, Loss};
 use crate::host::CallError;
 use crate::text::{Counted, Errno, Listed};
+
+/// Who asked a host's multicast core to join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consumer {
+    Ipoib,
+    Application(Qpn),
+}
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -42,7 +51,7 @@ pub enum What {
     Closed { after: Duration },
     Packet(Packet, Fate),
     Arrived(Packet, Reception),
-    Lost(Packet, Loss),
+    Lost(Packet, Miss),
     // These two are for files, and not for the timeline.
     Logged(String),
     Wire(Vec<u8>),
@@ -116,22 +125,18 @@ impl Topology {
         Sentence(self, what)
     }
 
-    /// The hop that lost a packet.
-    pub fn explain(&self, loss: Loss) -> String {
-        match loss {
-            Loss::Unsent(fate) => format!("it {fate}"),
-            Loss::Uncabled(port) => format!("it leaves by port {port}, which has no cable"),
-            Loss::PortDown(host) => format!("{}'s port is not active", self.hosts[host].name),
-            Loss::Cut(link) => format!("the link {} is cut", self.ends(link)),
-            Loss::NoEntry(switch, lid) => format!(
-                "switch {} has no entry for LID {lid}, as the SA has no member behind it",
-                self.switches[switch]
-            ),
-            Loss::NotForwarded(host, lid) => format!(
-                "switch {} does not forward LID {lid} to {}, which the SA does not list for it",
-                self.switches[self.hosts[host].switch], self.hosts[host].name
-            ),
-        }
+    /// Why a host missed a packet. The simulated SM's tables always follow the SA's records.
+    pub fn explain(&self, miss: Miss) -> String {
+        let loss = match miss {
+            Miss::Unsent(fate) => return format!("it {fate}"),
+            Miss::Lost(loss) => loss,
+        };
+        self.name_hop(loss)
+            + match loss {
+                Loss::NoEntry(..) => ", as the SA has no member behind it",
+                Loss::NotForwarded(..) => ", which the SA does not list for it",
+                _ => "",
+            }
     }
 }
 
@@ -215,8 +220,8 @@ impl Display for Sentence<'_> {
             What::Arrived(packet, ref reception) => {
                 write!(f, "packet {} is {}", packet.number, Received(reception))
             }
-            What::Lost(packet, loss) => {
-                write!(f, "packet {} does not arrive: {}", packet.number, self.0.explain(loss))
+            What::Lost(packet, miss) => {
+                write!(f, "packet {} does not arrive: {}", packet.number, self.0.explain(miss))
             }
             What::Logged(ref line) => f.write_str(line),
             What::Wire(ref bytes) => write!(f, "sends {}", Counted(bytes.len(), "byte")),

@@ -1,62 +1,13 @@
-//! What is cabled to what. It stays the same for a whole run.
+//! A subnet as a scenario declares it: names, cables, and each host's software.
 
 use std::fmt;
-use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use mgm_hw_model::Lid;
-use mgm_hw_model::unstable::PortIdentity;
-
-use super::Stack;
-
-/// Defines a position in one of the topology's lists, which indexes any list in the same order.
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u16);
-
-        impl<T> Index<$name> for Vec<T> {
-            type Output = T;
-
-            fn index(&self, id: $name) -> &T {
-                &self[usize::from(id.0)]
-            }
-        }
-
-        impl<T> IndexMut<$name> for Vec<T> {
-            fn index_mut(&mut self, id: $name) -> &mut T {
-                &mut self[usize::from(id.0)]
-            }
-        }
-    )*};
-}
-
-ids! {
-    /// A host, and its one cabled port. The default is the first host.
-    HostId;
-    SwitchId;
-    /// A link between two switches.
-    TrunkId;
-}
-
-impl HostId {
-    /// LIDs follow the order of declaration, and each GUID is Mellanox's and ends with the LID.
-    pub(super) fn identity(self) -> PortIdentity {
-        let lid = self.0 + 1;
-        PortIdentity::new(Lid::new(lid), 0x0002_c902 << 32 | u64::from(lid))
-    }
-}
+use super::settings::Stack;
+use crate::fabric::{Fabric, HostId, Link, Loss, SwitchId};
 
 /// The name of a host or a switch, in lower case.
 pub type Name = Arc<str>;
-
-/// Something that can be cut.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
-    Host(HostId),
-    Trunk(TrunkId),
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostPlan {
@@ -90,5 +41,30 @@ impl Topology {
             Link::Trunk(trunk) => self.trunks[trunk].map(|switch| &self.switches[switch]),
         };
         format!("{near} - {far}")
+    }
+
+    /// The switches and cables, with empty forwarding tables.
+    pub fn fabric(&self) -> Fabric {
+        Fabric::new(self.switches.len(), self.hosts.iter().map(|host| host.switch), &self.trunks)
+    }
+
+    /// The hop that lost a packet, in words.
+    pub fn name_hop(&self, loss: Loss) -> String {
+        let Self { switches, hosts, .. } = self;
+        match loss {
+            Loss::Uncabled(port) => format!("it leaves by port {port}, which has no cable"),
+            Loss::PortDown(host) => format!("{}'s port is not active", hosts[host].name),
+            Loss::Cut(link) => format!("the link {} is cut", self.ends(link)),
+            Loss::NoEntry(switch, lid) => {
+                format!("switch {} has no entry for LID {lid}", switches[switch])
+            }
+            Loss::NoRoute([from, to], lid) => {
+                format!("LID {lid} has no route from switch {} to {}", switches[from], switches[to])
+            }
+            Loss::NotForwarded(host, lid) => {
+                let HostPlan { name, switch, .. } = &hosts[host];
+                format!("switch {} does not forward LID {lid} to {name}", switches[*switch])
+            }
+        }
     }
 }

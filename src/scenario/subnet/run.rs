@@ -1,7 +1,7 @@
 //! What the statements that need a topology do.
 
 use super::action::{Action, Expectation, Handling};
-use crate::subnet::{Fate, HostId, Subnet};
+use crate::subnet::{Fate, HostId, Operation, Subnet};
 
 /// Carries an action out. For an expectation that is not met, gives what is so instead.
 pub fn act(subnet: &mut Subnet<'_>, host: HostId, action: &Action) -> Option<String> {
@@ -11,17 +11,17 @@ pub fn act(subnet: &mut Subnet<'_>, host: HostId, action: &Action) -> Option<Str
         Action::Restore(link, _) => subnet.set_cut(link, false),
         Action::Overload(overload, extent) => subnet.overload(overload, extent),
         Action::Set(setting) => subnet.set(host, setting),
-        Action::Event(event) => subnet.raise(host, event),
-        Action::Join(join) => subnet.join(host, join),
-        Action::Leave(qpn, group) => subnet.leave(host, qpn, group),
-        Action::IpoibUp => subnet.ipoib_set_up(host, true),
-        Action::IpoibDown => subnet.ipoib_set_up(host, false),
-        Action::IpoibJoin(group) => subnet.ipoib_subscribe(host, group, true),
-        Action::IpoibLeave(group) => subnet.ipoib_subscribe(host, group, false),
+        Action::Event(event) => subnet.operate(host, Operation::Raise(event)),
+        Action::Join(join) => subnet.operate(host, Operation::Join(join)),
+        Action::Leave(qpn, group) => subnet.operate(host, Operation::Leave(qpn, group)),
+        Action::IpoibUp => subnet.operate(host, Operation::IpoibUp(true)),
+        Action::IpoibDown => subnet.operate(host, Operation::IpoibUp(false)),
+        Action::IpoibJoin(group) => subnet.operate(host, Operation::IpoibSubscribe(group, true)),
+        Action::IpoibLeave(group) => subnet.operate(host, Operation::IpoibSubscribe(group, false)),
         Action::IpoibSend(group) => subnet.ipoib_send(host, group),
-        Action::IbalJoin(qpn, group) => subnet.ibal_join(host, qpn, group),
-        Action::IbalLeave(qpn, group) => subnet.ibal_leave(host, qpn, group),
-        Action::IbalClose => subnet.ibal_close(host),
+        Action::IbalJoin(qpn, group) => subnet.operate(host, Operation::IbalJoin(qpn, group)),
+        Action::IbalLeave(qpn, group) => subnet.operate(host, Operation::IbalLeave(qpn, group)),
+        Action::IbalClose => subnet.operate(host, Operation::IbalClose),
         Action::Expect(expectation) => return unmet(subnet, host, expectation),
     }
     None

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::values::STACKS;
 use crate::scenario::spelling::Parsed;
-use crate::subnet::{Fabric, HostId, HostPlan, Link, Name, SwitchId, Topology, TrunkId};
+use crate::subnet::{HostId, HostPlan, Link, Name, Routes, SwitchId, Topology, TrunkId};
 use crate::text::{Located, Word, Words, did_you_mean};
 
 /// A DNS label's limit, since names go into syslog lines.
@@ -85,9 +85,9 @@ impl Declarations {
         if self.topology.hosts.is_empty() {
             return Err(no_hosts);
         }
-        let fabric = Fabric::new(&self.topology);
+        let routes = Routes::new(&self.topology.fabric(), self.topology.manager);
         let mut switches = (0..).map(SwitchId).zip(self.if_isolated.drain(..));
-        match switches.find(|&(switch, _)| !fabric.is_connected(switch)) {
+        match switches.find(|&(switch, _)| !routes.is_connected(switch)) {
             Some((_, isolated)) => Err(isolated),
             None => Ok(Some(self.topology)),
         }

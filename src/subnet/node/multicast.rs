@@ -2,20 +2,16 @@
 //! The behaviour is that of Linux's `core/multicast.c`. It never attaches a QP.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow::{self, Break, Continue};
 
-use mgm_hw_model::{Gid, Qpn};
+use mgm_hw_model::Gid;
 
-use super::query::{Asker, Query, QueryError};
-use super::{HostId, JoinState, Method, Record, Refusal, Request, Subnet, Task, Terms, What};
+use super::machine::{Machine, Timer};
+use crate::subnet::query::{Asker, Query, QueryError};
+use crate::subnet::record::{JoinState, Method, Record, Refusal, Request, Terms};
+use crate::subnet::timeline::{Consumer, What};
 use crate::text::Errno;
 use crate::text::wording::ipoib::LEAVE_GIVEN_UP;
-
-/// Who asked the core to join.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Consumer {
-    Ipoib,
-    Application(Qpn),
-}
 
 /// One consumer's join. Within a group, they sort in the order in which they were asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +64,9 @@ impl Group {
     }
 }
 
+/// The result of a join, for the consumer that asked.
+pub type Callback = (Consumer, Result<Record, Errno>);
+
 /// What the worker does next.
 enum Work {
     Complete(Consumer, Result<Record, Errno>),
@@ -95,6 +94,101 @@ impl Core {
 
     pub fn is_busy(&self, group: Gid) -> bool {
         self.groups.get(&group).is_some_and(|group| group.is_busy)
+    }
+
+    /// `ib_sa_join_multicast`. The result always comes later, to the consumer.
+    pub fn join(
+        &mut self,
+        machine: &mut Machine<'_>,
+        consumer: Consumer,
+        group: Gid,
+        (state, terms): (JoinState, Terms),
+    ) -> MemberId {
+        let leave_retries = machine.settings.leave_budget();
+        self.serial += 1;
+        let id = MemberId { group, serial: self.serial };
+        self.pending.insert(id, Member { consumer, state, terms });
+        self.groups.entry(group).or_insert_with(|| Group { leave_retries, ..Group::default() });
+        self.wake_worker(machine, group);
+        id
+    }
+
+    /// `ib_sa_free_multicast`. It does not wait for the SA, and has no result.
+    pub fn leave(&mut self, machine: &mut Machine<'_>, id: MemberId) {
+        self.pending.remove(&id);
+        if let Some(member) = self.active.remove(&id)
+            && let Some(group) = self.groups.get_mut(&id.group)
+        {
+            group.count(member.state, -1);
+        }
+        self.wake_worker(machine, id.group);
+    }
+
+    /// Takes every membership as lost.
+    pub fn void_memberships(&mut self, machine: &mut Machine<'_>) {
+        self.groups.values_mut().for_each(|group| group.has_error = true);
+        for group in self.groups.keys().copied().collect::<Vec<_>>() {
+            self.wake_worker(machine, group);
+        }
+    }
+
+    /// Runs a group's worker up to its next callback. With none left, it asks the SA or rests.
+    pub fn work(&mut self, machine: &mut Machine<'_>, group: Gid) -> Option<Callback> {
+        match self.next_work(group, machine.settings.thorough_leave) {
+            Work::Complete(consumer, result) => return Some((consumer, result)),
+            Work::Ask(method, state) => ask(machine, Request { method, group, state }),
+            Work::Rest => {}
+        }
+        None
+    }
+
+    /// Takes the end of a request. Unless that is sent again, the worker is to go on, and the
+    /// result is `Continue` with the callback that comes first.
+    pub fn concluded(
+        &mut self,
+        machine: &mut Machine<'_>,
+        request: Request,
+        result: Result<Record, QueryError>,
+    ) -> ControlFlow<(), Option<Callback>> {
+        let Some(group) = self.groups.get_mut(&request.group) else { return Break(()) };
+        match (request.method, result) {
+            (Method::Join(_), Ok(record)) => {
+                (group.cached, group.voided) = (Some(record), JoinState::NONE);
+            }
+            (Method::Join(_), Err(error)) => {
+                // If its owner has gone, nobody hears of it, and the next in line asks again.
+                let id = MemberId { group: request.group, serial: group.asked_for };
+                let owner = self.pending.remove(&id);
+                return Continue(owner.map(|member| (member.consumer, Err(error.into()))));
+            }
+            (Method::Leave, Ok(_) | Err(QueryError::Refused(Refusal::NotJoined)))
+                if machine.settings.thorough_leave =>
+            {
+                group.leave_retries = machine.settings.leave_budget();
+            }
+            (Method::Leave, Ok(_)) => {}
+            (Method::Leave, Err(_)) if group.leave_retries > 0 => {
+                group.leave_retries -= 1;
+                ask(machine, request);
+                return Break(());
+            }
+            (Method::Leave, Err(error)) => {
+                if machine.settings.leave_retries.is_some() {
+                    machine.log(LEAVE_GIVEN_UP.with([Errno::from(error).into()]));
+                }
+                machine.tell(What::LeaveAbandoned(request.group));
+            }
+        }
+        Continue(None)
+    }
+
+    fn wake_worker(&mut self, machine: &mut Machine<'_>, mgid: Gid) {
+        machine.mark_changed(mgid);
+        if let Some(group) = self.groups.get_mut(&mgid)
+            && !std::mem::replace(&mut group.is_busy, true)
+        {
+            machine.soon(Timer::CoreWorker(mgid));
+        }
     }
 
     /// An error comes first, then joins in their order, then a leave of what nobody holds.
@@ -154,118 +248,7 @@ fn satisfies(record: Record, terms: Terms) -> bool {
         && terms.mtu.is_none_or(|mtu| mtu == record.mtu)
 }
 
-impl Subnet<'_> {
-    /// `ib_sa_join_multicast`. The result always comes later, to the consumer.
-    pub(super) fn core_join(
-        &mut self,
-        host: HostId,
-        consumer: Consumer,
-        group: Gid,
-        (state, terms): (JoinState, Terms),
-    ) -> MemberId {
-        let node = &mut self.nodes[host];
-        let (core, leave_retries) = (&mut node.core, node.settings.leave_budget());
-        core.serial += 1;
-        let id = MemberId { group, serial: core.serial };
-        core.pending.insert(id, Member { consumer, state, terms });
-        core.groups.entry(group).or_insert_with(|| Group { leave_retries, ..Group::default() });
-        self.wake_worker(host, group);
-        id
-    }
-
-    /// `ib_sa_free_multicast`. It does not wait for the SA, and has no result.
-    pub(super) fn core_leave(&mut self, host: HostId, id: MemberId) {
-        let core = &mut self.nodes[host].core;
-        core.pending.remove(&id);
-        if let Some(member) = core.active.remove(&id)
-            && let Some(group) = core.groups.get_mut(&id.group)
-        {
-            group.count(member.state, -1);
-        }
-        self.wake_worker(host, id.group);
-    }
-
-    pub(super) fn void_memberships(&mut self, host: HostId) {
-        let groups = &mut self.nodes[host].core.groups;
-        groups.values_mut().for_each(|group| group.has_error = true);
-        for group in groups.keys().copied().collect::<Vec<_>>() {
-            self.wake_worker(host, group);
-        }
-    }
-
-    pub(super) fn run_worker(&mut self, host: HostId, group: Gid) {
-        self.touch(host, group);
-        loop {
-            let node = &mut self.nodes[host];
-            match node.core.next_work(group, node.settings.thorough_leave) {
-                Work::Complete(consumer, result) => self.complete(host, consumer, group, result),
-                Work::Ask(method, state) => {
-                    return self.core_ask(host, Request { method, group, state });
-                }
-                Work::Rest => return,
-            }
-        }
-    }
-
-    pub(super) fn core_concluded(
-        &mut self,
-        host: HostId,
-        request: Request,
-        result: Result<Record, QueryError>,
-    ) {
-        let node = &mut self.nodes[host];
-        let Some(group) = node.core.groups.get_mut(&request.group) else { return };
-        let is_thorough = node.settings.thorough_leave;
-        match (request.method, result) {
-            (Method::Join(_), Ok(record)) => {
-                (group.cached, group.voided) = (Some(record), JoinState::NONE);
-            }
-            (Method::Join(_), Err(error)) => {
-                // If its owner has gone, nobody hears of it, and the next in line asks again.
-                let id = MemberId { group: request.group, serial: group.asked_for };
-                if let Some(member) = node.core.pending.remove(&id) {
-                    self.complete(host, member.consumer, request.group, Err(error.into()));
-                }
-            }
-            (Method::Leave, Ok(_) | Err(QueryError::Refused(Refusal::NotJoined)))
-                if is_thorough =>
-            {
-                group.leave_retries = node.settings.leave_budget();
-            }
-            (Method::Leave, Ok(_)) => {}
-            (Method::Leave, Err(_)) if group.leave_retries > 0 => {
-                group.leave_retries -= 1;
-                return self.core_ask(host, request);
-            }
-            (Method::Leave, Err(error)) => {
-                if node.settings.leave_retries.is_some() {
-                    self.log(host, LEAVE_GIVEN_UP.with([Errno::from(error).into()]));
-                }
-                self.tell(host, What::LeaveAbandoned(request.group));
-            }
-        }
-        self.run_worker(host, request.group);
-    }
-
-    fn wake_worker(&mut self, host: HostId, mgid: Gid) {
-        self.touch(host, mgid);
-        if let Some(group) = self.nodes[host].core.groups.get_mut(&mgid)
-            && !std::mem::replace(&mut group.is_busy, true)
-        {
-            self.agenda.soon(Task::CoreWorker(host, mgid));
-        }
-    }
-
-    fn core_ask(&mut self, host: HostId, request: Request) {
-        let patience = self.nodes[host].settings.stack.patience();
-        self.ask(Box::new(Query { host, asker: Asker::Core, request, patience }));
-    }
-
-    fn complete(&mut self, host: HostId, to: Consumer, group: Gid, result: Result<Record, Errno>) {
-        self.tell(host, What::Completed(to, group, result.map(drop)));
-        match to {
-            Consumer::Ipoib => self.ipoib_completed(host, group, result),
-            Consumer::Application(qpn) => self.application_completed(host, qpn, group, result),
-        }
-    }
+fn ask(machine: &mut Machine<'_>, request: Request) {
+    let timeouts = machine.settings.stack.timeouts();
+    machine.ask(Box::new(Query { asker: Asker::Core, request, timeouts }));
 }

@@ -6,27 +6,19 @@ use std::time::Duration;
 
 use mgm_hw_model::{Gid, Lid, Qpn};
 
-use super::node::Awaited;
-use super::query::{Asker, Query, QueryError};
-use super::settings::Patience;
-use super::{
-    HostId, JoinHandle, JoinState, Method, Record, Request, Stack, Subnet, Task, Terms, What,
-};
+use super::machine::{Awaited, Machine, Output, Timer};
 use crate::driver::{Call, Verb};
 use crate::host::CallError;
 use crate::report::Finding;
 use crate::report::rules::subnet as rules;
+use crate::subnet::query::{Asker, HandleId, Query, QueryError};
+use crate::subnet::record::{JoinState, Method, Record, Request, Terms};
+use crate::subnet::settings::{JoinHandle, Stack, Timeouts};
+use crate::subnet::timeline::What;
 use crate::text::Errno;
 
-const LEAVE_PATIENCE: Patience = Patience { timeout: Duration::from_millis(500), resends: 0 };
+const LEAVE_TIMEOUTS: Timeouts = Timeouts { timeout: Duration::from_millis(500), resends: 0 };
 const TIMEOUT_PER_DESCENDANT: Duration = Duration::from_millis(10);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct HandleId {
-    group: Gid,
-    qpn: Qpn,
-    serial: u64,
-}
 
 impl HandleId {
     fn first_of(group: Gid) -> Self {
@@ -87,160 +79,162 @@ impl Ibal {
         let (&id, handle) = self.handles.range(first..=last).next_back()?;
         (!handle.is_destroyed).then_some(id)
     }
-}
 
-impl Subnet<'_> {
     /// `ib_join_mcast`, as a full member that may create the group.
-    pub fn ibal_join(&mut self, host: HostId, qpn: Qpn, group: Gid) {
-        let node = &mut self.nodes[host];
-        if node.ibal.closing.is_some() {
-            return node.returned(Err(Errno::EBUSY.into()));
+    pub fn join(&mut self, machine: &mut Machine<'_>, qpn: Qpn, group: Gid) {
+        if self.closing.is_some() {
+            return machine.returned(Err(Errno::EBUSY.into()));
         }
-        if node.ibal.live(qpn, group).is_some() {
-            return node.returned(Err(Errno::EEXIST.into()));
+        if self.live(qpn, group).is_some() {
+            return machine.returned(Err(Errno::EEXIST.into()));
         }
-        node.ibal.serial += 1;
-        let id = HandleId { group, qpn, serial: node.ibal.serial };
-        let references = 1 + u32::from(node.settings.join_handle == JoinHandle::Returned);
-        node.ibal.handles.insert(id, Handle { references, ..Handle::default() });
-        node.begin(Awaited::IbalJoin(id));
-        self.ibal_ask(host, id, Method::Join(Terms::CREATE), Stack::Windows.patience());
+        self.serial += 1;
+        let id = HandleId { group, qpn, serial: self.serial };
+        let references = 1 + u32::from(machine.settings.join_handle == JoinHandle::Returned);
+        self.handles.insert(id, Handle { references, ..Handle::default() });
+        machine.begin(Awaited::IbalJoin(id));
+        self.ask(machine, id, Method::Join(Terms::CREATE), Stack::Windows.timeouts());
     }
 
     /// `ib_leave_mcast`, which succeeds at once.
-    pub fn ibal_leave(&mut self, host: HostId, qpn: Qpn, group: Gid) {
-        let live = self.nodes[host].ibal.live(qpn, group);
-        self.nodes[host].returned(live.map(drop).ok_or(Errno::ENOENT.into()));
+    pub fn leave(&mut self, machine: &mut Machine<'_>, qpn: Qpn, group: Gid) {
+        let live = self.live(qpn, group);
+        machine.returned(live.map(drop).ok_or(Errno::ENOENT.into()));
         if let Some(id) = live {
-            self.ibal_destroy(host, id);
+            self.destroy(machine, id);
         }
     }
 
     /// `ib_close_al`, which destroys every handle and blocks until all are freed.
-    pub fn ibal_close(&mut self, host: HostId) {
-        let (since, node) = (self.now(), &mut self.nodes[host]);
-        node.begin(Awaited::IbalClose);
-        if node.ibal.closing.is_some() {
+    pub fn close(&mut self, machine: &mut Machine<'_>) {
+        let since = machine.now;
+        machine.begin(Awaited::IbalClose);
+        if self.closing.is_some() {
             return;
         }
-        let handles: Vec<HandleId> = node.ibal.handles.keys().copied().collect();
+        let handles: Vec<HandleId> = self.handles.keys().copied().collect();
         let qps: BTreeSet<Qpn> = handles.iter().map(|id| id.qpn).collect();
         let descendants = (["CA", "PD"].len() + qps.len() + handles.len()) as u32;
-        let unit = node.settings.destroy_timeout;
+        let unit = machine.settings.destroy_timeout;
         let budget = (unit + TIMEOUT_PER_DESCENDANT * descendants).min(10 * unit);
         // It waits for a fifth of its budget, then once more for ten times the timeout.
         let wait = budget / 5 + 10 * unit;
-        node.ibal.closing = Some(Closing { since, deadline: since + wait });
-        self.agenda.after(wait, Task::IbalTimeout(host));
-        handles.into_iter().for_each(|id| self.ibal_destroy(host, id));
-        self.ibal_finish_close(host);
+        self.closing = Some(Closing { since, deadline: since + wait });
+        machine.after(wait, Timer::IbalTimeout);
+        handles.into_iter().for_each(|id| self.destroy(machine, id));
+        self.finish_close(machine);
     }
 
-    pub(super) fn ibal_concluded(
+    pub fn concluded(
         &mut self,
-        host: HostId,
+        machine: &mut Machine<'_>,
         id: HandleId,
         request: Request,
         result: Result<Record, QueryError>,
     ) {
-        let Some(handle) = self.nodes[host].ibal.handles.get_mut(&id) else { return };
+        let Some(handle) = self.handles.get_mut(&id) else { return };
         handle.is_asking = false;
         match (request.method, result) {
             (Method::Leave, _) => {}
             (Method::Join(_), Ok(_)) if handle.is_destroyed => {
-                self.ibal_ask(host, id, Method::Leave, LEAVE_PATIENCE);
+                self.ask(machine, id, Method::Leave, LEAVE_TIMEOUTS);
             }
             (Method::Join(_), Ok(record)) => {
-                let result = self.ibal_attach(host, id, record.mlid);
-                self.nodes[host].conclude(Awaited::IbalJoin(id), result);
+                let result = self.attach(machine, id, record.mlid);
+                machine.conclude(Awaited::IbalJoin(id), result);
             }
             (Method::Join(_), Err(error)) => {
-                self.nodes[host].conclude(Awaited::IbalJoin(id), Err(Errno::from(error).into()));
-                return self.ibal_free(host, id);
+                machine.conclude(Awaited::IbalJoin(id), Err(Errno::from(error).into()));
+                return self.free(machine, id);
             }
         }
-        self.ibal_release(host, id);
+        self.release(machine, id);
     }
 
     /// Destroys by force what a close still waits for. The call succeeds all the same.
-    pub(super) fn ibal_timeout(&mut self, host: HostId) {
-        let (now, ibal) = (self.now(), &self.nodes[host].ibal);
-        let Some(closing) = ibal.closing.filter(|closing| closing.deadline == now) else { return };
-        let (name, seconds) = (&self.topology.hosts[host].name, (now - closing.since).as_secs());
-        for id in ibal.handles.keys().copied().collect::<Vec<_>>() {
+    pub fn timeout(&mut self, machine: &mut Machine<'_>) {
+        let now = machine.now;
+        let Some(closing) = self.closing.filter(|closing| closing.deadline == now) else { return };
+        let (name, seconds) = (machine.name.clone(), (now - closing.since).as_secs());
+        for id in self.handles.keys().copied().collect::<Vec<_>>() {
             let HandleId { group, qpn, .. } = id;
             let message = format_args!(
                 "on {name}, ib_close_al blocked for {seconds} s, since the handle of QP {qpn} for \
                  {group} still had a reference (a hypothesis for WinOF 5.10)"
             );
             let finding = Finding::new(&rules::CLOSE_TIMED_OUT, message);
-            self.findings.push(finding.with_gid(group).with_qpn(qpn));
-            self.ibal_free(host, id);
+            machine.outbox.push(Output::Found(Box::new(finding.with_gid(group).with_qpn(qpn))));
+            self.free(machine, id);
         }
     }
 
-    fn ibal_attach(&mut self, host: HostId, id: HandleId, lid: Lid) -> Result<(), CallError> {
+    fn attach(
+        &mut self,
+        machine: &mut Machine<'_>,
+        id: HandleId,
+        lid: Lid,
+    ) -> Result<(), CallError> {
         let HandleId { group, qpn, .. } = id;
-        let result = self.consumer_call(host, Call { verb: Verb::Attach, qpn, group, lid });
-        let handle = self.nodes[host].ibal.handles.entry(id).or_default();
+        let result = machine.consumer_call(Call { verb: Verb::Attach, qpn, group, lid });
+        let handle = self.handles.entry(id).or_default();
         if result.is_ok() {
             handle.attached = Some(lid);
-            self.nodes[host].ibal.joined.insert(id);
+            self.joined.insert(id);
         } else {
             // A join that fails gives its caller no handle, so only the request holds it.
             (handle.is_destroyed, handle.references) = (true, 1);
-            self.ibal_ask(host, id, Method::Leave, LEAVE_PATIENCE);
+            self.ask(machine, id, Method::Leave, LEAVE_TIMEOUTS);
         }
         result
     }
 
-    fn ibal_ask(&mut self, host: HostId, id: HandleId, method: Method, patience: Patience) {
-        let handle = self.nodes[host].ibal.handles.entry(id).or_default();
+    fn ask(&mut self, machine: &mut Machine<'_>, id: HandleId, method: Method, timeouts: Timeouts) {
+        let handle = self.handles.entry(id).or_default();
         (handle.is_asking, handle.references) = (true, handle.references + 1);
         let request = Request { method, group: id.group, state: JoinState::FULL };
-        self.touch(host, id.group);
-        self.ask(Box::new(Query { host, asker: Asker::Ibal(id), request, patience }));
+        machine.mark_changed(id.group);
+        machine.ask(Box::new(Query { asker: Asker::Ibal(id), request, timeouts }));
     }
 
-    fn ibal_destroy(&mut self, host: HostId, id: HandleId) {
-        self.nodes[host].ibal.joined.remove(&id);
-        let handle = self.nodes[host].ibal.handles.entry(id).or_default();
+    fn destroy(&mut self, machine: &mut Machine<'_>, id: HandleId) {
+        self.joined.remove(&id);
+        let handle = self.handles.entry(id).or_default();
         if std::mem::replace(&mut handle.is_destroyed, true) {
             return;
         }
         if !handle.is_asking {
-            self.ibal_ask(host, id, Method::Leave, LEAVE_PATIENCE);
+            self.ask(machine, id, Method::Leave, LEAVE_TIMEOUTS);
         }
-        self.ibal_release(host, id);
+        self.release(machine, id);
     }
 
-    fn ibal_release(&mut self, host: HostId, id: HandleId) {
-        let handle = self.nodes[host].ibal.handles.entry(id).or_default();
+    fn release(&mut self, machine: &mut Machine<'_>, id: HandleId) {
+        let handle = self.handles.entry(id).or_default();
         handle.references -= 1;
         let references = handle.references;
-        self.tell(host, What::HandleReleased { group: id.group, qpn: id.qpn, references });
+        machine.tell(What::HandleReleased { group: id.group, qpn: id.qpn, references });
         if references == 0 {
-            self.ibal_free(host, id);
+            self.free(machine, id);
         }
     }
 
     /// Only now is the QP detached.
-    fn ibal_free(&mut self, host: HostId, id: HandleId) {
+    fn free(&mut self, machine: &mut Machine<'_>, id: HandleId) {
         let HandleId { group, qpn, .. } = id;
-        if let Some(lid) = self.nodes[host].ibal.handles.remove(&id).and_then(|it| it.attached) {
+        if let Some(lid) = self.handles.remove(&id).and_then(|it| it.attached) {
             // The timeline shows a detach that fails, and IBAL has nobody to tell.
-            let _ = self.consumer_call(host, Call { verb: Verb::Detach, qpn, group, lid });
+            let _ = machine.consumer_call(Call { verb: Verb::Detach, qpn, group, lid });
         }
-        self.ibal_finish_close(host);
+        self.finish_close(machine);
     }
 
-    fn ibal_finish_close(&mut self, host: HostId) {
-        let (now, node) = (self.now(), &mut self.nodes[host]);
-        if node.ibal.handles.is_empty()
-            && let Some(closing) = node.ibal.closing.take()
+    fn finish_close(&mut self, machine: &mut Machine<'_>) {
+        let now = machine.now;
+        if self.handles.is_empty()
+            && let Some(closing) = self.closing.take()
         {
-            node.conclude(Awaited::IbalClose, Ok(()));
-            self.tell(host, What::Closed { after: now - closing.since });
+            machine.conclude(Awaited::IbalClose, Ok(()));
+            machine.tell(What::Closed { after: now - closing.since });
         }
     }
 }
