@@ -14,7 +14,9 @@ use mgm_hw_model::Geometry;
 use super::files::{self, OutputFile};
 use super::options::{self, PinsFile, Reporting};
 use super::{Failure, Verdict, output};
-use crate::log::{Card, Options, Picture, Replay, Shape, Snapshot};
+use crate::log::LogReader;
+use crate::log::diagnose::Reading;
+use crate::log::replay::{LoggedCard, ReplayOptions, Shape, Snapshot};
 use crate::report::write_image;
 
 /// A file that takes long enough to want a progress bar.
@@ -23,7 +25,7 @@ const LONG_FILE: u64 = 64 << 20;
 const WANTED: &str = "it looks for IPoIB's lines (`ib0: multicast join failed for ...`), mthca's and \
     mlx4's (`MGM at index ... is full`), traces (`mthca_multicast_attach qp_num ...`, \
     `mgm-trace/1 ...`), OpenSM's `ERR 1B..`, and the output of saquery and ibv_devinfo -v. \
-    Unpack a compressed or base64 file first";
+    It unpacks gzip, but no other compression, and no base64";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -70,36 +72,36 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         OutputFile::create_if(save_pins.as_ref())?,
     ];
 
-    let options = Options {
+    let options = ReplayOptions {
         shape: Shape { entries, heads, entry_size },
         pins: pins.read(heads)?.into(),
         from_reset,
-        allowed: reporting.allow.clone(),
         keep_events: reporting.json,
         keep_calls: emit_scenario.is_some(),
     };
-    let mut replay =
-        Replay::new(logs.iter().map(|path| files::display_name(path)).collect(), options);
+    let names = logs.iter().map(|path| files::display_name(path)).collect();
+    let mut reader = LogReader::new(names, options, &reporting.allow);
     for (position, path) in logs.iter().enumerate() {
         let input = progress(path).wrap_read(files::open(path)?);
-        replay.read(position, input).map_err(|error| Failure::in_file(path, error))?;
+        reader.read(position, input).map_err(|error| Failure::in_file(path, error))?;
     }
-    let picture = replay.finish();
-    findings::warn_of_input(&picture.book);
-    if picture.recognised == 0 {
+    let reading = reader.finish();
+    findings::warn_of_input(&reading.diagnoses);
+    if reading.unrecognised_files().count() == logs.len() {
         let message = format_args!(
             "{}: no line about InfiniBand multicast was recognised",
-            picture.book.files.join(", ")
+            reading.diagnoses.files.join(", ")
         );
         return Err(Failure::new(message).hint(WANTED));
     }
-    save(&picture, outputs)?;
+    findings::warn_of_files(reading.unrecognised_files());
+    save(&reading, outputs)?;
 
     match reporting.json {
-        true => json::write(output::stdout(), &picture)?,
-        false => text::write(output::stdout(), &picture)?,
+        true => json::write(output::stdout(), &reading)?,
+        false => text::write(output::stdout(), &reading)?,
     }
-    Ok(Verdict::of(picture.book.diagnoses.iter().map(|diagnosis| &diagnosis.finding)))
+    Ok(Verdict::of(reading.diagnoses.list.iter().map(|diagnosis| &diagnosis.finding)))
 }
 
 /// It draws on a terminal only.
@@ -113,11 +115,11 @@ fn progress(path: &Path) -> ProgressBar {
     bar.with_style(style.expect("the template is well formed"))
 }
 
-fn save(picture: &Picture, outputs: [Option<OutputFile>; 3]) -> Result<(), Failure> {
+fn save(reading: &Reading, outputs: [Option<OutputFile>; 3]) -> Result<(), Failure> {
     if outputs.iter().all(Option::is_none) {
         return Ok(());
     }
-    let (card, snapshot) = only_traced_card(picture)?;
+    let (card, snapshot) = only_traced_card(reading)?;
     let [scenario, image, pins] = outputs;
     if let Some(image) = image {
         if !snapshot.is_complete {
@@ -132,13 +134,13 @@ fn save(picture: &Picture, outputs: [Option<OutputFile>; 3]) -> Result<(), Failu
     if let Some(scenario) = scenario {
         scenario.finish_with(|file| write!(file, "{}", card.scenario()))?;
     }
-    pins.map_or(Ok(()), |pins| pins.finish_with(|file| write!(file, "{}", card.pins())))
+    pins.map_or(Ok(()), |pins| pins.finish_with(|file| write!(file, "{}", card.facts.pins())))
 }
 
-fn only_traced_card(picture: &Picture) -> Result<(&Card, &Snapshot), Failure> {
+fn only_traced_card(reading: &Reading) -> Result<(&LoggedCard, &Snapshot), Failure> {
     // Under kprobes, a card whose driver is loaded again looks like a second card.
-    let has_groups = picture.traced().any(|(.., snapshot)| !snapshot.groups.is_empty());
-    let mut traced = picture.traced().filter(|(.., it)| !(has_groups && it.groups.is_empty()));
+    let has_groups = reading.traced().any(|(.., snapshot)| !snapshot.groups.is_empty());
+    let mut traced = reading.traced().filter(|(.., it)| !(has_groups && it.groups.is_empty()));
     match (traced.next(), traced.next()) {
         (Some((_, card, snapshot)), None) => Ok((card, snapshot)),
         (None, _) => Err(Failure::new(

@@ -11,7 +11,7 @@ use super::json::{self, AsText, Report};
 use super::options::{self, PinsFile, Reporting};
 use super::output::{self, FAINT, Output};
 use super::{Failure, Verdict, files};
-use crate::log::{Dump, DumpError, LoneEntry, Shape};
+use crate::dump::{Dump, DumpError, DumpFormat, LoneEntry};
 use crate::report::rules::table::NON_MULTICAST_ENTRY;
 use crate::report::{ChainPicture, EntryBytes, chain_heads};
 use crate::text::{Counted, Listed};
@@ -101,8 +101,8 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
 fn read(arguments: &Arguments) -> Result<Dump, Failure> {
     let &Arguments { image: ref path, entry_size, heads, little_endian, .. } = arguments;
     options::geometry(Some(Geometry::MAX_ENTRIES), heads.or(Some(1)), entry_size)?;
-    let shape = Shape { entries: None, heads, entry_size };
-    Dump::read(files::open(path)?, shape, little_endian).map_err(|error| {
+
+    Dump::read(files::open(path)?, DumpFormat { heads, entry_size, little_endian }).map_err(|error| {
         let hint = match error {
             DumpError::Input(error) => return Failure::in_file(path, error),
             DumpError::Empty | DumpError::NoRows => {
@@ -142,7 +142,7 @@ fn write_table(
     let mut heads = chain_heads(table);
     heads.retain(|&head| table.walk(head).next().is_some());
     for (drawn, &head) in heads.iter().enumerate() {
-        let Some(left) = budget.checked_sub(table.walk(head).count() / 3) else {
+        let Some(left) = budget.checked_sub(table.chain(head).0.len()) else {
             return writeln!(
                 out,
                 "and {} that share entries with these",

@@ -1,15 +1,21 @@
 //! For the fuzzers.
 
-use super::{Dump, Options, Replay, Shape};
+use super::reader::LogReader;
+use super::replay::ReplayOptions;
+use crate::dump::{Dump, DumpFormat};
 use crate::report::Findings;
 use crate::text::Pins;
 
 /// Runs the whole replay on any bytes, with and without `--from-reset`.
 pub fn fuzz_log(bytes: &[u8]) {
     for from_reset in [false, true] {
-        let options =
-            Options { from_reset, keep_events: true, keep_calls: true, ..Options::default() };
-        let mut replay = Replay::new(vec![String::new()], options);
+        let options = ReplayOptions {
+            from_reset,
+            keep_events: true,
+            keep_calls: true,
+            ..ReplayOptions::default()
+        };
+        let mut replay = LogReader::new(vec![String::new()], options, &[]);
         replay.read(0, bytes).expect("a slice can be read");
         for (_, card, _) in replay.finish().traced() {
             let scenario = card.scenario();
@@ -21,7 +27,7 @@ pub fn fuzz_log(bytes: &[u8]) {
 /// Decodes and judges any bytes as a table dump, with entries of the smallest and the usual size.
 pub fn fuzz_image(bytes: &[u8]) {
     for entry_size in [Some(64), None] {
-        if let Ok(dump) = Dump::read(bytes, Shape { entry_size, ..Shape::default() }, false) {
+        if let Ok(dump) = Dump::read(bytes, DumpFormat { entry_size, ..DumpFormat::default() }) {
             dump.judge(&Pins::default(), &mut Findings::default());
         }
     }

@@ -1,8 +1,12 @@
 //! The same log, however it was carried.
 
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use proptest::prelude::*;
 
-use crate::common::mgm_with_input;
+use crate::common::{mgm, mgm_with_input};
 use crate::printk::TRACE;
 use crate::round_trip::scenarios;
 use crate::{BROADCAST, MTHCA, Scratch, events, findings, replay, rows, seeded};
@@ -334,4 +338,22 @@ fn a_column_is_right_far_into_one_long_line() {
     let column = padding + 1 + flat.find("00000407").unwrap() + 1;
     let ran = replay(format!("{} {flat}", "x".repeat(padding)), &[]).exits(1);
     assert_eq!(rows(&ran, "findings", &["line", "column"]), [format!("1 {column}")]);
+}
+
+#[test]
+fn gzip_is_unpacked_and_a_file_with_nothing_in_it_is_named() {
+    let gzip = |text: &str| {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+        packer.write_all(text.as_bytes()).unwrap();
+        packer.finish().unwrap()
+    };
+    let (start, end) = MIXED.split_at(MIXED.len() / 2);
+    let packed = [gzip(start), gzip(end)].concat();
+    assert_eq!(replay(&packed, &[]).stdout, replay(MIXED, &[]).stdout);
+    replay(&packed[..packed.len() - 20], &[]).exits(2).says("standard input");
+
+    let scratch = Scratch::new();
+    let [old, empty] = [scratch.write("syslog.2.gz", packed), scratch.write("syslog.1", "cron\n")];
+    let ran = mgm(&["replay", &old, &empty]).exits(1).says("syslog.1: nothing in it");
+    assert!(!ran.stderr.contains("syslog.2.gz"));
 }

@@ -94,6 +94,65 @@ fn hex_dumps_read_as_the_image_does() {
     assert_eq!(groups(&table(words, &["--little-endian"]).exits(0)), GROUPS);
 }
 
+/// The text of each tool that is read, and whether it shows little-endian words.
+fn every_hex_format(image: &[u8]) -> Vec<(String, bool)> {
+    let text = |row: &[u8]| -> String {
+        row.iter().map(|&byte| if (32..127).contains(&byte) { byte as char } else { '.' }).collect()
+    };
+    let swapped = |row: &[u8]| -> Vec<u8> {
+        row.chunks(4).flat_map(|word| word.iter().rev().copied()).collect()
+    };
+    let rows = |width: usize, squeezes: bool, row: &dyn Fn(usize, &[u8]) -> String| {
+        let (mut all, mut last) = (String::new(), &[][..]);
+        for (nth, bytes) in image.chunks(width).enumerate() {
+            if !squeezes || std::mem::replace(&mut last, bytes) != bytes {
+                all += &(row(width * nth, bytes) + "\n");
+            } else if !all.ends_with("*\n") {
+                all += "*\n";
+            }
+        }
+        all
+    };
+    let hexdump = |at: usize, row: &[u8]| {
+        format!("{at:08x}  {}  {}  |{}|", hex(&row[..8], 1), hex(&row[8..], 1), text(row))
+    };
+    let end = format!("{:08x}\n", image.len());
+    vec![
+        (rows(16, false, &|at, row| format!("{at:08x}: {}  {}", hex(row, 2), text(row))), false),
+        (rows(16, false, &|at, row| format!("{at:08x}: {}  ", hex(&swapped(row), 4))), true),
+        (rows(30, false, &|_, row| hex(row, 30)), false),
+        (rows(16, false, &hexdump) + &end, false),
+        (rows(16, true, &hexdump) + &end, false),
+        (rows(32, false, &|at, row| format!("[  1.000000] {at:08x}: {}", hex(row, 1))), false),
+        (rows(16, false, &|_, row| format!("[  1.000000] {}  {}", hex(row, 1), text(row))), false),
+        (rows(32, false, &|_, row| format!("mgm: {}", hex(&swapped(row), 4))), true),
+    ]
+}
+
+#[test]
+fn every_format_gives_the_image_back_at_every_size() {
+    // The last row of `xxd -p` has one of four lengths, which these cover for each entry size.
+    for (size, entries) in (6..=12).flat_map(|log| [2, 4, 8, 16].map(|it| (1usize << log, it))) {
+        let mut image = vec![0; size * entries];
+        // The last entry is full, and its GID reads as an offset in a column of characters.
+        image[..4].copy_from_slice(&u32::to_be_bytes((entries as u32 - 1) << 6));
+        (image[16], image[32], image[35]) = (0xff, 0x80, 9);
+        let last = &mut image[size * (entries - 1)..];
+        last[16..32].copy_from_slice(b"\xff\x12abcdef01: 2345");
+        for (slot, qpn) in last[32..].chunks_mut(4).zip(0x8000_0400u32..) {
+            slot.copy_from_slice(&qpn.to_be_bytes());
+        }
+        let size = size.to_string();
+        let expected = table(&image, &["--entry-size", &size]).exits(0);
+        assert_eq!(groups(&expected).len(), 2);
+        for (text, is_swapped) in every_hex_format(&image) {
+            let flags = ["--entry-size", &size, "--little-endian"];
+            let ran = table(&text, &flags[..2 + usize::from(is_swapped)]);
+            assert_eq!(ran.stdout, expected.stdout, "{}{text}", ran.stderr);
+        }
+    }
+}
+
 #[test]
 fn lone_entries_are_judged_without_their_chains() {
     let xxd = |bytes: &[u8], start: usize| {

@@ -6,7 +6,8 @@ use annotate_snippets::Level;
 
 use crate::cli::failure::render;
 use crate::cli::output::{FAINT, style_of};
-use crate::log::{Diagnosis, Notebook};
+use crate::log::diagnose::{Diagnoses, Diagnosis};
+use crate::report::Severity;
 use crate::report::rules::log::UNPARSED_LINE;
 use crate::text::Printable;
 
@@ -21,24 +22,34 @@ fn is_about_input(diagnosis: &Diagnosis) -> bool {
 }
 
 /// Lines that do not parse are problems with the input, so they go to standard error.
-pub fn warn_of_input(book: &Notebook) {
+pub fn warn_of_input(diagnoses: &Diagnoses) {
     let mut stderr = io::BufWriter::new(anstream::stderr());
-    for diagnosis in book.diagnoses.iter().filter(|it| is_about_input(it)) {
+    for diagnosis in diagnoses.list.iter().filter(|it| is_about_input(it)) {
         let Diagnosis { finding, .. } = diagnosis;
-        let (style, lines) = (style_of(finding.severity()), lines(diagnosis, book));
+        let (style, lines) = (style_of(finding.severity()), lines(diagnosis, diagnoses));
         let title = format_args!("{style}{}[{}]{style:#}", finding.severity(), finding.rule());
         // There is nowhere left to report a failure to write this.
         let _ = writeln!(stderr, "{title}: {lines}: {}", Printable(finding.message()));
     }
 }
 
-pub fn write_all(out: &mut impl Write, book: &Notebook) -> io::Result<()> {
+pub fn warn_of_files<'a>(unrecognised: impl Iterator<Item = &'a str>) {
+    let style = style_of(Severity::Warning);
+    for name in unrecognised {
+        let _ = writeln!(
+            anstream::stderr(),
+            "{style}warning{style:#}: {name}: nothing in it was recognised"
+        );
+    }
+}
+
+pub fn write_all(out: &mut impl Write, diagnoses: &Diagnoses) -> io::Result<()> {
     let mut counts = std::collections::BTreeMap::<_, usize>::new();
-    for diagnosis in book.diagnoses.iter().filter(|it| !is_about_input(it)) {
+    for diagnosis in diagnoses.list.iter().filter(|it| !is_about_input(it)) {
         let count = counts.entry(diagnosis.finding.rule()).or_default();
         *count += 1;
         if *count <= SHOWN_PER_RULE {
-            write_one(out, diagnosis, book)?;
+            write_one(out, diagnosis, diagnoses)?;
         }
     }
     for (rule, count) in counts.into_iter().filter(|&(_, count)| count > SHOWN_PER_RULE) {
@@ -47,7 +58,7 @@ pub fn write_all(out: &mut impl Write, book: &Notebook) -> io::Result<()> {
     Ok(())
 }
 
-fn write_one(out: &mut impl Write, diagnosis: &Diagnosis, book: &Notebook) -> io::Result<()> {
+fn write_one(out: &mut impl Write, diagnosis: &Diagnosis, diagnoses: &Diagnoses) -> io::Result<()> {
     let Diagnosis { finding, layer, evidence, next, excerpt } = diagnosis;
     let style = style_of(finding.severity());
     write!(
@@ -55,13 +66,18 @@ fn write_one(out: &mut impl Write, diagnosis: &Diagnosis, book: &Notebook) -> io
         "{style}{}[{}]{style:#}: {}",
         finding.severity(),
         finding.rule(),
-        lines(diagnosis, book)
+        lines(diagnosis, diagnoses)
     )?;
     writeln!(out, " {FAINT}(layer: {layer}){FAINT:#}")?;
     write_wrapped(out, 2, &format!("{}.", finding.message()))?;
     if let (Some(excerpt), Some(line)) = (excerpt, evidence.lines.first()) {
-        let rendered =
-            render(Level::ERROR, None, "", Some((&book.files[line.file], &excerpt.located)), None);
+        let rendered = render(
+            Level::ERROR,
+            None,
+            "",
+            Some((&diagnoses.files[line.file], &excerpt.located)),
+            None,
+        );
         rendered.lines().skip(1).try_for_each(|line| writeln!(out, "{line}"))?;
     }
     // A command stays on one line, to be copied.
@@ -70,12 +86,12 @@ fn write_one(out: &mut impl Write, diagnosis: &Diagnosis, book: &Notebook) -> io
 }
 
 /// As in `lines 3, 7, 9`, with the file's name wherever it changes.
-fn lines(diagnosis: &Diagnosis, book: &Notebook) -> String {
+fn lines(diagnosis: &Diagnosis, diagnoses: &Diagnoses) -> String {
     let all = &diagnosis.evidence.lines;
     let files = all[..all.len().min(LINES_SHOWN)].chunk_by(|a, b| a.file == b.file).map(|lines| {
         let numbers: Vec<_> = lines.iter().map(|line| line.number.to_string()).collect();
-        let of = if book.files.len() > 1 {
-            format!(" of {}", book.files[lines[0].file])
+        let of = if diagnoses.files.len() > 1 {
+            format!(" of {}", diagnoses.files[lines[0].file])
         } else {
             String::new()
         };

@@ -10,8 +10,9 @@ use serde_json::json;
 use crate::cli::json::{AsText, JsonFinding, Report, qpns};
 use crate::cli::output::Output;
 use crate::cli::table::JsonGeometry;
-use crate::log::meaning::Mgid;
-use crate::log::{Diagnosis, Event, Line, Notebook, Picture};
+use crate::log::diagnose::{Diagnoses, Diagnosis, Reading};
+use crate::log::parse::{Line, Mgid};
+use crate::log::replay::LogEvent;
 
 #[derive(Serialize)]
 struct JsonEvent<'a> {
@@ -69,85 +70,84 @@ struct JsonTable<'a> {
     assumed: bool,
 }
 
-pub fn write(out: Output, picture: &Picture) -> io::Result<()> {
-    let book = &picture.book;
+pub fn write(out: Output, reading: &Reading) -> io::Result<()> {
+    let diagnoses = &reading.diagnoses;
     let mut report = Report::begin(out)?;
     report.list("events")?;
-    for &Event { line, kind, group, qpn, result } in book.events.kept() {
+    for &LogEvent { line, kind, group, qpn, result } in reading.state.out.events.kept() {
         report.item(&JsonEvent {
             line: line.number,
             kind: kind.name(),
             gid: group.map(AsText),
             qpn: qpn.map(Qpn::get),
             errno: result.map(|result| result.map_or_else(|errno| errno.get(), |()| 0)),
-            file: file_of(line, book),
+            file: file_of(line, diagnoses),
         })?;
     }
     report.list("groups")?;
-    groups(picture).iter().try_for_each(|group| report.item(group))?;
+    groups(reading).iter().try_for_each(|group| report.item(group))?;
     report.list("tables")?;
-    tables(picture).iter().try_for_each(|table| report.item(table))?;
+    tables(reading).iter().try_for_each(|table| report.item(table))?;
     report.list("findings")?;
-    book.diagnoses.iter().try_for_each(|diagnosis| report.item(&finding(diagnosis, book)))?;
+    diagnoses.list.iter().try_for_each(|diagnosis| report.item(&finding(diagnosis, diagnoses)))?;
     report.end()
 }
 
 /// The file is named only if there are several.
-fn file_of(line: Line, book: &Notebook) -> Option<&str> {
-    (book.files.len() > 1).then(|| book.files[line.file].as_str())
+fn file_of(line: Line, diagnoses: &Diagnoses) -> Option<&str> {
+    (diagnoses.files.len() > 1).then(|| diagnoses.files[line.file].as_str())
 }
 
-fn groups(picture: &Picture) -> Vec<JsonGroup<'_>> {
+fn groups(reading: &Reading) -> Vec<JsonGroup<'_>> {
     let mut groups = Vec::new();
-    for (machine, card, snapshot) in picture.traced() {
+    for (boot, card, snapshot) in reading.traced() {
         groups.extend(snapshot.groups.iter().map(|it| JsonGroup {
             index: it.index.map(Index::get),
             received: qpns(it.received.iter().copied()),
             doubtful: qpns(it.doubtful.iter().copied()),
-            host: &machine.host,
+            host: &boot.host,
             card: &card.name,
             ..JsonGroup::new(it.group, "trace")
         }));
     }
     let traced: FxHashSet<_> = groups.iter().map(|it| (it.host, it.gid.0)).collect();
-    for machine in picture.machines.iter().filter(|machine| machine.is_current) {
-        for interface in &machine.interfaces {
-            let inferred = machine.inferred(interface).into_iter();
-            let inferred = inferred.filter(|&(group, _)| !traced.contains(&(&machine.host, group)));
-            groups.extend(inferred.map(|(group, story)| JsonGroup {
-                mlid: story.mlid.map(Lid::get),
-                host: &machine.host,
+    for boot in reading.state.boots.iter().filter(|boot| boot.is_current) {
+        for interface in &boot.interfaces {
+            let inferred = boot.inferred(interface).into_iter();
+            let inferred = inferred.filter(|&(group, _)| !traced.contains(&(&boot.host, group)));
+            groups.extend(inferred.map(|(group, history)| JsonGroup {
+                mlid: history.mlid.map(Lid::get),
+                host: &boot.host,
                 interface: &interface.name,
                 ..JsonGroup::new(group, "inferred")
             }));
         }
     }
     let known: FxHashSet<_> = groups.iter().map(|it| it.gid.0).collect();
-    groups.extend(picture.sa_groups.iter().filter(|it| !known.contains(&it.group)).map(|it| {
-        JsonGroup {
+    groups.extend(reading.state.sa.groups.iter().filter(|it| !known.contains(&it.group)).map(
+        |it| JsonGroup {
             mlid: it.mlid.map(Lid::get),
             ports: it.members.iter().copied().map(AsText).collect(),
             ..JsonGroup::new(it.group, "sa")
-        }
-    }));
+        },
+    ));
     groups
 }
 
-fn tables(picture: &Picture) -> Vec<JsonTable<'_>> {
+fn tables(reading: &Reading) -> Vec<JsonTable<'_>> {
     let mut tables = Vec::new();
-    for machine in picture.machines.iter().filter(|machine| machine.is_current) {
-        let cards = machine
+    for boot in reading.state.boots.iter().filter(|boot| boot.is_current) {
+        let cards = boot
             .cards
             .iter()
-            .filter(|card| card.is_traced() || card.hardware.stated() != Default::default());
-        let cards =
-            cards.map(|card| (&card.name, card.hardware.geometry(), card.hardware.stated()));
-        let devices = machine
+            .filter(|card| card.snapshot.is_some() || card.facts.stated() != Default::default());
+        let cards = cards.map(|card| (&card.name, card.facts.geometry(), card.facts.stated()));
+        let devices = boot
             .devices
             .iter()
             .filter_map(|it| Some((&it.name, it.shape()?.geometry().ok()?, it.shape()?)));
         tables.extend(cards.chain(devices).map(|(card, geometry, stated)| JsonTable {
-            host: &machine.host,
+            host: &boot.host,
             card,
             geometry: geometry.into(),
             assumed: stated.entries.and(stated.entry_size).is_none(),
@@ -156,7 +156,7 @@ fn tables(picture: &Picture) -> Vec<JsonTable<'_>> {
     tables
 }
 
-fn finding(diagnosis: &Diagnosis, book: &Notebook) -> serde_json::Value {
+fn finding(diagnosis: &Diagnosis, diagnoses: &Diagnoses) -> serde_json::Value {
     let Diagnosis { finding, layer, evidence, next, excerpt } = diagnosis;
     let first = evidence.lines.first().copied().unwrap_or_default();
     let lines = evidence.lines.iter().filter(|line| line.file == first.file);
@@ -165,7 +165,7 @@ fn finding(diagnosis: &Diagnosis, book: &Notebook) -> serde_json::Value {
     object["count"] = json!(evidence.count);
     object["lines"] = lines.map(|line| line.number).collect();
     let optional = [
-        ("file", file_of(first, book).map(|file| json!(file))),
+        ("file", file_of(first, diagnoses).map(|file| json!(file))),
         ("column", excerpt.as_ref().map(|excerpt| json!(excerpt.column))),
         ("next", next.as_ref().map(|next| json!(next))),
     ];

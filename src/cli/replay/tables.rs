@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use mgm_hw_model::Entries;
 
 use crate::cli::output::{FAINT, GOOD, STRONG, style_of};
-use crate::log::meaning::Explained;
-use crate::log::{ComparedCall, Field, Snapshot, TableGroup};
+use crate::log::diagnose::Explained;
+use crate::log::replay::{ComparedCall, Snapshot, TableGroup, TraceField};
 use crate::report::{EntryBytes, Severity};
 use crate::text::{Counted, Listed};
 
@@ -17,7 +17,7 @@ pub const MAX_ROWS: usize = 40;
 /// Each call as two rows, the log's values over the model's.
 pub fn write_calls(out: &mut impl Write, calls: &[ComparedCall]) -> io::Result<()> {
     let mut rows = vec![
-        [["call", ""].as_slice(), &Field::TRACED.map(Field::name)]
+        [["call", ""].as_slice(), &TraceField::TRACED.map(TraceField::name)]
             .concat()
             .into_iter()
             .map(|name| (name.to_owned(), false))
@@ -32,7 +32,7 @@ pub fn write_calls(out: &mut impl Write, calls: &[ComparedCall]) -> io::Result<(
         let mut logged =
             vec![(format!("{} {}", call.verb.name(), call.qpn), false), ("log".into(), false)];
         let mut model = vec![(format!("  {lines}"), false), ("model".into(), false)];
-        for field in Field::TRACED {
+        for field in TraceField::TRACED {
             let found = comparisons.iter().rfind(|it| it.field == field);
             let differs = found.is_some_and(|it| it.model.is_some_and(|model| model != it.logged));
             logged.push((found.map_or("-".into(), |it| it.logged.to_string()), differs));

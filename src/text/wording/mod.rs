@@ -1,14 +1,7 @@
-//! The wordings of log lines. Each is stated once, for the code that writes it and the code that
-//! reads it.
+//! The wordings of the log lines that mgm itself writes. `log/parse/table/` reads them too.
 
 pub mod ipoib;
-pub mod kernel;
-pub mod kprobe;
-pub mod mlx4;
 pub mod mthca;
-pub mod opensm;
-pub mod tools;
-pub mod trace;
 
 use std::fmt;
 
@@ -22,6 +15,12 @@ use super::{GidHalves, GidInFull};
 /// `%.` a run of dots and `%*` any short text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wording(pub &'static str);
+
+impl AsRef<str> for Wording {
+    fn as_ref(&self) -> &str {
+        self.0
+    }
+}
 
 /// A value for one mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,26 +33,3 @@ pub const TRACE_SLOT: Wording =
     Wording("mthca_multicast_%s line %d - writing mgm: mgm->qp[%d] %x (BE)");
 /// Our own addition, so that a trace states its table.
 pub const TRACE_TABLE: Wording = Wording("mthca_init_mcg_table entries %d heads %d entry_size %d");
-
-// The rest are only read.
-/// Until 2011, a firmware status was printed as it came. The word is the command's name.
-pub const OLD_STATUS: Wording = Wording("%s returned status %02x");
-/// A debug line, for any command.
-pub const COMMAND_STATUS: Wording = Wording("Command %02x completed with status %02x");
-/// Compiled out, unless a developer turns it on.
-pub const HASH_IS: Wording = Wording("Hash for %G is %04x");
-/// Commands that take a resource to or from the card. Their failures show that it is stuck.
-pub const OTHER_COMMAND_FAILED: [Wording; 2] =
-    [Wording("HW2SW_%s failed (%d)"), Wording("SW2HW_%s failed (%d)")];
-pub const CATASTROPHE: Wording = Wording("Catastrophic error detected");
-pub const TABLE_INIT_FAILED: Wording = Wording("Failed to initialize multicast group table");
-/// Old kernels put the product's name in front of the address.
-pub const PROBE: Wording = Wording("ib_mthca: Initializing %*%P");
-pub const PROBE_FAILED: [Wording; 2] = [
-    Wording("ib_mthca: probe of %P failed with error %d"),
-    Wording("probe with driver ib_mthca failed with error %d"),
-];
-/// A resource's rank, its type, log2 of its count, its address and its size.
-pub const PROFILE: Wording = Wording("profile[%d]--%d/%d @ 0x%x (size 0x%x)");
-/// The first number is the count of protection domains, printed by mistake.
-pub const MISPRINTED_LIMIT: Wording = Wording("Max QP/MCG: %d, reserved MGMs: %d");

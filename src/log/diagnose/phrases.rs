@@ -1,0 +1,123 @@
+//! Values as the diagnoses spell them: groups, errnos and the SA's codes.
+
+use std::fmt::{self, Display, Formatter};
+
+use mgm_hw_model::Gid;
+
+use crate::log::parse::{CommandFailure, Mgid};
+use crate::text::Errno;
+
+/// The start of a sentence about an interface or a card.
+pub fn label(host: &str, name: &str) -> String {
+    match (host, name) {
+        ("", "") => String::new(),
+        ("", only) | (only, "") => format!("{only}: "),
+        _ => format!("{name} on {host}: "),
+    }
+}
+
+/// A GID, and in brackets what it is.
+pub struct Explained(pub Gid);
+
+impl Display for Explained {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.0, Mgid(self.0))
+    }
+}
+
+/// The first few of some groups, explained.
+pub struct Groups<'a>(pub &'a [Gid]);
+
+impl Display for Groups<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (shown, rest) = self.0.split_at(self.0.len().min(3));
+        let shown: Vec<_> = shown.iter().map(|&group| Explained(group).to_string()).collect();
+        f.write_str(&shown.join(" and "))?;
+        if rest.is_empty() { Ok(()) } else { write!(f, " and {} more", rest.len()) }
+    }
+}
+
+/// As in `-22 (EINVAL)`.
+pub struct Numbered(pub Errno);
+
+impl Display for Numbered {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.get())?;
+        self.0.name().map_or(Ok(()), |name| write!(f, " ({name})"))
+    }
+}
+
+/// What an errno means when it ends a join.
+pub fn join_errno(errno: Errno) -> &'static str {
+    match errno {
+        Errno::EINVAL => "the SA refused, or was busy",
+        Errno::ETIMEDOUT => "the SA did not answer",
+        Errno::EAGAIN => "no subnet manager is known yet, so nothing was sent",
+        Errno::ENETRESET => "a port event voided the membership",
+        Errno::EINTR => "the request was cancelled",
+        Errno::ENOMEM => "this host had no memory or room for it",
+        _ => errno.meaning().unwrap_or("an errno that is not known here"),
+    }
+}
+
+impl Display for CommandFailure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Errno(Errno::EBUSY) => write!(f, "{}, a timeout", Numbered(Errno::EBUSY)),
+            Self::Errno(Errno::EIO) => write!(f, "{}, an internal error", Numbered(Errno::EIO)),
+            Self::Errno(errno) => Numbered(errno).fmt(f),
+            Self::Status(status) => write!(f, "status {:#04x} ({status})", status.get()),
+        }
+    }
+}
+
+/// The SA's MTU code. The two bits of its selector are ignored.
+pub struct Mtu(pub u8);
+
+impl Display for Mtu {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0 & 0x3f {
+            code @ 1..=5 => write!(f, "{}", 128u32 << code),
+            code => write!(f, "code {code}"),
+        }
+    }
+}
+
+/// The SA's rate code, as Linux's `enum ib_rate` has them. The selector is ignored.
+pub struct Rate(pub u8);
+
+impl Display for Rate {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const FROM_CODE_2: [f32; 22] = [
+            2.5, 10., 30., 5., 20., 40., 60., 80., 120., 14., 56., 112., 168., 25., 100., 200.,
+            300., 28., 50., 400., 600., 800.,
+        ];
+        let code = self.0 & 0x3f;
+        match FROM_CODE_2.get(usize::from(code).wrapping_sub(2)) {
+            Some(rate) => write!(f, "{rate} Gb/s"),
+            None => write!(f, "rate code {code}"),
+        }
+    }
+}
+
+/// The fields of an MCMemberRecord that a component mask names.
+pub struct Components(pub u64);
+
+impl Components {
+    /// What a request needs in order to create a group.
+    pub const TO_CREATE: u64 = 0x1_30c7;
+}
+
+impl Display for Components {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const NAMES: &str = "MGID PortGID Q_Key MLID MTUSelector MTU TClass P_Key RateSelector Rate \
+            LifetimeSelector Lifetime SL FlowLabel HopLimit Scope JoinState ProxyJoin";
+        let named = NAMES.split(' ').enumerate().filter(|&(bit, _)| self.0 >> bit & 1 == 1);
+        f.write_str(&named.map(|(_, name)| name).collect::<Vec<_>>().join(", "))
+    }
+}
+
+pub const IPOIB_DEBUG: &str =
+    "see each join and its kind: echo 1 > /sys/module/ib_ipoib/parameters/mcast_debug_level";
+pub const FIND_MEMORY: &str =
+    "see whether the host ran short: dmesg | grep -i 'allocation failure'; free -m";

@@ -1,0 +1,158 @@
+//! What OpenSM's refusals mean.
+
+use std::fmt;
+
+use mgm_hw_model::Gid;
+
+use super::diagnosis::{Diagnoses, Diagnosis, Layer};
+use super::phrases::{Components, Groups, Mtu, Rate};
+use crate::log::parse::{RefusalReason, Role};
+use crate::log::replay::{INCOMPATIBLE, NO_SUCH_GROUP, NOT_FULL_MEMBER, Refusals, SaLog};
+use crate::report::Severity;
+use crate::report::rules::log as rules;
+use crate::text::Counted;
+
+/// What the SA's side says about a group that a host failed to join.
+pub fn explain(sa: &SaLog, group: Gid) -> Option<String> {
+    let refused = sa.refusals.iter().find(|(_, refusals)| refusals.groups.contains(&group));
+    let refused = refused.map(|(&(code, _), _)| {
+        format!("OpenSM's log has ERR 1B{code:02X} for it: {}", meaning(code))
+    });
+    refused.or_else(|| {
+        let listed = sa.listed(group)?;
+        Some(format!(
+            "The SA lists the group, with MTU {} at {}, which the port has to support",
+            Mtu(listed.mtu?),
+            Rate(listed.rate?)
+        ))
+    })
+}
+
+pub fn diagnose(sa: &SaLog, found: &mut Diagnoses) {
+    for (&(code, role), refusals) in &sa.refusals {
+        found.add(diagnose_refusals(refusals, code, role));
+    }
+    // A reason that no error follows, as in a log that was cut or filtered.
+    if let Some((reason, line)) = sa.reason {
+        let message = format!("OpenSM finds fault with a request: {reason}");
+        found.add(
+            Diagnosis::new(&rules::SA_REFUSED, Layer::Sa, line, message)
+                .severity(Severity::Warning)
+                .next("grep 'ERR 1B' /var/log/opensm.log"),
+        );
+    }
+}
+
+/// As in OpenSM 3.3.
+fn meaning(code: u8) -> &'static str {
+    match code {
+        0x01 | 0x22 | 0x24 | 0x28 => "the MGID is not a valid one",
+        0x02..=0x04 => "it does not know the port that asks",
+        NOT_FULL_MEMBER => "the group does not exist, and only a full member can create it",
+        NO_SUCH_GROUP => {
+            "the group does not exist, and the request lacks what it takes to create it"
+        }
+        INCOMPATIBLE => "the port cannot meet the group's rate or MTU, or asks for others",
+        0x13 => "the port may not change that membership",
+        0x14 => "the port is not in the group's partition",
+        0x18 | 0x20 => "the request lacks required fields",
+        0x19 => "no multicast LID is left",
+        0x1a | 0x1c => "the request's Q_Key, P_Key or another field differs from the group's",
+        0x1b => "the partition has no broadcast group",
+        0x25 => "the port asks to leave a group that it is not in",
+        0x26 => "no group can have the MTU or rate that is asked for",
+        0x40 | 0x41 => "the port's subnet prefix is not the subnet's",
+        _ => "an error that is not known here",
+    }
+}
+
+fn diagnose_refusals(refusals: &Refusals, code: u8, role: Option<Role>) -> Diagnosis {
+    let groups: Vec<Gid> = refusals.groups.iter().copied().collect();
+    let mut message = format!("OpenSM refused {}", Counted(refusals.evidence.count, "request"));
+    match refusals.ports.first() {
+        Some(port) if refusals.ports.len() == 1 => message += &format!(" from port {port:#018x}"),
+        Some(port) => {
+            message += &format!(" from {} ports ({port:#018x} and others)", refusals.ports.len())
+        }
+        None => {}
+    }
+    if !groups.is_empty() {
+        message += &format!(" for {}", Groups(&groups));
+    }
+    message += &format!(" with ERR 1B{code:02X}: {}", meaning(code));
+    if let Some(mask) =
+        refusals.mask.filter(|mask| code == NO_SUCH_GROUP && Components::TO_CREATE & !mask != 0)
+    {
+        message +=
+            &format!(" (mask {mask:#x} has no {})", Components(Components::TO_CREATE & !mask));
+    }
+    refusals.reasons.iter().for_each(|reason| message += &format!(". The reason: {reason}"));
+
+    let partitions = "check that the partition has the ipoib flag, and a rate and mtu that every port has: cat /etc/opensm/partitions.conf; saquery -g";
+    let (severity, verdict, next) = match (code, role) {
+        (_, Some(Role::Broadcast)) => (
+            Severity::Error,
+            ". The SM has no broadcast group for this partition, so IPoIB cannot come up",
+            partitions,
+        ),
+        (_, Some(Role::Routers)) => (
+            Severity::Note,
+            ". This is harmless: hosts only send to such a group, and no router listens",
+            "",
+        ),
+        (_, Some(Role::Invalid)) => (
+            Severity::Error,
+            ". No group can have such a GID",
+            "on that port's host: ip maddr show",
+        ),
+        (NOT_FULL_MEMBER | NO_SUCH_GROUP, _) => (
+            Severity::Warning,
+            ". That is what a sender gets when nobody listens; the log cannot tell whether somebody should",
+            "see whether a receiver has created the group: saquery -g",
+        ),
+        (INCOMPATIBLE, _) if refusals.reasons.is_empty() => (
+            Severity::Error,
+            ". At this log level OpenSM does not say which",
+            "log the reason: opensm -D 0x7; and compare ibstat with saquery -g",
+        ),
+        (INCOMPATIBLE, _) => (
+            Severity::Error,
+            "",
+            "check the port's link: ibstat; iblinkinfo; or lower the group's rate or mtu in partitions.conf",
+        ),
+        (0x25, _) => (
+            Severity::Warning,
+            ". That is usual after the SM has restarted or dropped the port",
+            "list the members: saquery -m",
+        ),
+        (0x14 | 0x1b, _) => (Severity::Error, "", partitions),
+        _ => (
+            Severity::Error,
+            "",
+            "log the requests: opensm -D 0xf; and list the groups: saquery -g",
+        ),
+    };
+    let diagnosis =
+        Diagnosis::new(&rules::SA_REFUSED, Layer::Sa, refusals.evidence.clone(), message + verdict);
+    diagnosis.severity(severity).about(groups.first().copied(), None).next(next)
+}
+
+impl fmt::Display for RefusalReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::PortRate { port, group } => {
+                write!(f, "the port runs at {} and the group needs {}", Rate(port), Rate(group))
+            }
+            Self::PortMtu { port, group } => {
+                write!(f, "the port's MTU is {} and the group needs {}", Mtu(port), Mtu(group))
+            }
+            Self::AskedRate { group, asked } => {
+                write!(f, "the group runs at {} and the request names {}", Rate(group), Rate(asked))
+            }
+            Self::AskedMtu { group, asked } => {
+                write!(f, "the group's MTU is {} and the request names {}", Mtu(group), Mtu(asked))
+            }
+            Self::Mismatch(field) => write!(f, "the request's {field} does not fit the group's"),
+        }
+    }
+}

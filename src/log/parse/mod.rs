@@ -1,0 +1,16 @@
+//! Stage 2: from text to typed messages.
+//!
+//! `table` lists every wording that is read, with the message that it stands for.
+
+mod form;
+mod message;
+mod mgid;
+mod notice;
+mod pattern;
+mod scanner;
+mod table;
+
+pub use self::message::*;
+pub use self::mgid::{Mgid, Partition, Role};
+pub use self::notice::Notice;
+pub use self::scanner::Parser;

@@ -1,0 +1,81 @@
+//! The wordings of IPoIB.
+
+use crate::log::parse::form::{Form, Printer, Rows};
+use crate::log::parse::message::{GroupStep, Ipoib, Message};
+use crate::text::wording::ipoib;
+
+/// The numbers of the asynchronous events that concern a port.
+const PORT_EVENTS: [u32; 7] = [9, 10, 11, 12, 13, 17, 18];
+
+pub fn interfaces(forms: &mut Vec<Form>) {
+    let mut rows = Rows(forms, Printer::Interface, Message::Ipoib);
+    let joining = |send_only| GroupStep::Joining { send_only };
+    for (wording, step) in [
+        ("adding multicast entry for mgid %G", GroupStep::Subscribed),
+        (ipoib::SEND_ONLY_SETUP.0, GroupStep::SetUpSendOnly),
+        (ipoib::JOINING.0, joining(false)),
+        ("no multicast record for %G, starting join", joining(true)),
+        ("no multicast record for %G, starting sendonly join", joining(true)),
+        ("multicast group %G already attached", GroupStep::AlreadyAttached),
+        (ipoib::ATTACH_FAILED.0, GroupStep::AttachFailed),
+        (ipoib::LEAVING.0, GroupStep::Leaving),
+        (ipoib::DELETING.0, GroupStep::Deleted),
+    ] {
+        rows.add(wording, move |f| Some(Ipoib::Group(f.gid(0), step)));
+    }
+    for (send_only, completion, failure) in [
+        (false, ipoib::JOIN_COMPLETION, ipoib::JOIN_FAILED),
+        (true, ipoib::SEND_ONLY_COMPLETION, ipoib::SEND_ONLY_FAILED),
+    ] {
+        rows.add(completion, move |f| {
+            Some(Ipoib::Group(f.gid(0), GroupStep::Completed { send_only, result: f.result(1)? }))
+        });
+        rows.add(failure, move |f| {
+            Some(Ipoib::Group(f.gid(0), GroupStep::Failed { send_only, errno: f.errno(1)? }))
+        });
+    }
+    // A pointer has several spellings, `(____ptrval____)` among them.
+    rows.add(ipoib::JOINED.0.replace("%016x", "%s"), |f| {
+        Some(Ipoib::Group(f.gid(0), GroupStep::Usable(f.lid(2)?)))
+    });
+    rows.add(ipoib::ATTACH_ERRNO, |f| f.errno(0).map(Ipoib::AttachReturned));
+    rows.add("ib_sa_join_multicast failed, status %d", |f| f.errno(0).map(Ipoib::JoinNotSent));
+    // Old kernels print both for one failure.
+    let detach_failed = [ipoib::DETACH_FAILED.0, "ipoib_mcast_detach failed (result = %d)"];
+    for (wording, is_echo) in detach_failed.into_iter().zip([false, true]) {
+        rows.add(wording, move |f| Some(Ipoib::DetachReturned { errno: f.errno(0)?, is_echo }));
+    }
+    rows.fixed(ipoib::PORT_EVENT, Ipoib::PortEvent);
+    rows.fixed(ipoib::PKEY_EVENT, Ipoib::PortEvent);
+    rows.fixed("P_Key change event on port:%d", Ipoib::PortEvent);
+    rows.fixed("Port active event", Ipoib::PortEvent);
+    rows.fixed("port state is not ACTIVE (state = %d)", Ipoib::PortNotActive);
+    rows.fixed(ipoib::FLUSHING_GROUPS, Ipoib::Flush);
+    rows.fixed("successfully joined all multicast groups", Ipoib::AllJoined);
+    rows.fixed("starting multicast thread", Ipoib::Other);
+    rows.fixed("stopping multicast thread", Ipoib::Other);
+    rows.fixed("restarting multicast task", Ipoib::Other);
+    rows.fixed("successfully started all multicast joins", Ipoib::Other);
+    rows.fixed("ignoring multicast entry for mgid %G", Ipoib::Other);
+
+    // IPoIB turns the carrier on once it is in the broadcast group. Later kernels do not say so,
+    // but systemd-networkd and NetworkManager do.
+    let mut rows = Rows(forms, Printer::AnyInterface, Message::Ipoib);
+    rows.fixed("link becomes ready", Ipoib::LinkReady);
+    rows.fixed("Gained carrier", Ipoib::LinkReady);
+    rows.add(ipoib::NUMBERED_EVENT, |f| {
+        Some(if PORT_EVENTS.contains(&f.number(0)?) { Ipoib::PortEvent } else { Ipoib::Other })
+    });
+    let mut rows = Rows(forms, Printer::Probe, Message::Ipoib);
+    rows.fixed("device (%s): carrier: link connected", Ipoib::LinkReady);
+    let mut rows = Rows(forms, Printer::AnyInterface, Message::RenamedFrom);
+    rows.add("renamed from %s", |f| Some(f.word(0).into()));
+
+    let mut rows = Rows(forms, Printer::Tool, Message::Ipoib);
+    rows.add(ipoib::LEAVE_GIVEN_UP, |f| f.errno(0).map(Ipoib::LeaveGivenUp));
+    // A row of IPoIB's list in debugfs.
+    rows.add("GID: %G created: %d queuelen: %d complete: %s send_only: %s", |f| {
+        let [complete, send_only] = [3, 4].map(|field| f.word(field).starts_with("yes"));
+        Some(Ipoib::Group(f.gid(0), GroupStep::Listed { send_only, complete }))
+    });
+}

@@ -1,0 +1,39 @@
+//! The table of wordings: each line that is read, who prints it, and what it means.
+//!
+//! A wording is written as its printk is; [`Wording`](crate::text::wording::Wording) lists the marks.
+//! Case and white space do not count, and text may follow the wording on its line.
+
+mod cards;
+mod interfaces;
+mod notices;
+mod refusal;
+mod tools;
+mod traces;
+
+use super::form::Form;
+
+/// In a long file, only the lines near one of these are read. A test checks that no wording is missed.
+pub const KEYWORDS: &str = "mgid|multicast|mcast|mgm-trace| mgm|mthca|mlx4|join compl|err 1b|\
+    change event|active event|: event |modify qp|is not active|max retry|becomes ready|\
+    gained carrier|link connected|renamed from|name set to|set hostname|address_create|\
+    broadcast group|00:ff:ff:ff|queuelen|hca_id|portgid|linux version|-- reboot|-- boot|messages |\
+    kernel messages|ks suppressed|[lost ";
+
+pub fn all() -> Vec<Form> {
+    let mut forms = Vec::new();
+    for add in [
+        traces::printks,
+        traces::portable,
+        traces::kprobes,
+        notices::notices,
+        cards::driver_errors,
+        cards::cards,
+        interfaces::interfaces,
+        tools::sa,
+        tools::tools,
+        tools::loggers,
+    ] {
+        add(&mut forms);
+    }
+    forms
+}

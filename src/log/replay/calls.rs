@@ -1,0 +1,104 @@
+//! A log's calls, and the scenario that repeats them.
+
+use std::collections::BTreeSet;
+
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Model};
+use rustc_hash::FxHashSet;
+
+use crate::driver::{Call, Mthca, PlannedFault, Verb};
+use crate::host::CallError;
+use crate::report::Findings;
+use crate::scenario::{Runner, Scenario, Send, Statement, Step};
+use crate::text::{Errno, Pins};
+
+/// What went wrong in a call.
+#[derive(Clone, Copy, Debug)]
+pub enum CallFault {
+    Allocation,
+    /// The nth command.
+    Command(u32, Fault),
+    /// The nth command after the walk.
+    AfterWalk(u32, Fault),
+}
+
+/// One call as it was logged.
+#[derive(Clone, Copy, Debug)]
+pub struct LoggedCall {
+    pub call: Call,
+    pub result: Option<Result<(), Errno>>,
+    pub fault: Option<CallFault>,
+}
+
+/// The calls since a table's last reset, if anyone wants them.
+#[derive(Debug, Default)]
+pub struct Calls(Option<Vec<LoggedCall>>);
+
+impl Calls {
+    pub fn new(keep: bool) -> Self {
+        Self(keep.then(Vec::new))
+    }
+
+    pub fn record(&mut self, logged: LoggedCall) {
+        if let Some(calls) = &mut self.0 {
+            calls.push(logged);
+        }
+    }
+
+    /// The calls on an empty table, and then a packet to each group. It expects what the reference
+    /// driver does, leaving out any result on which that and the log differ.
+    pub fn scenario(&self, geometry: Geometry, pins: Pins) -> Scenario {
+        let calls = self.0.as_deref().unwrap_or_default();
+        let mut runner = Runner::new(Model::Tavor, Mthca::default(), Findings::default());
+        runner.start(geometry, pins.iter());
+        let mut statements = Vec::new();
+        let mut run = |runner: &mut Runner<Mthca>, statement: Statement| {
+            let step = runner.execute(0, &statement);
+            statements.push(statement);
+            step
+        };
+
+        // A QP whose first call is a detach that works was attached before the log began.
+        let mut seen = FxHashSet::default();
+        for LoggedCall { call, result, .. } in calls {
+            if seen.insert((call.qpn, call.group))
+                && call.verb == Verb::Detach
+                && *result == Some(Ok(()))
+            {
+                run(&mut runner, Statement::Call(Call { verb: Verb::Attach, ..*call }));
+            }
+        }
+        for &LoggedCall { call, result, fault } in calls {
+            if let Some(fault) = fault {
+                let statement = fault.statement(call, runner.host.card());
+                run(&mut runner, statement);
+            }
+            let step = run(&mut runner, Statement::Call(call));
+            if let Some(result) =
+                result.filter(|&it| step == Step::Returned(it.map_err(CallError::from)))
+            {
+                run(&mut runner, Statement::ExpectResult(result));
+            }
+        }
+        for group in calls.iter().map(|logged| logged.call.group).collect::<BTreeSet<_>>() {
+            run(&mut runner, Statement::Send(Box::new(Send { group, ..Send::default() })));
+            let received = runner.reception().received();
+            run(&mut runner, Statement::ExpectReceived(received));
+        }
+        Scenario::new(geometry, pins, statements)
+    }
+}
+
+impl CallFault {
+    fn statement(self, call: Call, card: &Card) -> Statement {
+        match self {
+            Self::Allocation => Statement::Fail(PlannedFault::allocation(1)),
+            Self::Command(nth, fault) => Statement::Fail(PlannedFault::command(nth, fault)),
+            Self::AfterWalk(nth, fault) => {
+                let (table, head) = (card.table(), card.bucket(call.group));
+                let found = table.walk(head).position(|(_, entry)| entry.gid() == call.group);
+                let reads = found.map_or_else(|| table.chain(head).0.len().max(1), |at| at + 1);
+                Statement::Fail(PlannedFault::command(1 + reads as u32 + nth, fault))
+            }
+        }
+    }
+}

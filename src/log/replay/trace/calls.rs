@@ -1,0 +1,321 @@
+//! Sorting a trace's lines into calls, and having each call judged.
+
+use mgm_hw_model::layout::{Entry, Opcode};
+use mgm_hw_model::{Geometry, Gid, Index};
+
+use super::table::TracedTable;
+use crate::driver::{Call, Limits, Verb};
+use crate::judge::Outcome;
+use crate::log::parse::{CommandFailure, Line, TraceLine};
+use crate::log::replay::calls::{CallFault, LoggedCall};
+use crate::log::replay::event::{EventId, EventKind, LogEvent};
+use crate::log::replay::evidence::Known;
+use crate::log::replay::facts::CardFacts;
+use crate::log::replay::incident::{Cause, FailureReport, Reporter};
+use crate::log::replay::observations::{Observations, Remark};
+use crate::log::replay::snapshot::Snapshot;
+use crate::text::Errno;
+
+/// No call writes so much. A longer journal would be slow to read.
+const MAX_WRITES: usize = 128;
+
+/// More calls than this cannot be waiting for one mutex: their ends were lost.
+const MAX_OPEN_CALLS: usize = 256;
+
+#[derive(Debug, Default)]
+pub struct TraceReplay {
+    table: TracedTable,
+    open: Vec<RunningCall>,
+    partial: Option<PartialEntry>,
+    /// Since the last judgement: its first line, its commands, and the first one that failed.
+    since: Option<Line>,
+    commands: u32,
+    fault: Option<CallFault>,
+    /// Whether one of those commands may not have run.
+    is_unsure: bool,
+    /// Whether lines are being skipped until the next call.
+    is_skipping: bool,
+}
+
+#[derive(Debug)]
+struct RunningCall {
+    call: Call,
+    line: Line,
+    task: Option<u64>,
+    event: EventId,
+    /// Whether another call was open at the same time, so that the commands could be either's.
+    overlaps: bool,
+}
+
+/// A read or a write whose bytes are still coming.
+#[derive(Debug)]
+struct PartialEntry {
+    opcode: Opcode,
+    index: Index,
+    line: Line,
+    length: usize,
+    data: Vec<u8>,
+    is_unsure: bool,
+}
+
+impl TraceReplay {
+    pub fn new(geometry: Geometry, reset: Option<Line>) -> Self {
+        Self {
+            table: TracedTable::new(geometry, reset),
+            is_skipping: reset.is_none(),
+            ..Self::default()
+        }
+    }
+
+    pub fn geometry(&self) -> Geometry {
+        self.table.geometry()
+    }
+
+    /// The call that a stock message belongs to. The oldest has the mutex.
+    pub fn open_call(&self) -> Option<(Call, EventId)> {
+        self.open.first().map(|open| (open.call, open.event))
+    }
+
+    /// Whether a task is in a call to this card.
+    pub fn is_serving(&self, task: Option<u64>) -> bool {
+        self.open.iter().any(|open| open.task == task)
+    }
+
+    /// Lines were lost, so nothing is known any more.
+    pub fn forget(&mut self) {
+        *self = Self::new(self.geometry(), None);
+    }
+
+    fn notice_loss(&mut self, line: Line, out: &mut Observations) {
+        if !self.is_skipping {
+            out.remark(line, Remark::TraceLacksLines);
+            self.forget();
+        }
+    }
+
+    pub fn apply(
+        &mut self,
+        record: TraceLine,
+        line: Line,
+        task: Option<u64>,
+        card: &mut CardFacts,
+        out: &mut Observations,
+    ) -> Option<FailureReport> {
+        let is_command = !matches!(record, TraceLine::Call(..) | TraceLine::Return(..));
+        if is_command && self.partial.is_some() != matches!(record, TraceLine::More { .. }) {
+            self.notice_loss(line, out);
+        }
+        match record {
+            TraceLine::Call(call, _) => self.begin(call, line, task, card, out),
+            TraceLine::Return(verb, subject, result) => {
+                let is_it = |open: &RunningCall| {
+                    let RunningCall { call, .. } = open;
+                    (call.verb, open.task) == (verb, task)
+                        && subject.is_none_or(|it| it == (call.qpn, call.group))
+                };
+                match self.open.iter().position(is_it) {
+                    Some(position) => return self.end(position, result, line, card, out),
+                    None => self.notice_loss(line, out),
+                }
+            }
+            _ if self.is_skipping => {}
+            TraceLine::Hash(group, result) => {
+                // A lookup starts a call's commands, so those before it were another's.
+                if self.open.len() != 1 || self.open[0].overlaps {
+                    self.judge(None, out);
+                }
+                self.count(line, result.err());
+                match result {
+                    Ok(bucket) => {
+                        self.hashed(group, Known { value: bucket, since: line }, card, out)
+                    }
+                    Err(failure) => return Some(self.report(Opcode::MGID_HASH, failure)),
+                }
+            }
+            TraceLine::Entry { opcode, index, failure, length, data } => {
+                self.count(line, failure);
+                let is_unsure = opcode == Opcode::WRITE_MGM
+                    && failure.is_some_and(CommandFailure::may_have_landed);
+                if failure.is_none() || is_unsure {
+                    self.extend(
+                        PartialEntry { opcode, index, line, length, data, is_unsure },
+                        card,
+                        out,
+                    );
+                }
+                return failure.map(|failure| self.report(opcode, failure));
+            }
+            TraceLine::More { offset, data } => {
+                match self
+                    .partial
+                    .take()
+                    .filter(|it| it.data.len() == offset && offset + data.len() <= it.length)
+                {
+                    Some(mut partial) => {
+                        partial.data.extend(data);
+                        self.extend(partial, card, out);
+                    }
+                    None => self.notice_loss(line, out),
+                }
+            }
+        }
+        None
+    }
+
+    fn report(&self, opcode: Opcode, failure: CommandFailure) -> FailureReport {
+        let (reporter, cause) = (Reporter::CommandTrace, Some(Cause::Command(opcode, failure)));
+        FailureReport { reporter, cause, ..FailureReport::default() }.during(self.open_call())
+    }
+
+    /// Applies a read or a write, or keeps it if more of its bytes are to come.
+    fn extend(&mut self, partial: PartialEntry, card: &CardFacts, out: &mut Observations) {
+        if partial.data.len() < partial.length {
+            return self.partial = Some(partial);
+        }
+        let PartialEntry { opcode, index, line, mut data, is_unsure, .. } = partial;
+        let geometry = self.geometry();
+        if !geometry.contains(index) || data.iter().skip(geometry.entry_size()).any(|&it| it != 0) {
+            return out.remark(line, Remark::EntryDoesNotFit { opcode, index, geometry });
+        }
+        data.resize(geometry.entry_size(), 0);
+        // Our stand-in hash must not judge a real card, so a GID that the trace has not hashed is
+        // taken to belong where it is found.
+        let group = Entry::new(&data).map_or(Gid::ZERO, Entry::gid);
+        match card.bucket(group).map(|pin| pin.value).or(self.table.bucket) {
+            Some(bucket) => self.table.pin(group, bucket),
+            None => self.table.lacks_facts = true,
+        }
+        if opcode == Opcode::WRITE_MGM {
+            self.is_unsure |= is_unsure;
+            self.table.write(index, &data, (!is_unsure).then_some(line));
+        } else if let Some(difference) = self.table.read(index, &data, line) {
+            out.remark(line, Remark::ReadDiffers(difference));
+        }
+        if self.table.unjudged_writes() >= MAX_WRITES {
+            self.table.lacks_facts = true;
+            self.judge(None, out);
+            self.table.lacks_facts = true;
+        }
+    }
+
+    fn count(&mut self, line: Line, failure: Option<CommandFailure>) {
+        self.since.get_or_insert(line);
+        self.commands = self.commands.saturating_add(1);
+        self.fault = self.fault.or(failure.map(|it| CallFault::Command(self.commands, it.fault())));
+    }
+
+    fn hashed(
+        &mut self,
+        group: Gid,
+        bucket: Known<Index>,
+        card: &mut CardFacts,
+        out: &mut Observations,
+    ) {
+        self.table.lacks_facts |= !card.observe_bucket(group, bucket, out);
+        self.table.bucket = Some(bucket.value).filter(|&bucket| self.geometry().is_head(bucket));
+        self.table.pin(group, bucket.value);
+    }
+
+    fn begin(
+        &mut self,
+        call: Call,
+        line: Line,
+        task: Option<u64>,
+        card: &mut CardFacts,
+        out: &mut Observations,
+    ) {
+        if self.open.len() == MAX_OPEN_CALLS {
+            self.notice_loss(line, out);
+        }
+        let overlaps = !self.open.is_empty();
+        if !overlaps {
+            self.judge(None, out);
+            self.table.bucket = card.bucket(call.group).map(|pin| pin.value);
+        }
+        self.open.iter_mut().for_each(|open| open.overlaps = true);
+        let event = LogEvent::new(line, EventKind::of_call(call.verb, true), Some(call.group));
+        let event = out.events.push(LogEvent { qpn: Some(call.qpn), ..event });
+        self.open.push(RunningCall { call, line, task, event, overlaps });
+        self.is_skipping = false;
+    }
+
+    fn end(
+        &mut self,
+        position: usize,
+        result: Result<(), Errno>,
+        line: Line,
+        card: &mut CardFacts,
+        out: &mut Observations,
+    ) -> Option<FailureReport> {
+        let RunningCall { call, line: first, mut event, overlaps, .. } = self.open.remove(position);
+        out.events.amend(&mut event, EventKind::of_call(call.verb, result.is_ok()), |it| {
+            it.result = Some(result)
+        });
+        // The trace does not show allocations, and a call that gets no mailbox issues no command.
+        let lacks_memory = result == Err(Errno::ENOMEM) && self.commands == 0;
+        let fault = self.fault.or(lacks_memory.then_some(CallFault::Allocation));
+        card.calls.record(LoggedCall {
+            call,
+            result: Some(result),
+            fault: fault.filter(|_| !overlaps),
+        });
+
+        if overlaps {
+            out.remark(first, Remark::CallsOverlap);
+        } else if self.partial.is_some() {
+            self.notice_loss(line, out);
+        } else {
+            // Unless the whole table is known, it may be full.
+            let faulted =
+                fault.is_some() || (self.table.reset.is_none() && result == Err(Errno::ENOMEM));
+            self.since = Some(first);
+            let (is_unknown, limits) = (false, Limits::default());
+            self.judge(Some(Outcome { call, result, faulted, is_unknown, limits }), out);
+        }
+        let (errno, cause) = (result.err(), self.cause(call, result.err()?));
+        let report =
+            FailureReport { reporter: Reporter::Return, errno, cause, ..Default::default() };
+        Some(report.during(Some((call, event))))
+    }
+
+    /// Why a call was refused, if the table shows it.
+    fn cause(&self, call: Call, errno: Errno) -> Option<Cause> {
+        let entry = self.table.find(call.group)?;
+        let mut members = entry.into_iter().flat_map(Entry::members);
+        match (call.verb, errno) {
+            (Verb::Attach, Errno::ENOMEM) if entry.is_some() => {
+                (members.count() == self.table.geometry().slots()).then_some(Cause::GroupFull)
+            }
+            (Verb::Detach, Errno::EINVAL) => {
+                members.all(|qpn| qpn != call.qpn).then_some(Cause::NotAMember)
+            }
+            _ => None,
+        }
+    }
+
+    /// Judges the commands since the last judgement, if enough is known.
+    fn judge(&mut self, outcome: Option<Outcome>, out: &mut Observations) {
+        let outcome = outcome.filter(|outcome| self.table.can_look_up(outcome.call.group));
+        let findings = self.table.judge(outcome.as_ref());
+        let has_facts = !std::mem::take(&mut self.table.lacks_facts);
+        out.comparisons.judged += u64::from(outcome.is_some() && has_facts);
+        if let Some(line) = self.since.take().filter(|_| has_facts) {
+            for finding in findings.as_slice().iter().cloned() {
+                out.remark(line, Remark::Judged { finding, is_unsure: self.is_unsure });
+            }
+        }
+        (self.commands, self.fault, self.is_unsure) = (0, None, false);
+    }
+
+    /// Ends the log.
+    pub fn finish(&mut self, out: &mut Observations) {
+        match self.open.first() {
+            None => self.judge(None, out),
+            Some(open) => out.remark(open.line, Remark::CallLacksEnd),
+        }
+    }
+
+    pub fn into_snapshot(self) -> Snapshot {
+        self.table.into_snapshot()
+    }
+}
