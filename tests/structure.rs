@@ -64,10 +64,11 @@ fn the_public_names_are_these() {
     );
     assert_eq!(
         public_names("hw-model/src/lib.rs"),
-        "AffineHash BadAddress BucketHash Card ChainEnd Completion DropReason Entries Fault Geometry \
-         GeometryError Gid HostMemory Index Lid Model Observer PKey PciDevice PciObserver \
-         PciRegion Port QKey QpAttributes QpState Qpn QpnRangeError ReceiveQueues Reception \
-         Table Transport Walk layout unstable"
+        "AffineHash BadAddress BucketHash Card Cast ChainEnd Completion DropReason Entries Family \
+         Fault FrameClass Geometry GeometryError Gid HostMemory Index Key Lid Loopback Mac \
+         MacSyntaxError Model Observer PKey PciDevice PciObserver PciRegion Port Protocol QKey \
+         QpAttributes QpState Qpn QpnRangeError ReceiveQueues Reception Table Transport Walk \
+         layout unstable"
     );
     assert_eq!(
         public_names("hw-model/src/layout/mod.rs"),

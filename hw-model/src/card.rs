@@ -2,41 +2,26 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::fault::Faults;
+use crate::chain::Entries;
+use crate::fault::{Fault, Faults};
+use crate::geometry::Geometry;
+use crate::hash::BucketHash;
+use crate::ids::{Gid, Index, Qpn};
+use crate::key::Key;
 use crate::layout::{CommandRegister, Status};
-use crate::{
-    BucketHash, Completion, Entries, Fault, Gid, HostMemory, Index, Observer, QpAttributes, Qpn,
-    Table,
-};
-
-/// A member of the InfiniHost family. All three have the same table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Model {
-    /// InfiniHost, MT23108.
-    #[default]
-    Tavor,
-    /// InfiniHost III Ex, MT25208.
-    Arbel,
-    /// InfiniHost III Lx, MT25204.
-    Sinai,
-}
-
-impl Model {
-    /// How many ports the card has.
-    pub const fn ports(self) -> u8 {
-        match self {
-            Self::Tavor | Self::Arbel => 2,
-            Self::Sinai => 1,
-        }
-    }
-}
+use crate::memory::HostMemory;
+use crate::model::Model;
+use crate::observer::{Completion, Observer};
+use crate::qp::QpAttributes;
+use crate::table::Table;
 
 /// One card. It starts as at power-on, and has no table until INIT_HCA.
 #[derive(Clone, Debug, Default)]
 pub struct Card {
     pub(crate) model: Model,
     pub(crate) initialised: bool,
+    /// Whether INIT_HCA asked that unicast frames be looked up in the table.
+    pub(crate) steers_unicast: bool,
     pub(crate) table: Table,
     pub(crate) hash: BucketHash,
     pub(crate) qps: FxHashMap<Qpn, QpAttributes>,
@@ -49,7 +34,7 @@ pub struct Card {
 impl Card {
     /// A card at power-on.
     pub fn new(model: Model) -> Self {
-        Self { model, ..Self::default() }
+        Self { model, table: Table::new(Geometry::default_for(model.family())), ..Self::default() }
     }
 
     /// Goes back to power-on, in time that follows what was touched. The hash and its pins stay.
@@ -93,6 +78,12 @@ impl Card {
         self.hash.bucket(group, self.table.geometry())
     }
 
+    /// The bucket that the card looks in for a key.
+    #[inline]
+    pub fn bucket_of(&self, key: Key) -> Index {
+        self.hash.bucket_of(key, self.table.geometry())
+    }
+
     /// A QP's attributes, if it exists.
     #[inline]
     pub fn qp(&self, qpn: Qpn) -> Option<&QpAttributes> {
@@ -133,9 +124,15 @@ impl Card {
         &self.register
     }
 
+    /// The value of [`crate::layout::Command::toggle`] that the next command must have.
+    #[inline]
+    pub fn next_toggle(&self) -> bool {
+        self.model == Model::ConnectX && !self.register.toggle()
+    }
+
     /// Writes the word at a byte offset of the command register. Setting the go bit runs the
     /// command at once. A write is ignored while the card owns the register, or if no word starts
-    /// at the offset.
+    /// at the offset. A ConnectX also ignores a last word that does not flip the toggle.
     #[inline(always)]
     pub fn write_register(
         &mut self,
@@ -153,6 +150,12 @@ impl Card {
     #[inline(always)]
     pub(crate) fn latch(&mut self, offset: usize, word: u32) -> bool {
         if self.register.go() {
+            return false;
+        }
+        let is_stale = offset == CommandRegister::CONTROL
+            && self.model == Model::ConnectX
+            && CommandRegister::toggle_in(word) == self.register.toggle();
+        if is_stale {
             return false;
         }
         self.register.set_word(offset, word);

@@ -2,8 +2,11 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::ethernet::FrameClass;
+use crate::geometry::Geometry;
+use crate::ids::{Gid, Index};
+use crate::key::Key;
 use crate::layout::Entry;
-use crate::{Geometry, Gid, Index};
 
 /// Anything that reads as a table: the card's own, or a view of an earlier state.
 pub trait Entries {
@@ -12,6 +15,11 @@ pub trait Entries {
 
     /// The entry at an index, or `None` outside the table.
     fn entry(&self, index: Index) -> Option<Entry<'_>>;
+
+    /// The default entry of a class of frames. Only a ConnectX has them, outside the indexed table.
+    fn default_entry(&self, _class: FrameClass) -> Option<Entry<'_>> {
+        None
+    }
 
     /// Walks the chain that starts at `head`, as the card does for a packet.
     #[inline]
@@ -26,13 +34,19 @@ pub trait Entries {
         (entries, end)
     }
 
-    /// The entry that the card would use for a group, or how the chain ended without one.
+    /// The entry that the card would use for an InfiniBand group, or how the chain ended without one.
     #[inline]
     fn find(&self, head: Index, group: Gid) -> Result<(Index, Entry<'_>), ChainEnd> {
+        self.find_key(head, group.into())
+    }
+
+    /// As [`Entries::find`], for a key of any protocol.
+    #[inline]
+    fn find_key(&self, head: Index, key: Key) -> Result<(Index, Entry<'_>), ChainEnd> {
         let mut walk = self.walk(head);
         loop {
             let (index, entry) = walk.step()?;
-            if entry.gid() == group {
+            if entry.has_key(key) {
                 return Ok((index, entry));
             }
         }
@@ -45,7 +59,7 @@ pub trait Entries {
 pub enum ChainEnd {
     /// The last entry's link is 0.
     LastLink,
-    /// This entry has a zero GID. No source says whether a card follows its link; the model does not.
+    /// This entry is unused. No source says whether a card follows its link; the model does not.
     Unused(Index),
     /// A link names this index, which the table does not have.
     OutOfRange(Index),
@@ -53,7 +67,7 @@ pub enum ChainEnd {
     Cycle,
 }
 
-/// The entries of one chain that hold a GID. In a cycle it may repeat some before it notices, but
+/// The entries of one chain that are in use. In a cycle it may repeat some before it notices, but
 /// it takes at most three steps for each distinct entry.
 #[derive(Debug)]
 pub struct Walk<'a, T: ?Sized> {
@@ -70,7 +84,7 @@ impl<'a, T: Entries + ?Sized> Walk<'a, T> {
     pub fn step(&mut self) -> Result<(Index, Entry<'a>), ChainEnd> {
         let index = self.next?;
         let entry = self.table.entry(index).ok_or(ChainEnd::OutOfRange(index))?;
-        if entry.gid() == Gid::ZERO {
+        if entry.is_unused() {
             return Err(ChainEnd::Unused(index));
         }
         self.steps += 1;

@@ -3,8 +3,13 @@
 
 use zerocopy::{FromZeros, IntoBytes};
 
+use crate::card::Card;
+use crate::chain::Entries;
+use crate::ids::{Gid, Index};
+use crate::key::Key;
 use crate::layout::{Command, DeviceLimits, InitHca, MAILBOX_SIZE, Opcode, Status};
-use crate::{BadAddress, Card, Entries, Gid, HostMemory, Index};
+use crate::memory::{BadAddress, HostMemory};
+use crate::model::Model;
 
 impl Card {
     /// Runs a command. MGID_HASH alone has a result.
@@ -14,8 +19,7 @@ impl Card {
         command: &Command,
         memory: &mut impl HostMemory,
     ) -> Result<Option<(Gid, Index)>, Status> {
-        // CLOSE_HCA's modifier is a panic flag; no other command here has variants.
-        if command.op_modifier > u8::from(command.opcode == Opcode::CLOSE_HCA) {
+        if command.op_modifier != 0 && !self.has_variant(command) {
             return Err(Status::BAD_OP);
         }
         if command.opcode.is_table_command() && !self.initialised {
@@ -27,18 +31,24 @@ impl Card {
                 let mut bytes = [0; 16];
                 memory.read(mailbox(command.in_param)?, &mut bytes)?;
                 let group = Gid::from_bytes(bytes);
-                return Ok(Some((group, self.bucket(group))));
+                let key = Key::new(group, command.hashed_protocol());
+                return Ok(Some((group, self.bucket_of(key))));
             }
             Opcode::READ_MGM => {
                 let entry = self.table.entry(index).ok_or(Status::BAD_INDEX)?;
                 memory.write(mailbox(command.out_param)?, entry.bytes())?;
+            }
+            Opcode::WRITE_MGM if command.is_default_write() => {
+                let class = command.default_class();
+                let entry = class.and_then(|class| self.table.default_bytes_mut(class));
+                memory.read(mailbox(command.in_param)?, entry.ok_or(Status::BAD_PARAM)?)?;
             }
             Opcode::WRITE_MGM => {
                 let entry = self.table.bytes_mut(index).ok_or(Status::BAD_INDEX)?;
                 memory.read(mailbox(command.in_param)?, entry)?;
             }
             Opcode::QUERY_DEV_LIM => {
-                let limits = DeviceLimits::of_card_with(self.model.ports());
+                let limits = DeviceLimits::of_model(self.model);
                 memory.write(mailbox(command.out_param)?, limits.as_bytes())?;
             }
             Opcode::INIT_HCA => self.init_hca(command, memory)?,
@@ -50,13 +60,25 @@ impl Card {
         Ok(None)
     }
 
+    /// Whether the card knows this opcode modifier, which is not 0. CLOSE_HCA's is a panic flag.
+    #[inline]
+    fn has_variant(&self, command: &Command) -> bool {
+        command.op_modifier == 1
+            && match command.opcode {
+                Opcode::CLOSE_HCA => true,
+                Opcode::MGID_HASH | Opcode::WRITE_MGM => self.model == Model::ConnectX,
+                _ => false,
+            }
+    }
+
     fn init_hca(&mut self, command: &Command, memory: &impl HostMemory) -> Result<(), Status> {
         if self.initialised {
             return Err(Status::BAD_SYS_STATE);
         }
         let mut parameters = InitHca::new_zeroed();
         memory.read(mailbox(command.in_param)?, parameters.as_mut_bytes())?;
-        self.table.reset(parameters.geometry().ok_or(Status::BAD_PARAM)?);
+        self.table.reset(parameters.geometry_for(self.model.family()).ok_or(Status::BAD_PARAM)?);
+        self.steers_unicast = parameters.steers_unicast();
         self.initialised = true;
         Ok(())
     }

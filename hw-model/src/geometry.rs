@@ -2,15 +2,16 @@
 
 use std::fmt;
 
-use crate::Index;
-use crate::layout::{Entry, MAILBOX_SIZE};
+use crate::ids::Index;
+use crate::model::Family;
 
-/// How many entries a table has, how large they are, and how many are hash heads.
+/// How many entries a table has, their size and format, and how many are hash heads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Geometry {
     entries: u32,
     heads: u32,
     entry_size: u32,
+    family: Family,
 }
 
 /// Why three numbers do not describe a table.
@@ -33,13 +34,20 @@ pub enum GeometryError {
 
 impl Geometry {
     /// Linux's table since 2.6.24: 8192 entries of 256 bytes, half of them heads.
-    pub const LINUX: Self = Self { entries: 8192, heads: 4096, entry_size: 256 };
+    pub const LINUX: Self =
+        Self { entries: 8192, heads: 4096, entry_size: 256, family: Family::InfiniHost };
+    /// Linux's table on a ConnectX: 8192 entries of 1024 bytes, half of them heads.
+    pub const CONNECTX: Self = Self { entry_size: 1024, family: Family::ConnectX, ..Self::LINUX };
     /// The most entries that the model takes.
     pub const MAX_ENTRIES: u32 = 1 << 20;
     /// The largest power of two that the 16-bit count in INIT_HCA can hold.
     pub const MAX_HEADS: u32 = 1 << 15;
+    /// The bytes of an entry in front of its first slot.
+    pub(crate) const HEADER_SIZE: usize = 0x20;
+    /// An entry must fit a mailbox.
+    pub(crate) const MAX_ENTRY_SIZE: u32 = 4096;
 
-    /// Checks the three numbers.
+    /// Checks the three numbers. The entries are an InfiniHost's.
     pub fn new(entries: u32, heads: u32, entry_size: u32) -> Result<Self, GeometryError> {
         if !entries.is_power_of_two() || entries > Self::MAX_ENTRIES {
             Err(GeometryError::Entries(entries))
@@ -47,11 +55,12 @@ impl Geometry {
             Err(GeometryError::Heads(heads))
         } else if heads > entries {
             Err(GeometryError::HeadsExceedEntries(heads))
-        } else if !entry_size.is_power_of_two() || !(64..=MAILBOX_SIZE as u32).contains(&entry_size)
+        } else if !entry_size.is_power_of_two()
+            || !(64..=Self::MAX_ENTRY_SIZE).contains(&entry_size)
         {
             Err(GeometryError::EntrySize(entry_size))
         } else {
-            Ok(Self { entries, heads, entry_size })
+            Ok(Self { entries, heads, entry_size, family: Family::InfiniHost })
         }
     }
 
@@ -62,9 +71,38 @@ impl Geometry {
         heads: Option<u32>,
         entry_size: Option<u32>,
     ) -> Result<Self, GeometryError> {
-        let entries = entries.unwrap_or(Self::LINUX.entries);
+        Self::for_family(Family::InfiniHost, entries, heads, entry_size)
+    }
+
+    /// As [`Geometry::with_defaults`], with the entries and the defaults of either family.
+    pub fn for_family(
+        family: Family,
+        entries: Option<u32>,
+        heads: Option<u32>,
+        entry_size: Option<u32>,
+    ) -> Result<Self, GeometryError> {
+        let default = Self::default_for(family);
+        let entries = entries.unwrap_or(default.entries);
         let heads = heads.unwrap_or(entries.div_ceil(2));
-        Self::new(entries, heads, entry_size.unwrap_or(Self::LINUX.entry_size))
+        Ok(Self::new(entries, heads, entry_size.unwrap_or(default.entry_size))?.with_family(family))
+    }
+
+    /// The table that Linux gives such a card.
+    pub const fn default_for(family: Family) -> Self {
+        match family {
+            Family::InfiniHost => Self::LINUX,
+            Family::ConnectX => Self::CONNECTX,
+        }
+    }
+
+    /// The same dimensions, with the entries of that family.
+    pub const fn with_family(self, family: Family) -> Self {
+        Self { family, ..self }
+    }
+
+    /// Whose format the entries have.
+    pub const fn family(self) -> Family {
+        self.family
     }
 
     /// Heads and overflow entries together.
@@ -89,7 +127,7 @@ impl Geometry {
 
     /// How many QPs one group can hold.
     pub const fn slots(self) -> usize {
-        (self.entry_size() - Entry::HEADER_SIZE) / 4
+        (self.entry_size() - Self::HEADER_SIZE) / 4
     }
 
     /// Whether the table has such an entry.
@@ -111,7 +149,7 @@ impl Default for Geometry {
 
 impl fmt::Display for Geometry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { entries, heads, entry_size } = self;
+        let Self { entries, heads, entry_size, .. } = self;
         let slots = self.slots();
         write!(
             f,

@@ -1,71 +1,131 @@
-//! From a GID to its bucket.
+//! From a key to its bucket.
 
 use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Geometry, Gid, Index};
+use crate::geometry::Geometry;
+use crate::ids::{Gid, Index};
+use crate::key::{Key, Protocol};
 
-/// The function behind MGID_HASH.
+/// The functions behind MGID_HASH. A ConnectX has two: one for Ethernet keys, and one for the rest.
 ///
-/// **The firmware's own is unknown.** The default is a well-mixed stand-in, so its bucket numbers
-/// are not a real card's. Pin the pairs that you have observed, or supply another function.
-#[derive(Clone, Default)]
+/// **The firmware's own are unknown.** The defaults are well-mixed stand-ins, so their bucket
+/// numbers are not a real card's. Pin the pairs that you have observed, or supply other functions.
+#[derive(Clone, Debug, Default)]
 pub struct BucketHash {
-    function: Option<Arc<dyn Fn(Gid) -> u16 + Send + Sync>>,
-    pins: FxHashMap<Gid, Index>,
+    general: PinnedFunction,
+    ethernet: PinnedFunction,
 }
 
 impl BucketHash {
-    /// A hash that calls `function`. The card keeps as many low bits as it has heads for.
+    /// A hash that calls `function`, for all but Ethernet keys. The card keeps as many low bits as
+    /// it has heads for.
     pub fn from_fn(function: impl Fn(Gid) -> u16 + Send + Sync + 'static) -> Self {
-        Self { function: Some(Arc::new(function)), pins: FxHashMap::default() }
+        let mut hash = Self::default();
+        hash.general.custom = Some(Arc::new(function));
+        hash
     }
 
-    /// Sends one GID to one bucket, whatever the function says.
+    /// The same hash, but calling `function` with the GID field of each Ethernet key.
+    pub fn with_ethernet_fn(
+        mut self,
+        function: impl Fn(Gid) -> u16 + Send + Sync + 'static,
+    ) -> Self {
+        self.ethernet.custom = Some(Arc::new(function));
+        self
+    }
+
+    /// Sends one InfiniBand group to one bucket, whatever the function says.
     pub fn pin(&mut self, group: Gid, bucket: Index) {
-        self.pins.insert(group, bucket);
+        self.pin_key(group.into(), bucket);
     }
 
-    /// The bucket that a GID is pinned to.
+    /// Pins a key under the function of its protocol. The other function is not pinned by it.
+    pub fn pin_key(&mut self, key: Key, bucket: Index) {
+        let function = if is_ethernet(key) { &mut self.ethernet } else { &mut self.general };
+        function.pins.insert(key.gid(), bucket);
+    }
+
+    /// The bucket that an InfiniBand group is pinned to.
     pub fn pinned(&self, group: Gid) -> Option<Index> {
-        self.pins.get(&group).copied()
+        self.pinned_key(group.into())
+    }
+
+    /// The bucket that a key is pinned to.
+    pub fn pinned_key(&self, key: Key) -> Option<Index> {
+        let function = if is_ethernet(key) { &self.ethernet } else { &self.general };
+        function.pins.get(&key.gid()).copied()
     }
 
     /// Forgets every pin.
     pub fn clear_pins(&mut self) {
-        self.pins.clear();
+        self.general.pins.clear();
+        self.ethernet.pins.clear();
     }
 
-    /// The head of a group's chain. It is always inside the hash area.
+    /// The head of an InfiniBand group's chain. It is always inside the hash area.
     #[inline(always)]
     pub fn bucket(&self, group: Gid, geometry: Geometry) -> Index {
-        let is_plain = self.pins.is_empty() && self.function.is_none();
-        let hash = if is_plain { stand_in(group).into() } else { self.pinned_or_custom(group) };
-        Index::new(hash & (geometry.heads() - 1))
+        self.general.bucket(group, 0, geometry)
     }
 
-    fn pinned_or_custom(&self, group: Gid) -> u32 {
-        match (self.pins.get(&group), &self.function) {
-            (Some(bucket), _) => bucket.get(),
-            (None, Some(function)) => function(group).into(),
-            (None, None) => stand_in(group).into(),
+    /// The head of a key's chain. It is always inside the hash area.
+    #[inline(always)]
+    pub fn bucket_of(&self, key: Key, geometry: Geometry) -> Index {
+        match is_ethernet(key) {
+            true => self.ethernet.bucket(key.gid(), ETHERNET_SEED, geometry),
+            false => self.bucket(key.gid(), geometry),
         }
     }
 }
 
-/// Stored images depend on these values, so they never change.
 #[inline]
-fn stand_in(group: Gid) -> u16 {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    let mix = |value: u64| (value ^ value >> 32).wrapping_mul(GOLDEN_RATIO);
-    let bits = group.to_bits();
-    (mix(mix(mix((bits >> 64) as u64) ^ bits as u64)) >> 48) as u16
+fn is_ethernet(key: Key) -> bool {
+    key.protocol() == Protocol::Ethernet
 }
 
-impl fmt::Debug for BucketHash {
+/// One hash function, and the exceptions to it.
+#[derive(Clone, Default)]
+struct PinnedFunction {
+    /// Takes the place of the stand-in.
+    custom: Option<Arc<dyn Fn(Gid) -> u16 + Send + Sync>>,
+    pins: FxHashMap<Gid, Index>,
+}
+
+impl PinnedFunction {
+    #[inline(always)]
+    fn bucket(&self, gid: Gid, seed: u64, geometry: Geometry) -> Index {
+        let is_plain = self.pins.is_empty() && self.custom.is_none();
+        let hash =
+            if is_plain { stand_in(gid, seed).into() } else { self.pinned_or_custom(gid, seed) };
+        Index::new(hash & (geometry.heads() - 1))
+    }
+
+    fn pinned_or_custom(&self, gid: Gid, seed: u64) -> u32 {
+        match (self.pins.get(&gid), &self.custom) {
+            (Some(bucket), _) => bucket.get(),
+            (None, Some(function)) => function(gid).into(),
+            (None, None) => stand_in(gid, seed).into(),
+        }
+    }
+}
+
+/// Makes the two stand-ins differ, so that a driver that asks for the wrong one is found out.
+const ETHERNET_SEED: u64 = 0x6574_6865_726e_6574;
+
+/// Stored images depend on these values, so they never change.
+#[inline]
+fn stand_in(gid: Gid, seed: u64) -> u16 {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |value: u64| (value ^ value >> 32).wrapping_mul(GOLDEN_RATIO);
+    let bits = gid.to_bits();
+    (mix(mix(mix((bits >> 64) as u64 ^ seed) ^ bits as u64)) >> 48) as u16
+}
+
+impl fmt::Debug for PinnedFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BucketHash").field("pins", &self.pins).finish_non_exhaustive()
+        f.debug_struct("PinnedFunction").field("pins", &self.pins).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,9 @@
 //! Watching commands without taking part.
 
+use crate::fault::Fault;
+use crate::ids::{Gid, Index};
 use crate::layout::{Command, Status};
-use crate::{Fault, Gid, Index, Table};
+use crate::table::Table;
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What the receive path needs to know of a queue pair.
 
-use crate::{PKey, Port, QKey};
+use crate::ids::{PKey, Port, QKey};
 
 /// A QP's service type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,13 @@
 //! From a packet on the wire to the receive queues that get it.
 
+use crate::card::Card;
+use crate::chain::{ChainEnd, Entries};
+use crate::ethernet::{Cast, FrameClass, Mac};
+use crate::ids::{Index, PKey, Port, QKey, Qpn};
+use crate::key::{Key, Loopback};
 use crate::layout::{Packet, PacketError};
-use crate::{Card, ChainEnd, Entries, Index, PKey, Port, QKey, QpState, Qpn, Transport};
+use crate::model::Model;
+use crate::qp::{QpState, Transport};
 
 /// Where a packet goes once every check has passed.
 pub trait ReceiveQueues {
@@ -71,12 +77,22 @@ pub enum DropReason {
     /// It was sent from a port that has no link.
     #[error("the port is down")]
     PortDown,
+    /// The QP sent it, and is attached with loopback off.
+    #[error("the QP is the sender, and is attached with loopback off")]
+    LoopbackOff,
+    /// It is an Ethernet frame, and the card is no ConnectX or has no such port.
+    #[error("the card has no such Ethernet port")]
+    NoEthernetPort,
+    /// It is a unicast frame, and INIT_HCA did not ask that the table steer those.
+    #[error("the table does not steer unicast frames")]
+    NoUnicastSteering,
 }
 
 /// What became of one packet. It can be reused, so that delivery allocates nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reception {
     entry: Option<Index>,
+    default_entry: Option<FrameClass>,
     dropped: Option<DropReason>,
     copies: Vec<(Qpn, Result<(), DropReason>)>,
 }
@@ -95,6 +111,16 @@ impl Reception {
     /// The table entry that matched.
     pub fn entry(&self) -> Option<Index> {
         self.entry
+    }
+
+    /// For a frame that matched no entry, the default entry whose members were offered it.
+    pub fn default_entry(&self) -> Option<FrameClass> {
+        self.default_entry
+    }
+
+    fn clear(&mut self) {
+        (self.entry, self.default_entry) = (None, None);
+        self.copies.clear();
     }
 
     /// Why the packet was offered to no QP at all.
@@ -119,8 +145,7 @@ impl Reception {
 impl Card {
     /// Takes a multicast packet in at a port and offers a copy to each member of its group.
     ///
-    /// A local QP's own send comes in the same way: InfiniHost cannot turn loopback off, so the
-    /// sender gets its packet back if it is a member.
+    /// On an InfiniHost, a local QP's own send can come in the same way.
     pub fn receive(
         &self,
         port: Port,
@@ -128,15 +153,77 @@ impl Card {
         queues: &mut impl ReceiveQueues,
         reception: &mut Reception,
     ) {
-        reception.entry = None;
-        reception.copies.clear();
-        reception.dropped = self.fan_out(port, wire, queues, reception).err();
+        reception.clear();
+        reception.dropped = self.fan_out(port, wire, false, queues, reception).err();
+    }
+
+    /// As [`Card::receive`], for a packet that one of the card's own QPs has sent. That QP gets a
+    /// copy too if it is a member, unless a ConnectX's entry has loopback off for it.
+    pub fn loop_back(
+        &self,
+        port: Port,
+        wire: &[u8],
+        queues: &mut impl ReceiveQueues,
+        reception: &mut Reception,
+    ) {
+        reception.clear();
+        reception.dropped = self.fan_out(port, wire, true, queues, reception).err();
+    }
+
+    /// Says who gets an Ethernet frame for an address: the members of its entry or, if it has
+    /// none, of the default entry. `sender` is the card's own QP that sent it, if one did.
+    ///
+    /// The model steers frames and no more. It has no Ethernet receive queues to fill.
+    pub fn steer_frame(
+        &self,
+        mac: Mac,
+        port: Port,
+        sender: Option<Qpn>,
+        reception: &mut Reception,
+    ) {
+        reception.clear();
+        reception.dropped = self.fan_out_frame(mac, port, sender, reception).err();
+    }
+
+    fn fan_out_frame(
+        &self,
+        mac: Mac,
+        port: Port,
+        sender: Option<Qpn>,
+        reception: &mut Reception,
+    ) -> Result<(), DropReason> {
+        if !self.initialised {
+            return Err(DropReason::CardDown);
+        }
+        let class = FrameClass::new(port, mac.cast()).filter(|_| self.model == Model::ConnectX);
+        let class = class.ok_or(DropReason::NoEthernetPort)?;
+        if mac.cast() == Cast::Unicast && !self.steers_unicast {
+            return Err(DropReason::NoUnicastSteering);
+        }
+        let key = Key::ethernet(mac, port);
+        let entry = match self.table.find_key(self.bucket_of(key), key) {
+            Ok((index, entry)) => {
+                reception.entry = Some(index);
+                entry
+            }
+            Err(end) => {
+                let default = self.table.default_entry(class).filter(|entry| !entry.is_unused());
+                reception.default_entry = default.map(|_| class);
+                default.ok_or(DropReason::NoGroup(end))?
+            }
+        };
+        reception.copies.extend(entry.members_with_loopback().map(|(qpn, loopback)| {
+            let exists = || self.qp(qpn).map(drop).ok_or(DropReason::NoSuchQp);
+            (qpn, check_loopback(qpn, loopback, sender).and_then(|()| exists()))
+        }));
+        Ok(())
     }
 
     fn fan_out(
         &self,
         port: Port,
         wire: &[u8],
+        is_own: bool,
         queues: &mut impl ReceiveQueues,
         reception: &mut Reception,
     ) -> Result<(), DropReason> {
@@ -152,8 +239,11 @@ impl Card {
         let (index, entry) =
             self.table.find(self.bucket(group), group).map_err(DropReason::NoGroup)?;
         reception.entry = Some(index);
-        let offer = |qpn| (qpn, self.offer(qpn, port, &packet, queues));
-        reception.copies.extend(entry.members().map(offer));
+        let sender = is_own.then_some(to.source_qp);
+        reception.copies.extend(entry.members_with_loopback().map(|(qpn, loopback)| {
+            let allowed = check_loopback(qpn, loopback, sender);
+            (qpn, allowed.and_then(|()| self.offer(qpn, port, &packet, queues)))
+        }));
         if reception.copies.is_empty() { Err(DropReason::NoMembers) } else { Ok(()) }
     }
 
@@ -192,4 +282,9 @@ impl Card {
             queues.deliver(qpn, packet)
         }
     }
+}
+
+fn check_loopback(member: Qpn, loopback: Loopback, sender: Option<Qpn>) -> Result<(), DropReason> {
+    let is_blocked = loopback == Loopback::Off && sender == Some(member);
+    if is_blocked { Err(DropReason::LoopbackOff) } else { Ok(()) }
 }

@@ -2,8 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::chain::Entries;
+use crate::ethernet::FrameClass;
+use crate::geometry::Geometry;
+use crate::ids::Index;
 use crate::layout::{Entry, EntryMut, MAILBOX_SIZE};
-use crate::{Entries, Geometry, Index};
+use crate::model::Family;
 
 static UNWRITTEN: [u8; MAILBOX_SIZE] = [0; MAILBOX_SIZE];
 
@@ -18,6 +22,8 @@ pub struct Table {
     written: Vec<Index>,
     /// The entries of `written`, end to end.
     bytes: Vec<u8>,
+    /// The four default entries end to end, or nothing until one is written.
+    defaults: Vec<u8>,
 }
 
 impl Table {
@@ -42,6 +48,7 @@ impl Table {
             self.positions[index.as_usize()] = 0;
         }
         self.bytes.clear();
+        self.defaults.clear();
         self.geometry = geometry;
     }
 
@@ -62,7 +69,16 @@ impl Table {
 
     /// An entry for editing, or `None` if the index is outside the table.
     pub fn entry_mut(&mut self, index: Index) -> Option<EntryMut<'_>> {
-        EntryMut::new(self.bytes_mut(index)?)
+        EntryMut::of(self.geometry.family(), self.bytes_mut(index)?)
+    }
+
+    /// A default entry's bytes for writing, or `None` in a table that is not a ConnectX's.
+    pub fn default_bytes_mut(&mut self, class: FrameClass) -> Option<&mut [u8]> {
+        let size = self.geometry.entry_size();
+        (self.geometry.family() == Family::ConnectX).then(|| {
+            self.defaults.resize(FrameClass::ALL.len() * size, 0);
+            &mut self.defaults[class.position() * size..][..size]
+        })
     }
 
     #[inline]
@@ -108,6 +124,14 @@ impl Entries for Table {
             None if self.geometry.contains(index) => &UNWRITTEN,
             None => return None,
         };
-        Entry::new(&bytes[..self.geometry.entry_size()])
+        Entry::of(self.geometry.family(), &bytes[..self.geometry.entry_size()])
+    }
+
+    #[inline]
+    fn default_entry(&self, class: FrameClass) -> Option<Entry<'_>> {
+        let (family, size) = (self.geometry.family(), self.geometry.entry_size());
+        let bytes = self.defaults.get(class.position() * size..).filter(|rest| !rest.is_empty());
+        Entry::of(family, &bytes.unwrap_or(&UNWRITTEN)[..size])
+            .filter(|_| family == Family::ConnectX)
     }
 }

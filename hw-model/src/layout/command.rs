@@ -1,9 +1,14 @@
 //! The command register (HCR). Source: `hca_command_register` in Mellanox's headers, and the
-//! opcodes and statuses in Linux's `mthca_cmd.c` and `mthca_cmd.h`.
+//! opcodes and statuses in Linux's `mthca_cmd.c` and `mthca_cmd.h`. ConnectX's additions are
+//! from mlx4's `cmd.c` and `mcg.c`.
 
 use std::fmt;
 
 use byteorder::{BigEndian, ByteOrder};
+
+use crate::ethernet::{Cast, FrameClass};
+use crate::ids::Port;
+use crate::key::Protocol;
 
 /// Defines an open set of codes: any number is a value, and the known ones have names.
 macro_rules! codes {
@@ -66,6 +71,9 @@ codes! {
 }
 
 impl Opcode {
+    /// ConnectX's name for code 0x03.
+    pub const QUERY_DEV_CAP: Self = Self::QUERY_DEV_LIM;
+
     /// Whether it is one of the three commands that work on the table.
     pub const fn is_table_command(self) -> bool {
         matches!(self, Self::READ_MGM | Self::WRITE_MGM | Self::MGID_HASH)
@@ -104,8 +112,13 @@ const TOKEN: usize = 0x14;
 const STATUS_SHIFT: u32 = 24;
 const GO_BIT: u32 = 1 << 23;
 const EVENT_BIT: u32 = 1 << 22;
+const TOGGLE_BIT: u32 = 1 << 21;
 const OP_MODIFIER_SHIFT: u32 = 12;
 const OPCODE_MASK: u32 = 0xfff;
+
+/// How the input modifier names a default entry.
+const DEFAULT_PORT_SHIFT: u32 = 16;
+const DEFAULT_UNICAST_BIT: u32 = 1 << 1;
 
 /// A command as the register's words give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +138,8 @@ pub struct Command {
     pub token: u16,
     /// Whether the driver waits for an event instead of polling.
     pub by_event: bool,
+    /// A bit that flips with each command on a ConnectX, starting as `true`. InfiniHost has none.
+    pub toggle: bool,
 }
 
 impl Command {
@@ -138,7 +153,35 @@ impl Command {
             out_param: 0,
             token: 0xffff,
             by_event: false,
+            toggle: false,
         }
+    }
+
+    /// A WRITE_MGM to a default entry of a ConnectX. It still needs its mailbox.
+    pub const fn default_write(class: FrameClass) -> Self {
+        let unicast = if matches!(class.cast(), Cast::Unicast) { DEFAULT_UNICAST_BIT } else { 0 };
+        let in_modifier = (class.port().get() as u32) << DEFAULT_PORT_SHIFT | unicast;
+        Self { op_modifier: 1, in_modifier, ..Self::new(Opcode::WRITE_MGM) }
+    }
+
+    /// Whether it is a WRITE_MGM whose input modifier is meant to name a default entry.
+    #[inline]
+    pub fn is_default_write(&self) -> bool {
+        self.opcode == Opcode::WRITE_MGM && self.op_modifier == 1
+    }
+
+    /// The default entry that the input modifier names, if it names one and sets no other bit.
+    pub fn default_class(&self) -> Option<FrameClass> {
+        let is_unicast = self.in_modifier & DEFAULT_UNICAST_BIT != 0;
+        let port = Port::new((self.in_modifier >> DEFAULT_PORT_SHIFT) as u8);
+        FrameClass::new(port, if is_unicast { Cast::Unicast } else { Cast::Multicast })
+            .filter(|&class| Self::default_write(class).in_modifier == self.in_modifier)
+    }
+
+    /// For an MGID_HASH, the protocol whose hash function the opcode modifier asks for.
+    #[inline]
+    pub fn hashed_protocol(&self) -> Protocol {
+        if self.op_modifier == 1 { Protocol::Ethernet } else { Protocol::InfiniBand }
     }
 }
 
@@ -159,6 +202,7 @@ impl CommandRegister {
     pub fn posting(command: &Command) -> Self {
         let control = GO_BIT
             | if command.by_event { EVENT_BIT } else { 0 }
+            | if command.toggle { TOGGLE_BIT } else { 0 }
             | u32::from(command.op_modifier & 0xf) << OP_MODIFIER_SHIFT
             | u32::from(command.opcode.0) & OPCODE_MASK;
         let mut bytes = [0; Self::SIZE];
@@ -199,6 +243,17 @@ impl CommandRegister {
         self.control() & GO_BIT != 0
     }
 
+    /// The toggle of the last command that a ConnectX took.
+    #[inline]
+    pub fn toggle(&self) -> bool {
+        Self::toggle_in(self.control())
+    }
+
+    #[inline]
+    pub(crate) fn toggle_in(control: u32) -> bool {
+        control & TOGGLE_BIT != 0
+    }
+
     /// The last command's status. It means something only while [`Self::go`] is false.
     #[inline]
     pub fn status(&self) -> Status {
@@ -217,6 +272,7 @@ impl CommandRegister {
             out_param: BigEndian::read_u64(&self.0[OUT_PARAM..]),
             token: BigEndian::read_u16(&self.0[TOKEN..]),
             by_event: control & EVENT_BIT != 0,
+            toggle: Self::toggle_in(control),
         }
     }
 

@@ -1,27 +1,37 @@
-//! One table entry. Source: `mgm_entry` and `mgmqp` in Mellanox's headers for Tavor and Arbel,
-//! and Linux's `struct mthca_mgm`, which serves Sinai too.
+//! One table entry, in either family's format. The two differ in how they mark members.
+//!
+//! Source for InfiniHost: `mgm_entry` and `mgmqp` in Mellanox's headers for Tavor and Arbel, and
+//! Linux's `struct mthca_mgm`. For ConnectX: Linux's `struct mlx4_mgm` and `mcg.c`.
 
 use zerocopy::big_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::{Gid, Index, Qpn};
+use crate::geometry::Geometry;
+use crate::ids::{Gid, Index, Qpn};
+use crate::key::{Key, Loopback, Protocol};
+use crate::model::Family;
 
 const LINK_SHIFT: u32 = 6;
 const SLOT_VALID: u32 = 1 << 31;
+const SLOT_NO_LOOPBACK: u32 = 1 << 30;
+const COUNT_MASK: u32 = 0xff_ffff;
+const PROTOCOL_SHIFT: u32 = 30;
 
 #[derive(Debug, PartialEq, Eq, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
 #[repr(C)]
 struct Header {
     /// Bits 31:6 are the absolute index of the next entry, or 0. Bits 5:0 are reserved.
     link: U32,
-    reserved: [U32; 3],
-    /// All zero in an unused entry.
+    /// ConnectX: bits 31:30 the protocol, bits 23:0 the number of members. InfiniHost: reserved.
+    count: U32,
+    reserved: [U32; 2],
     gid: [u8; 16],
 }
 
-const _: () = assert!(size_of::<Header>() == 0x20);
+const _: () = assert!(size_of::<Header>() == Geometry::HEADER_SIZE);
 
-/// One QP word: bit 31 valid, bits 30:24 reserved, bits 23:0 the QP number.
+/// One QP word. Bits 23:0 are the QP number. On an InfiniHost bit 31 marks the slot as valid, and on
+/// a ConnectX bit 30 keeps the QP's own packets from it. The other bits are reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(u32);
 
@@ -29,9 +39,27 @@ impl Slot {
     /// A cleared slot.
     pub const EMPTY: Self = Self(0);
 
-    /// The valid slot that holds a QP.
+    /// An InfiniHost's valid slot that holds a QP.
     pub const fn holding(qpn: Qpn) -> Self {
         Self(SLOT_VALID | qpn.get())
+    }
+
+    /// A ConnectX's slot that holds a QP. It is valid if the entry's count covers it.
+    pub const fn counted(qpn: Qpn, loopback: Loopback) -> Self {
+        Self(qpn.get() | if matches!(loopback, Loopback::Off) { SLOT_NO_LOOPBACK } else { 0 })
+    }
+
+    /// A member's slot in either format. An InfiniHost's has no place for `loopback`.
+    pub const fn of(family: Family, qpn: Qpn, loopback: Loopback) -> Self {
+        match family {
+            Family::InfiniHost => Self::holding(qpn),
+            Family::ConnectX => Self::counted(qpn, loopback),
+        }
+    }
+
+    /// The QP number, whether or not the slot is valid.
+    pub const fn qpn(self) -> Qpn {
+        Qpn::from_word(self.0)
     }
 
     /// A slot from its word.
@@ -44,7 +72,7 @@ impl Slot {
         self.0
     }
 
-    /// The QP, if the slot is valid.
+    /// The QP, if this is a valid slot of an InfiniHost.
     pub const fn member(self) -> Option<Qpn> {
         if self.0 & SLOT_VALID != 0 { Some(Qpn::from_word(self.0)) } else { None }
     }
@@ -54,16 +82,29 @@ impl Slot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
     bytes: &'a [u8],
+    family: Family,
 }
 
 impl<'a> Entry<'a> {
     /// The bytes in front of the first slot.
     pub const HEADER_SIZE: usize = size_of::<Header>();
 
-    /// Views the bytes, or gives `None` if they are too few for a header.
+    /// Views the bytes as an InfiniHost's entry, or gives `None` if they are too few for a header.
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        (bytes.len() >= Self::HEADER_SIZE).then_some(Self { bytes })
+        Self::of(Family::InfiniHost, bytes)
+    }
+
+    /// As [`Entry::new`], in either family's format.
+    #[inline]
+    pub fn of(family: Family, bytes: &'a [u8]) -> Option<Self> {
+        (bytes.len() >= Self::HEADER_SIZE).then_some(Self { bytes, family })
+    }
+
+    /// Whose format it is read in.
+    #[inline]
+    pub fn family(self) -> Family {
+        self.family
     }
 
     #[inline]
@@ -78,10 +119,45 @@ impl<'a> Entry<'a> {
         self.bytes
     }
 
-    /// The group, or [`Gid::ZERO`] in an unused entry.
+    /// The GID field. It is [`Gid::ZERO`] in an InfiniHost's unused entry.
     #[inline]
     pub fn gid(self) -> Gid {
         Gid::from_bytes(self.parts().0.gid)
+    }
+
+    /// The group that the entry is for, if it is in use.
+    #[inline]
+    pub fn key(self) -> Key {
+        Key::new(self.gid(), self.protocol())
+    }
+
+    /// Whether [`Entry::key`] is this one.
+    #[inline]
+    pub fn has_key(self, key: Key) -> bool {
+        self.parts().0.gid == key.gid().to_bytes() && self.protocol() == key.protocol()
+    }
+
+    #[inline]
+    fn protocol(self) -> Protocol {
+        let word = self.count_word().unwrap_or(0);
+        Protocol::from_code((word >> PROTOCOL_SHIFT) as u8)
+    }
+
+    #[inline]
+    fn count_word(self) -> Option<u32> {
+        (self.family == Family::ConnectX).then(|| self.parts().0.count.get())
+    }
+
+    /// The number of members that a ConnectX's entry claims. It may be more than the entry holds.
+    #[inline]
+    pub fn declared_count(self) -> Option<usize> {
+        self.count_word().map(|word| (word & COUNT_MASK) as usize)
+    }
+
+    /// Whether it holds no group: on an InfiniHost its GID is zero, and on a ConnectX its count.
+    #[inline]
+    pub fn is_unused(self) -> bool {
+        self.declared_count().map_or_else(|| self.parts().0.gid == [0; 16], |count| count == 0)
     }
 
     /// The next entry of the chain. Index 0 cannot be one, since it ends the chain.
@@ -97,10 +173,21 @@ impl<'a> Entry<'a> {
         self.parts().1.iter().map(|word| Slot(u32::from_be_bytes(*word)))
     }
 
-    /// The QPs in front of the first invalid slot. No source says whether a card looks further.
+    /// The QPs that get the group's packets. On an InfiniHost they are those in front of the first
+    /// invalid slot, and on a ConnectX as many as the count says and the entry holds.
     #[inline]
     pub fn members(self) -> impl Iterator<Item = Qpn> + Clone + 'a {
-        self.slots().map_while(Slot::member)
+        self.member_words().iter().map(|word| Qpn::from_word(u32::from_be_bytes(*word)))
+    }
+
+    /// The [`Entry::members`], each with whether it gets its own packets.
+    #[inline]
+    pub fn members_with_loopback(self) -> impl Iterator<Item = (Qpn, Loopback)> + Clone + 'a {
+        let blocking = if self.family == Family::ConnectX { SLOT_NO_LOOPBACK } else { 0 };
+        self.member_words().iter().map(move |word| {
+            let word = u32::from_be_bytes(*word);
+            (Qpn::from_word(word), if word & blocking == 0 { Loopback::On } else { Loopback::Off })
+        })
     }
 
     /// How many [`Entry::members`] there are.
@@ -112,7 +199,7 @@ impl<'a> Entry<'a> {
     /// Whether a QP is among the [`Entry::members`].
     #[inline]
     pub fn has_member(self, qpn: Qpn) -> bool {
-        let [wanted, mask] = [qpn, Qpn::MULTICAST].map(|it| as_stored(Slot::holding(it).0));
+        let [wanted, mask] = [qpn, Qpn::MULTICAST].map(|it| as_stored(it.get()));
         let matches = |word: &[u8; 4]| u32::from_ne_bytes(*word) & mask == wanted;
         self.member_words().iter().fold(false, |found, word| found | matches(word))
     }
@@ -121,6 +208,9 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn member_words(self) -> &'a [[u8; 4]] {
         let (words, valid) = (self.parts().1, as_stored(SLOT_VALID));
+        if let Some(count) = self.declared_count() {
+            return &words[..count.min(words.len())];
+        }
         // Groups can be long, so step in runs of eight first.
         let is_full = |run: &&[[u8; 4]; 8]| {
             run.iter().fold(valid, |all, word| all & u32::from_ne_bytes(*word)) != 0
@@ -132,9 +222,12 @@ impl<'a> Entry<'a> {
         &words[..count]
     }
 
-    /// The first QP in a valid slot behind an invalid one.
+    /// The first QP in a valid slot behind an invalid one. A ConnectX has no such thing.
     #[inline]
     pub fn member_behind_gap(self) -> Option<Qpn> {
+        if self.family == Family::ConnectX {
+            return None;
+        }
         let rest = &self.parts().1[self.member_count()..];
         // Almost always there is none, and a fold over whole words vectorises.
         let union = rest.iter().fold(0, |union, word| union | u32::from_ne_bytes(*word));
@@ -149,11 +242,19 @@ impl<'a> Entry<'a> {
         if !header.link.get().is_multiple_of(1 << LINK_SHIFT) {
             return Some(0);
         }
-        if let Some(word) = header.reserved.iter().position(|word| word.get() != 0) {
-            return Some(4 + 4 * word);
+        let (count_bits, slot_flag) = match self.family {
+            Family::InfiniHost => (0, SLOT_VALID),
+            Family::ConnectX => (u32::MAX << PROTOCOL_SHIFT | COUNT_MASK, SLOT_NO_LOOPBACK),
+        };
+        if header.count.get() & !count_bits != 0 {
+            return Some(4);
         }
-        let mut members = self.slots().zip(self.members());
-        let slot = members.position(|(slot, qpn)| slot != Slot::holding(qpn))?;
+        if let Some(word) = header.reserved.iter().position(|word| word.get() != 0) {
+            return Some(8 + 4 * word);
+        }
+        let reserved = as_stored(!(slot_flag | Qpn::MULTICAST.get()));
+        let mut words = self.member_words().iter();
+        let slot = words.position(|word| u32::from_ne_bytes(*word) & reserved != 0)?;
         Some(Self::HEADER_SIZE + 4 * slot)
     }
 }
@@ -167,13 +268,20 @@ const fn as_stored(word: u32) -> u32 {
 #[derive(Debug)]
 pub struct EntryMut<'a> {
     bytes: &'a mut [u8],
+    family: Family,
 }
 
 impl<'a> EntryMut<'a> {
-    /// Views the bytes, or gives `None` if they are too few for a header.
+    /// Views the bytes as an InfiniHost's entry, or gives `None` if they are too few for a header.
     #[inline]
     pub fn new(bytes: &'a mut [u8]) -> Option<Self> {
-        (bytes.len() >= Entry::HEADER_SIZE).then_some(Self { bytes })
+        Self::of(Family::InfiniHost, bytes)
+    }
+
+    /// As [`EntryMut::new`], in either family's format.
+    #[inline]
+    pub fn of(family: Family, bytes: &'a mut [u8]) -> Option<Self> {
+        (bytes.len() >= Entry::HEADER_SIZE).then_some(Self { bytes, family })
     }
 
     #[inline]
@@ -185,7 +293,7 @@ impl<'a> EntryMut<'a> {
     /// The entry as it now reads.
     #[inline]
     pub fn view(&self) -> Entry<'_> {
-        Entry { bytes: self.bytes }
+        Entry { bytes: self.bytes, family: self.family }
     }
 
     /// Zeroes every byte.
@@ -198,6 +306,50 @@ impl<'a> EntryMut<'a> {
     #[inline]
     pub fn set_gid(&mut self, gid: Gid) {
         self.parts().0.gid = gid.to_bytes();
+    }
+
+    /// Sets the GID and, on a ConnectX, the protocol.
+    #[inline]
+    pub fn set_key(&mut self, key: Key) {
+        self.set_gid(key.gid());
+        self.edit_count_word(COUNT_MASK, u32::from(key.protocol().code()) << PROTOCOL_SHIFT);
+    }
+
+    /// Sets a ConnectX's count of members, and keeps the protocol. An InfiniHost has no count.
+    #[inline]
+    pub fn set_count(&mut self, count: usize) {
+        self.edit_count_word(!COUNT_MASK, count as u32 & COUNT_MASK);
+    }
+
+    #[inline]
+    fn edit_count_word(&mut self, kept: u32, added: u32) {
+        if let Some(word) = self.view().count_word() {
+            self.parts().0.count.set(word & kept | added);
+        }
+    }
+
+    /// Adds a member behind the others.
+    ///
+    /// # Panics
+    /// If the entry is full.
+    #[inline]
+    pub fn push_member(&mut self, qpn: Qpn, loopback: Loopback) {
+        let count = self.view().member_count();
+        self.set_slot(count, Slot::of(self.family, qpn, loopback));
+        self.set_count(count + 1);
+    }
+
+    /// Removes the member in a slot, and moves the last member into its place.
+    ///
+    /// # Panics
+    /// If that slot holds no member.
+    #[inline]
+    pub fn swap_remove_member(&mut self, position: usize) {
+        let count = self.view().member_count();
+        let members = &mut self.parts().1[..count];
+        members[position] = members[count - 1];
+        members[count - 1] = [0; 4];
+        self.set_count(count - 1);
     }
 
     /// Sets the whole link word, clearing its reserved bits.

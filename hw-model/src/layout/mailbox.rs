@@ -1,25 +1,37 @@
 //! The mailboxes of INIT_HCA and QUERY_DEV_LIM. Source: `multicastparam` and `query_dev_lim` in
-//! Mellanox's headers, and Linux's `mthca_cmd.c`. Fields that the model does not use are opaque.
+//! Mellanox's headers, Linux's `mthca_cmd.c`, and for ConnectX mlx4's `fw.c`. Fields that the
+//! model does not use are opaque.
 
 use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::{Geometry, Model};
+use crate::geometry::Geometry;
+use crate::model::{Family, Model};
 
 /// The size and the alignment of a mailbox.
-pub const MAILBOX_SIZE: usize = 4096;
+pub const MAILBOX_SIZE: usize = Geometry::MAX_ENTRY_SIZE as usize;
+
+/// In the word at 0x14 of INIT_HCA: the firmware, not the driver, is to manage the table.
+const DEVICE_MANAGED: u32 = 1 << 6;
+/// In the word at 0xd8: unicast frames are looked up in the table too.
+const UNICAST_STEERING: u32 = 1 << 27;
+/// In the word at 0x40 of QUERY_DEV_CAP: the table can steer unicast and multicast frames.
+const ETHERNET_STEERING: u32 = 1 << 9 | 1 << 10;
 
 /// The input of INIT_HCA.
 #[derive(Clone, Debug, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
 #[repr(C)]
 pub struct InitHca {
-    other_tables: [u8; 0xc0],
+    before_flags: [u8; 0x14],
+    /// 0x14.
+    flags: U32,
+    other_tables: [u8; 0xa8],
     /// 0xc0: where the table lies in the card's address space, aligned to the entry size.
     mc_base: U64,
     reserved: [u8; 10],
     /// 0xd2.
     log_mc_entry_size: U16,
-    /// 0xd4, bits 16:0: the number of heads, not its logarithm.
+    /// 0xd4. InfiniHost: bits 16:0 are the number of heads. ConnectX: bits 4:0 are its log2.
     mc_hash_size: U32,
     /// 0xd8, bits 26:24 the hash function, of which only 0 is defined; bits 4:0 log2 of all entries.
     mc_table: U32,
@@ -31,27 +43,45 @@ const _: () = assert!(size_of::<InitHca>() == 0x200);
 impl InitHca {
     /// The mailbox that asks for a table.
     pub fn asking_for(geometry: Geometry) -> Self {
+        let (heads, steering) = match geometry.family() {
+            Family::InfiniHost => (geometry.heads(), 0),
+            Family::ConnectX => (geometry.heads().ilog2(), UNICAST_STEERING),
+        };
         Self {
             log_mc_entry_size: U16::new(geometry.entry_size().ilog2() as u16),
-            mc_hash_size: geometry.heads().into(),
-            mc_table: geometry.entries().ilog2().into(),
+            mc_hash_size: heads.into(),
+            mc_table: (geometry.entries().ilog2() | steering).into(),
             ..Self::new_zeroed()
         }
     }
 
-    /// The table asked for, or `None` if the parameters are not legal.
+    /// The table asked of an InfiniHost, or `None` if the parameters are not legal.
     pub fn geometry(&self) -> Option<Geometry> {
-        let entry_size = 1u32.checked_shl(self.log_mc_entry_size.get().into())?;
+        self.geometry_for(Family::InfiniHost)
+    }
+
+    /// The table asked of a card of this family, or `None` if the parameters are not legal.
+    pub fn geometry_for(&self, family: Family) -> Option<Geometry> {
+        let (log_size, hash_size) = (self.log_mc_entry_size.get(), self.mc_hash_size.get());
+        let (log_size, heads) = match family {
+            Family::InfiniHost => (log_size, hash_size & 0x1_ffff),
+            Family::ConnectX if self.flags.get() & DEVICE_MANAGED != 0 => return None,
+            Family::ConnectX => (log_size & 0x1f, 1 << (hash_size & 0x1f)),
+        };
+        let entry_size = 1u32.checked_shl(log_size.into())?;
         let entries = 1 << (self.mc_table.get() & 0x1f);
-        let geometry =
-            Geometry::new(entries, self.mc_hash_size.get() & 0x1_ffff, entry_size).ok()?;
+        let geometry = Geometry::new(entries, heads, entry_size).ok()?.with_family(family);
         let hash_function = self.mc_table.get() >> 24 & 0x7;
         let aligned = self.mc_base.get().is_multiple_of(entry_size.into());
         (hash_function == 0 && aligned).then_some(geometry)
     }
+
+    pub(crate) fn steers_unicast(&self) -> bool {
+        self.mc_table.get() & UNICAST_STEERING != 0
+    }
 }
 
-/// The output of QUERY_DEV_LIM.
+/// The output of QUERY_DEV_LIM, which a ConnectX calls QUERY_DEV_CAP.
 #[derive(Clone, Debug, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
 #[repr(C)]
 pub struct DeviceLimits {
@@ -83,7 +113,8 @@ pub struct DeviceLimits {
     gids_and_rates: [u8; 7],
     /// 0x3f, bits 3:0.
     log_pkeys: u8,
-    before_flags: [u8; 4],
+    /// 0x40, on a ConnectX.
+    extended_flags: U32,
     /// 0x44: bit 21 is UD multicast.
     flags: U32,
     /// 0x48, bits 7:4.
@@ -128,6 +159,13 @@ impl DeviceLimits {
             log_max_groups: Geometry::MAX_ENTRIES.ilog2() as u8,
             ..Self::new_zeroed()
         }
+    }
+
+    /// What a card answers. A ConnectX offers Ethernet steering through the table, and no
+    /// device-managed steering.
+    pub fn of_model(model: Model) -> Self {
+        let steering = if model == Model::ConnectX { ETHERNET_STEERING } else { 0 };
+        Self { extended_flags: steering.into(), ..Self::of_card_with(model.ports()) }
     }
 
     pub(crate) const LOG_MAX_RING_ENTRIES: u8 = 22;

@@ -4,7 +4,7 @@
 use zerocopy::big_endian::{U16, U32};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::{Gid, Lid, PKey, QKey, Qpn};
+use crate::ids::{Gid, Lid, PKey, QKey, Qpn};
 
 /// Local route header.
 #[derive(FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
