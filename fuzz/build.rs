@@ -1,4 +1,4 @@
-//! Links in `hooks.c`, and links `c_driver` so that libFuzzer hears from the driver that it loads.
+//! Links in `hooks.c`, and links `c_driver` so that a driver that it loads can call libFuzzer.
 
 const COMPARISON_HOOKS: [&str; 9] = [
     "cmp1",
@@ -22,13 +22,15 @@ fn main() {
     for object in hooks.file("src/hooks.c").inherit_rustflags(false).compile_intermediates() {
         println!("cargo::rustc-link-arg-bins={}", object.display());
     }
-    // Not `-rdynamic`, which would keep dead code, whose counters libFuzzer scans for each input.
+    // `-rdynamic` would export these too, but it keeps dead code. That slows every input, since
+    // libFuzzer scans the coverage counters of all code.
     for symbols in ["__asan_*", "__sancov_*", "__sanitizer_*"] {
         link_c_driver_with(format_args!("-Wl,--export-dynamic-symbol={symbols}"));
     }
 
-    // Tracing mgm's own comparisons takes half of the time, and crowds the driver's out of
-    // libFuzzer's table. Wrapping diverts only the calls that are linked in, so not the driver's.
+    // libFuzzer records the operands of comparisons. Those of mgm's own code would take half of the
+    // time, and push the driver's out of the record, so they go to an empty function. The driver is
+    // loaded after linking, and still reaches the real hooks.
     for hook in COMPARISON_HOOKS.map(|hook| format!("__sanitizer_cov_trace_{hook}")) {
         link_c_driver_with(format_args!(
             "-Wl,--undefined={hook},--wrap={hook},--defsym=__wrap_{hook}=mgm_untraced"

@@ -4,16 +4,21 @@ use std::time::Duration;
 
 use libfuzzer_sys::Corpus;
 use mgm_emu::unstable::{Flavour, Input};
+use rustix::time::{ClockId, clock_gettime};
 
-use crate::lane::Lane;
-use crate::shelf::Shelf;
-use crate::{Result, Settings, cpu_time, last_words};
+use crate::driver::DriverUnderTest;
+use crate::error::Result;
+use crate::findings::FindingsFolder;
+use crate::mutator::Mutator;
+use crate::sanitizer;
+use crate::settings::Settings;
 
 /// The state of one fuzzing process. It prints its totals when it is dropped.
 pub struct Campaign {
     settings: Settings,
-    lanes: Vec<Lane>,
-    shelf: Option<Shelf>,
+    drivers: Vec<DriverUnderTest>,
+    findings: Option<FindingsFolder>,
+    pub(crate) mutator: Mutator,
     input: Input,
     executions: u64,
     started: Duration,
@@ -23,7 +28,7 @@ impl Campaign {
     /// On the drivers that are written in Rust.
     pub fn on_reference(settings: Settings) -> Result<Self> {
         Self::new(
-            Lane::reference(&settings.allowed),
+            DriverUnderTest::reference(&settings.allowed),
             Settings { faults: true, baseline: None, ..settings },
         )
     }
@@ -33,42 +38,44 @@ impl Campaign {
         let address_sanitizer = env!("SANITIZERS").contains("address");
         let flavour =
             if cfg!(fuzzing) { Flavour::Fuzzing { address_sanitizer } } else { Flavour::Checking };
-        last_words::listen(settings.findings.clone());
-        Self::new(Lane::compiled(&settings, &flavour)?, settings)
+        sanitizer::install_callback(settings.findings.clone());
+        Self::new(DriverUnderTest::compiled(&settings, &flavour)?, settings)
     }
 
-    fn new(lanes: Vec<Lane>, settings: Settings) -> Result<Self> {
-        let shelf = settings.findings.clone().map(Shelf::open).transpose()?;
+    fn new(drivers: Vec<DriverUnderTest>, settings: Settings) -> Result<Self> {
+        let findings = settings.findings.clone().map(FindingsFolder::open).transpose()?;
         Ok(Self {
             settings,
-            lanes,
-            shelf,
+            drivers,
+            findings,
+            mutator: Mutator::default(),
             input: Input::default(),
             executions: 0,
             started: cpu_time(),
         })
     }
 
-    /// An error is the report of a finding that ends the run. A failing input never joins the
-    /// corpus, where it would only breed more of its kind.
+    /// Runs one input. An error is the report of a finding, and ends the campaign.
+    ///
+    /// A failing input is kept out of the corpus, since most of its mutations would fail alike.
     pub fn run(&mut self, bytes: &[u8]) -> Result<Corpus> {
         let input = &mut self.input;
         input.decode(bytes);
-        // Skipping only the faults would make the same bytes mean two scenarios.
+        // The whole input is skipped: without its faults, the bytes would mean another scenario.
         if !self.settings.faults && input.has_faults() {
             return Ok(Corpus::Reject);
         }
-        let Some(lane) = self.lanes.iter_mut().find(|lane| lane.accepts(input)) else {
+        let Some(driver) = self.drivers.iter_mut().find(|driver| driver.accepts(input)) else {
             return Ok(Corpus::Reject);
         };
         self.executions += 1;
-        let Some(rule) = lane.run(input) else { return Ok(Corpus::Keep) };
-        if lane.baseline_fails(input) {
+        let Some(rule) = driver.run(input) else { return Ok(Corpus::Keep) };
+        if driver.baseline_fails(input) {
             return Ok(Corpus::Reject);
         }
-        let mut shrink = || lane.shrink(input, &self.settings.allowed);
-        if let Some(shelf) = &mut self.shelf {
-            shelf.offer(rule, bytes, shrink)?;
+        let mut shrink = || driver.shrink(input, &self.settings.allowed);
+        if let Some(findings) = &mut self.findings {
+            findings.save_if_new(rule, bytes, shrink)?;
         } else if let Some(counterexample) = shrink() {
             let text = counterexample.text();
             return Err(format!("{counterexample}\n\nAs a file for `mgm run`:\n\n{text}").into());
@@ -87,13 +94,18 @@ impl Campaign {
     }
 }
 
+/// The CPU time of this process, which does not grow when the machine is busy.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
 impl Drop for Campaign {
     fn drop(&mut self) {
         // The parent of forked jobs runs nothing itself.
         if self.executions == 0 {
             return;
         }
-        let operations: u64 = self.lanes.iter().map(Lane::operations).sum();
+        let operations: u64 = self.drivers.iter().map(DriverUnderTest::operations).sum();
         let (executions, seconds) = (self.executions, self.cpu_time().as_secs_f64());
         eprintln!(
             "mgm: {seconds:.3} s of CPU time, {operations} operations ({:.0}/s), {executions} executions ({:.0}/s)",

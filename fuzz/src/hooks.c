@@ -1,11 +1,12 @@
-/* What has to be C, since in Rust it would be instrumented too. */
+/* These are in C because cargo-fuzz instruments all Rust code, and they must not be instrumented. */
 
 /* Stands in for libFuzzer's comparison hooks; see build.rs. */
 void mgm_untraced(void) {}
 
 /*
- * The usual 256 MB of freed memory take minutes to pile up, and look like a leak. A driver is loaded
- * more than once, which is no breach of the one-definition rule. ASAN_OPTIONS overrides both.
+ * AddressSanitizer holds back 256 MB of freed memory by default, and that slow growth looks like a
+ * leak. It would also report a driver's globals as defined twice, since we load it twice on purpose.
+ * ASAN_OPTIONS overrides both settings.
  */
 const char *__asan_default_options(void)
 {

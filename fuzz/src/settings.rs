@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mgm_emu::Rule;
 
-use crate::Result;
+use crate::error::Result;
 
 /// None of these changes what an input means, only which inputs run and which findings count.
 pub struct Settings {

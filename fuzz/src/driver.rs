@@ -1,27 +1,28 @@
-//! One driver, ready for the inputs that suit it.
+//! A driver that is being fuzzed, with its baseline.
 
 use mgm_emu::unstable::{BuildOptions, Built, DriverSource, Flavour, Input, Interpreter, triage};
 use mgm_emu::{Counterexample, Driver, Hardened, Mthca, Rule};
 
-use crate::{Result, Settings};
+use crate::error::Result;
+use crate::settings::Settings;
 
 /// Linux's entry size, and the one that it had until 2.6.23, at which a group fills sooner.
 const ENTRY_SIZES: [u32; 2] = [256, 64];
 
-/// Two instances of a driver: one in the interpreter, and one to shrink with.
-struct Instances {
+/// A driver, loaded twice: the interpreter owns one copy, so shrinking needs another.
+struct LoadedDriver {
     interpreter: Interpreter<Box<dyn Driver>>,
-    spare: Box<dyn Driver>,
+    for_shrinking: Box<dyn Driver>,
     /// The one entry size that it works with, if it has one.
     entry_size: Option<u32>,
     /// Kept for the sanitizer, which reads the library's file to name source lines.
     _built: Option<Built>,
 }
 
-impl Instances {
+impl LoadedDriver {
     fn of<D: Driver + Default + 'static>(allowed: &[&'static Rule]) -> Self {
         let interpreter = Interpreter::new(Box::new(D::default()) as _, allowed);
-        Self { interpreter, spare: Box::new(D::default()), entry_size: None, _built: None }
+        Self { interpreter, for_shrinking: Box::new(D::default()), entry_size: None, _built: None }
     }
 
     fn compile(
@@ -37,45 +38,47 @@ impl Instances {
             flavour: flavour.clone(),
         };
         let built = source.build(&options).map_err(|error| error.in_full())?;
-        let (driver, spare) = (built.load()?, built.load()?);
+        let (driver, for_shrinking) = (built.load()?, built.load()?);
         Ok(Self {
             entry_size: driver.entry_size(),
             interpreter: Interpreter::new(Box::new(driver), &settings.allowed),
-            spare: Box::new(spare),
+            for_shrinking: Box::new(for_shrinking),
             _built: matches!(flavour, Flavour::Fuzzing { address_sanitizer: true })
                 .then_some(built),
         })
     }
 }
 
-pub struct Lane {
-    driver: Instances,
-    baseline: Option<Instances>,
+/// One build of a driver. A campaign gives each input to the first build that accepts it.
+pub struct DriverUnderTest {
+    driver: LoadedDriver,
+    baseline: Option<LoadedDriver>,
+    /// Whether the driver can be expected to cope with an input.
     suits: fn(&Input) -> bool,
 }
 
-impl Lane {
+impl DriverUnderTest {
     /// Linux's driver is known to go wrong under faults, so those go to the hardened one.
     pub fn reference(allowed: &[&'static Rule]) -> Vec<Self> {
-        let lane = |driver, suits| Self { driver, baseline: None, suits };
+        let build = |driver, suits| Self { driver, baseline: None, suits };
         vec![
-            lane(
-                Instances::of::<Mthca>(allowed),
+            build(
+                LoadedDriver::of::<Mthca>(allowed),
                 (|input| !input.has_faults()) as fn(&Input) -> bool,
             ),
-            lane(Instances::of::<Hardened>(allowed), |_| true),
+            build(LoadedDriver::of::<Hardened>(allowed), |_| true),
         ]
     }
 
-    /// A lane for the driver's own entry size, and for a kernel driver one for each usual size.
+    /// A build for the driver's own entry size, and for a kernel driver one for each usual size.
     pub fn compiled(settings: &Settings, flavour: &Flavour) -> Result<Vec<Self>> {
         let source = DriverSource::open(&settings.driver)?;
         let baseline = settings.baseline.as_deref().map(DriverSource::open).transpose()?;
-        let lane = |entry_size| -> Result<Self> {
-            let driver = Instances::compile(&source, settings, flavour, entry_size)?;
+        let build = |entry_size| -> Result<Self> {
+            let driver = LoadedDriver::compile(&source, settings, flavour, entry_size)?;
             // The baseline runs only on inputs that fail, and must not guide the fuzzer.
             let compile =
-                |it| Instances::compile(it, settings, &Flavour::Checking, driver.entry_size);
+                |it| LoadedDriver::compile(it, settings, &Flavour::Checking, driver.entry_size);
             let baseline = baseline.as_ref().map(compile).transpose()?;
             // Linux splits its table in half, so a driver may rely on that.
             Ok(Self {
@@ -84,14 +87,14 @@ impl Lane {
                 suits: |input| input.geometry.heads() * 2 == input.geometry.entries(),
             })
         };
-        let mut lanes = vec![lane(None)?];
+        let mut drivers = vec![build(None)?];
         if matches!(source, DriverSource::Kernel { .. }) {
-            let own = lanes[0].driver.entry_size;
+            let own = drivers[0].driver.entry_size;
             for size in ENTRY_SIZES.map(Some).into_iter().filter(|&size| size != own) {
-                lanes.push(lane(size)?);
+                drivers.push(build(size)?);
             }
         }
-        Ok(lanes)
+        Ok(drivers)
     }
 
     pub fn accepts(&self, input: &Input) -> bool {
@@ -109,8 +112,8 @@ impl Lane {
     }
 
     pub fn shrink(&mut self, input: &Input, allowed: &[&'static Rule]) -> Option<Counterexample> {
-        let baseline = self.baseline.as_mut().map(|baseline| &mut baseline.spare as _);
-        triage(&mut self.driver.spare, baseline, input.to_scenario(), allowed, true)
+        let baseline = self.baseline.as_mut().map(|baseline| &mut baseline.for_shrinking as _);
+        triage(&mut self.driver.for_shrinking, baseline, input.to_scenario(), allowed, true)
     }
 
     pub fn operations(&self) -> u64 {
