@@ -111,8 +111,38 @@ fn each_opcode_keeps_its_meaning() {
     assert_means(&five_faults, &format!("device tavor entries=8{}", "\nfail 1".repeat(4)));
 }
 
+fn marked(body: &[u8]) -> Vec<u8> {
+    [b"mgm-fuzz/2", body].concat()
+}
+
+#[test]
+fn after_the_mark_reserved_opcodes_are_any_fault() {
+    let kinds = ["2", "2 late", "2 lost", "alloc 2", "wait 2", "2", "2 lost", "2 lost"];
+    for (kind, text) in (0..).zip(kinds) {
+        for opcode in 0xe2..=0xe6 {
+            let bytes = marked(&[0x02, opcode, 1, kind, opcode, 1, 0xf8 | kind]);
+            assert_means(&bytes, &format!("device entries=8\nfail {text}\nfail {text} onward"));
+        }
+        let bytes = marked(&[0x02, 0xd4, 0, 0xe7, 1, kind]);
+        assert_means(&bytes, &format!("device entries=8\nfail init {text}\naudit"));
+        assert!(decoded(&bytes).has_faults());
+    }
+}
+
+#[test]
+fn a_seed_is_marked_only_if_it_needs_to_be() {
+    let is_marked = |text: &str| encode(&text.parse().unwrap()).0.starts_with(b"mgm-fuzz/2");
+    assert!(!is_marked("fail 1\nfail 2 late\nfail alloc 1\nattach 8 ff12::1\naudit"));
+    assert!(
+        ["fail 1 lost", "fail 1 onward", "fail wait 1", "fail init 1"].into_iter().all(is_marked)
+    );
+}
+
+/// Of either version. Opcodes from 0xd4 up, faults among them, come more often than by chance.
 fn inputs() -> impl Strategy<Value = Vec<u8>> {
-    prop::collection::vec(any::<u8>(), 0..160)
+    let byte = prop_oneof![4 => any::<u8>(), 1 => 0xd4..=0xff_u8];
+    (any::<bool>(), prop::collection::vec(byte, 0..160))
+        .prop_map(|(is_marked, body)| if is_marked { marked(&body) } else { body })
 }
 
 proptest! {
@@ -128,6 +158,13 @@ proptest! {
         let scenario = decoded(&bytes).to_scenario();
         let (again, left_out) = encode(&scenario.to_string().parse().unwrap());
         prop_assert_eq!((decoded(&again).to_scenario(), left_out), (scenario, 0));
+    }
+
+    #[test]
+    fn the_hardened_driver_passes_any_input(bytes in inputs()) {
+        let input = decoded(&bytes);
+        let rule = Interpreter::new(Hardened::default(), &[]).run(&input);
+        prop_assert_eq!(rule, None, "\n{}", input.to_scenario());
     }
 
     #[test]

@@ -1,10 +1,14 @@
 //! The fuzzers' interpreter: bytes as a scenario, run under the judge.
 
+mod decode;
+mod encode;
 mod format;
 
 use mgm_hw_model::Model;
 
-pub use self::format::{Input, encode};
+pub use self::decode::Input;
+pub use self::encode::encode;
+pub use self::format::MARK;
 use super::bench::{Bench, Subject};
 use super::shrink::{Goal, shrink};
 use super::{Counterexample, Standing, explain};
@@ -31,7 +35,11 @@ impl<D: Driver> Interpreter<D> {
 
     /// Gives the first rule that the input breaks at error level.
     pub fn run(&mut self, input: &Input) -> Option<&'static str> {
-        self.runner.start(input.geometry, input.pins.iter().copied());
+        self.runner.start_with_faults(
+            input.geometry,
+            input.pins.iter().copied(),
+            &input.init_faults,
+        );
         for statement in &input.statements {
             self.operations += match self.runner.execute(0, statement) {
                 Step::Returned(_) => 1,
