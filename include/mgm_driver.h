@@ -17,8 +17,9 @@ extern __attribute__((visibility("default"))) const struct mgm_driver mgm_driver
 }
 #endif
 
-// The version of this interface. Later versions only add fields at the ends of the structs.
-#define MGM_ABI_VERSION 1
+// The version of this interface. Later versions only add fields at the ends of the structs, so a
+// driver that was built for an earlier one still loads.
+#define MGM_ABI_VERSION 2
 
 // A command's result when it did not complete in time. It may have taken effect.
 #define MGM_TIMEOUT -1
@@ -26,9 +27,34 @@ extern __attribute__((visibility("default"))) const struct mgm_driver mgm_driver
 // For `max_overflow_entries`: the driver uses no AMGM entry at all.
 #define MGM_NO_OVERFLOW 4294967295
 
+// For `model`: InfiniHost, MT23108.
+#define MGM_MODEL_TAVOR 0
+
+// For `model`: InfiniHost III Ex, MT25208.
+#define MGM_MODEL_ARBEL 1
+
+// For `model`: InfiniHost III Lx, MT25204.
+#define MGM_MODEL_SINAI 2
+
+// For `model`: ConnectX, with two ports and B0 steering.
+#define MGM_MODEL_CONNECTX 3
+
+// For `family`: the driver is for Tavor, Arbel and Sinai.
+#define MGM_FAMILY_INFINIHOST 0
+
+// For `family`: the driver is for ConnectX.
+#define MGM_FAMILY_CONNECTX 1
+
+// For `protocol`, as a ConnectX's entry has it: the 16 bytes are a GID.
+#define MGM_PROTOCOL_INFINIBAND 0
+
+// For `protocol`: byte 5 is the port, byte 7 is 2 for a unicast address, and the last six bytes
+// are the MAC.
+#define MGM_PROTOCOL_ETHERNET 1
+
 // The card, as a driver reaches it. The pointer stays the same from `init` to `cleanup`.
 //
-// The three commands return 0, a positive firmware status, or `MGM_TIMEOUT`. `file` and `line`
+// The commands return 0, a positive firmware status, or `MGM_TIMEOUT`. `file` and `line`
 // say where a call comes from, for reports: pass `MGM_HERE`. When the host stops a driver, the
 // function that it called does not return.
 struct mgm_bus {
@@ -54,6 +80,13 @@ struct mgm_bus {
   void (*log)(const struct mgm_bus *bus, const char *text);
   // Reports a broken rule by its id, such as "driver-bug". An error stops the driver.
   void (*report)(const struct mgm_bus *bus, const char *rule, const char *message);
+  // Since version 2: which card this is, as one of `MGM_MODEL_*`.
+  uint32_t model;
+  // Since version 2: MGID_HASH with opcode modifier 1, which a ConnectX has for Ethernet keys.
+  int (*ethernet_hash)(const struct mgm_bus *bus, const uint8_t *gid, uint16_t *bucket, const char *file, int line);
+  // Since version 2: WRITE_MGM with opcode modifier 1, to a default entry of a ConnectX.
+  // `which` is the command's input modifier: `port << 16 | is_unicast << 1`.
+  int (*write_default)(const struct mgm_bus *bus, uint32_t which, const void *entry, const char *file, int line);
 };
 
 // An attach or a detach of the 16 bytes at `gid`. It returns 0, or any error number.
@@ -77,6 +110,18 @@ struct mgm_driver {
   mgm_call detach;
   // Frees what the driver holds. It may be NULL, and is not called after a crash.
   void (*cleanup)(const struct mgm_bus *bus);
+  // Since version 2: not 0 for a GID that the driver turns down on purpose, such as one with a
+  // reserved scope. It may be NULL. IPoIB's groups, under ff12:401b::/32, cannot be declined.
+  int (*refuses)(const uint8_t *gid);
+  // Since version 2: one of `MGM_FAMILY_*`. A driver for ConnectX has the three functions below
+  // in place of `attach` and `detach`.
+  uint32_t family;
+  // Makes a QP receive the 16 bytes at `gid` under a protocol, one of `MGM_PROTOCOL_*`.
+  int (*attach_key)(const struct mgm_bus *bus, uint32_t qpn, const uint8_t *gid, uint32_t protocol, int block_loopback);
+  // Undoes `attach_key`.
+  int (*detach_key)(const struct mgm_bus *bus, uint32_t qpn, const uint8_t *gid, uint32_t protocol);
+  // Starts or ends a QP's promiscuous mode for a port's multicast or unicast frames.
+  int (*set_promiscuous)(const struct mgm_bus *bus, uint32_t qpn, uint8_t port, int is_unicast, int on);
 };
 
 #endif /* MGM_DRIVER_H */

@@ -1,5 +1,5 @@
-//! An emulator of the multicast group (MGM) table in Mellanox InfiniHost cards, with a reference
-//! driver and a judge.
+//! An emulator of the multicast group (MGM) table in Mellanox InfiniHost and ConnectX cards, with
+//! drivers of its own and a judge.
 //!
 //! Two QPs attach to one group, and both receive:
 //!
@@ -64,10 +64,12 @@ mod cli;
 struct Manual;
 
 pub use check::{Check, CheckReport, Counterexample, Standing};
-pub use driver::{Bus, CommandError, Driver, Hardened, Limits, Mailbox, Mthca};
+pub use driver::{Bus, CommandError, ConnectXDriver, Driver, Hardened, Limits, Mailbox, Mthca};
 pub use host::{CallError, Datagram, Host, PinError, Receives};
 pub use mgm_hw_model as hw;
-pub use mgm_hw_model::{Fault, Geometry, Gid, Index, Lid, Qpn};
+pub use mgm_hw_model::{
+    Cast, Family, Fault, FrameClass, Geometry, Gid, Index, Key, Lid, Loopback, Mac, Port, Qpn,
+};
 pub use report::{Finding, Rule, Severity};
 pub use scenario::Scenario;
 pub use text::{Errno, InputError, Located};

@@ -57,10 +57,10 @@ fn public_names(path: &str) -> String {
 fn the_public_names_are_these() {
     assert_eq!(
         public_names("src/lib.rs"),
-        "Bus CallError Check CheckReport CommandError \
-         Counterexample Datagram Driver Errno Fault Finding Geometry Gid \
-         Hardened Host Index InputError Lid Limits Located Mailbox Mthca PinError Qpn \
-         Receives Rule Scenario Severity Standing hw unstable"
+        "Bus CallError Cast Check CheckReport CommandError ConnectXDriver Counterexample Datagram \
+         Driver Errno Family Fault Finding FrameClass Geometry Gid Hardened Host Index InputError \
+         Key Lid Limits Located Loopback Mac Mailbox Mthca PinError Port Qpn Receives Rule \
+         Scenario Severity Standing hw unstable"
     );
     assert_eq!(
         public_names("hw-model/src/lib.rs"),

@@ -47,6 +47,9 @@ impl Context {
             free,
             log,
             report,
+            model: 0,
+            ethernet_hash,
+            write_default,
         };
         let (heap, file_names) = Default::default();
         Self { public, in_host: 0, bus: ptr::null_mut(), staging: None, heap, file_names }
@@ -156,10 +159,33 @@ unsafe extern "C" fn mgid_hash(
     line: c_int,
 ) -> c_int {
     // SAFETY: the interface's contract; see the module's comment for a driver that breaks it.
+    unsafe { hash(public, TableCommand::Hash, gid, bucket, origin(public, file, line)) }
+}
+
+unsafe extern "C" fn ethernet_hash(
+    public: *const MgmBus,
+    gid: *const u8,
+    bucket: *mut u16,
+    file: *const c_char,
+    line: c_int,
+) -> c_int {
+    // SAFETY: as in `mgid_hash`.
+    unsafe { hash(public, TableCommand::EthernetHash, gid, bucket, origin(public, file, line)) }
+}
+
+#[inline(always)]
+unsafe fn hash(
+    public: *const MgmBus,
+    command: TableCommand,
+    gid: *const u8,
+    bucket: *mut u16,
+    origin: Origin,
+) -> c_int {
+    // SAFETY: as in `mgid_hash`.
     unsafe {
-        let (origin, staging) = (origin(public, file, line), staging(public));
+        let staging = staging(public);
         copy(staging.cast(), gid.cast(), staging.len().min(16));
-        let result = in_host(public, |context, bus| context.issue(bus, TableCommand::Hash, origin));
+        let result = in_host(public, |context, bus| context.issue(bus, command, origin));
         result.map(|hash| copy(bucket.cast(), (&raw const hash).cast(), 2)).err().unwrap_or(0)
     }
 }
@@ -191,8 +217,30 @@ unsafe extern "C" fn write_mgm(
 ) -> c_int {
     let command = TableCommand::Write(Index::new(index));
     // SAFETY: as in `mgid_hash`.
+    unsafe { write(public, command, entry, origin(public, file, line)) }
+}
+
+unsafe extern "C" fn write_default(
+    public: *const MgmBus,
+    which: u32,
+    entry: *const c_void,
+    file: *const c_char,
+    line: c_int,
+) -> c_int {
+    // SAFETY: as in `mgid_hash`.
+    unsafe { write(public, TableCommand::WriteDefault(which), entry, origin(public, file, line)) }
+}
+
+#[inline(always)]
+unsafe fn write(
+    public: *const MgmBus,
+    command: TableCommand,
+    entry: *const c_void,
+    origin: Origin,
+) -> c_int {
+    // SAFETY: as in `mgid_hash`.
     unsafe {
-        let (origin, staging) = (origin(public, file, line), staging(public));
+        let staging = staging(public);
         copy(staging.cast(), entry, staging.len());
         in_host(public, |context, bus| context.issue(bus, command, origin)).err().unwrap_or(0)
     }

@@ -6,10 +6,10 @@ use std::hash::{BuildHasher, Hash};
 use std::path::Path;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use mgm_hw_model::{Geometry, Gid, Lid, Qpn};
+use mgm_hw_model::{Cast, Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Model, Qpn};
 use rustc_hash::FxBuildHasher;
 
-use super::abi::{MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmCall, MgmDriver};
+use super::abi::{self, MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmCall, MgmDriver};
 use super::callbacks::{Context, report_leak};
 use super::guard::{Abort, guarded, signal_name};
 use super::statics::Statics;
@@ -43,19 +43,9 @@ impl CDriver {
             let last_words = library.get::<*const c_char>(b"mgm_last_words").ok().map(|it| *it);
             (library, driver, last_words)
         };
-        // SAFETY: every version of the struct starts with its version.
-        let version = unsafe { driver.cast::<u32>().read() };
-        if version != MGM_ABI_VERSION {
-            let reason = format!("its abi_version is {version}, and ours is {MGM_ABI_VERSION}");
-            return Err(BuildError::Unusable(reason));
-        }
-        // SAFETY: the version says that this is its layout.
-        let entry_points = unsafe { *driver };
-        let MgmDriver { init: Some(_), attach: Some(_), detach: Some(_), entry_size, .. } =
-            entry_points
-        else {
-            return Err(BuildError::Unusable("it lacks one of init, attach and detach".into()));
-        };
+        // SAFETY: the symbol is a driver of some version.
+        let entry_points = unsafe { read_entry_points(driver) }.map_err(BuildError::Unusable)?;
+        let entry_size = entry_points.entry_size;
         Geometry::with_defaults(None, None, (entry_size != 0).then_some(entry_size))
             .map_err(|error| BuildError::Unusable(format!("it asks for {error}")))?;
 
@@ -148,9 +138,58 @@ impl CDriver {
     }
 }
 
+/// Copies as many fields as the driver's version has, and checks that none is missing.
+///
+/// # Safety
+/// `driver` must point to a `struct mgm_driver` of the version that it starts with.
+unsafe fn read_entry_points(driver: *const MgmDriver) -> Result<MgmDriver, String> {
+    // SAFETY: every version of the struct starts with its version.
+    let size = match unsafe { driver.cast::<u32>().read() } {
+        1 => std::mem::offset_of!(MgmDriver, refuses),
+        MGM_ABI_VERSION => size_of::<MgmDriver>(),
+        other => return Err(format!("its abi_version is {other}, and ours is {MGM_ABI_VERSION}")),
+    };
+    // SAFETY: the version says that it has this many bytes, and zero is valid for every field.
+    let read = unsafe {
+        let mut read: MgmDriver = std::mem::zeroed();
+        (&raw mut read).cast::<u8>().copy_from(driver.cast(), size);
+        read
+    };
+    match (read.family, read) {
+        (
+            abi::MGM_FAMILY_INFINIHOST,
+            MgmDriver { init: Some(_), attach: Some(_), detach: Some(_), .. },
+        )
+        | (
+            abi::MGM_FAMILY_CONNECTX,
+            MgmDriver {
+                init: Some(_),
+                attach_key: Some(_),
+                detach_key: Some(_),
+                set_promiscuous: Some(_),
+                ..
+            },
+        ) => Ok(read),
+        (abi::MGM_FAMILY_INFINIHOST, _) => Err("it lacks one of init, attach and detach".into()),
+        (abi::MGM_FAMILY_CONNECTX, _) => {
+            Err("it lacks one of init, attach_key, detach_key and set_promiscuous".into())
+        }
+        (other, _) => Err(format!("its family is {other}, which is no MGM_FAMILY_ value")),
+    }
+}
+
+fn model_number(model: Model) -> u32 {
+    match model {
+        Model::Arbel => abi::MGM_MODEL_ARBEL,
+        Model::Sinai => abi::MGM_MODEL_SINAI,
+        Model::ConnectX => abi::MGM_MODEL_CONNECTX,
+        _ => abi::MGM_MODEL_TAVOR,
+    }
+}
+
 fn whereabouts(bus: &Bus) -> String {
     match bus.caller.journal.records().last() {
-        Some(record) => format!(", after {} at {}", record.opcode, record.origin),
+        Some(record) => format!(", after {} at {}", record.name(), record.origin),
         None => ", before any command".to_owned(),
     }
 }
@@ -167,6 +206,7 @@ impl Driver for CDriver {
         context.public.entries = geometry.entries();
         context.public.heads = geometry.heads();
         context.public.entry_size = geometry.entry_size() as u32;
+        context.public.model = model_number(bus.model());
         // SAFETY: the library is loaded, and no call is running.
         unsafe { self.statics.restore() };
 
@@ -174,7 +214,11 @@ impl Driver for CDriver {
         let init = self.entry_points.init;
         // SAFETY: the argument is as the interface promises.
         let start = |public| init.map_or(0, |init| unsafe { init(public) });
-        let result = self.enter(bus, |bus| (geometry, bus.faults.digest()), start);
+        let result = self.enter(
+            bus,
+            |bus| (geometry, model_number(bus.model()), bus.faults.digest()),
+            start,
+        );
         if result.is_err() && bus.faults.has_struck() && !bus.is_stopped() {
             self.report_what_is_held(bus);
         }
@@ -187,6 +231,65 @@ impl Driver for CDriver {
 
     fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
         self.call(bus, self.entry_points.detach, Call { verb: Verb::Detach, qpn, group, lid })
+    }
+
+    fn attach_key(
+        &mut self,
+        bus: &mut Bus,
+        qpn: Qpn,
+        key: Key,
+        loopback: Loopback,
+    ) -> Result<(), Errno> {
+        let attach = self.entry_points.attach_key.ok_or(Errno::EOPNOTSUPP)?;
+        let (gid, protocol) = (key.gid().to_bytes(), key.protocol().code().into());
+        let request =
+            |bus: &Bus| (qpn, key, loopback, bus.card.bucket_of(key), bus.faults.digest());
+        let block = (loopback == Loopback::Off).into();
+        // SAFETY: the arguments are as the interface promises.
+        self.enter(bus, request, |public| unsafe {
+            attach(public, qpn.get(), gid.as_ptr(), protocol, block)
+        })
+    }
+
+    fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
+        let detach = self.entry_points.detach_key.ok_or(Errno::EOPNOTSUPP)?;
+        let (gid, protocol) = (key.gid().to_bytes(), key.protocol().code().into());
+        let request = |bus: &Bus| (qpn, key, bus.card.bucket_of(key), bus.faults.digest());
+        // SAFETY: the arguments are as the interface promises.
+        self.enter(bus, request, |public| unsafe {
+            detach(public, qpn.get(), gid.as_ptr(), protocol)
+        })
+    }
+
+    fn set_promiscuous(
+        &mut self,
+        bus: &mut Bus,
+        qpn: Qpn,
+        class: FrameClass,
+        on: bool,
+    ) -> Result<(), Errno> {
+        let set = self.entry_points.set_promiscuous.ok_or(Errno::EOPNOTSUPP)?;
+        let (port, is_unicast) = (class.port().get(), (class.cast() == Cast::Unicast).into());
+        let request = |bus: &Bus| (qpn, class, on, bus.faults.digest());
+        // SAFETY: the arguments are as the interface promises.
+        self.enter(bus, request, |public| unsafe {
+            set(public, qpn.get(), port, is_unicast, on.into())
+        })
+    }
+
+    fn refuses(&mut self, bus: &mut Bus, group: Gid) -> bool {
+        let Some(refuses) = self.entry_points.refuses else { return false };
+        let gid = group.to_bytes();
+        // SAFETY: the argument is as the interface promises.
+        let answer = self.enter(bus, |_| ("refuses", group), |_| unsafe { refuses(gid.as_ptr()) });
+        answer.is_err() && !bus.is_stopped()
+    }
+
+    fn family(&self) -> Family {
+        match self.entry_points.family {
+            abi::MGM_FAMILY_CONNECTX => Family::ConnectX,
+            _ => Family::InfiniHost,
+        }
     }
 
     fn cleanup(&mut self, bus: &mut Bus) {

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::panic::Location;
 
 use mgm_hw_model::layout::{Command, Entry, EntryMut, InitHca, Opcode};
-use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index};
+use mgm_hw_model::{Card, Entries, Fault, FrameClass, Geometry, Gid, Index, Key, Model, Protocol};
 use zerocopy::IntoBytes;
 
 use super::caller::{Caller, Purpose};
@@ -43,6 +43,11 @@ impl Bus {
         self.card.table().geometry()
     }
 
+    /// Which card this is.
+    pub fn model(&self) -> Model {
+        self.card.model()
+    }
+
     /// Takes a mailbox. As in the kernel, it is not cleared, and allocation can fail.
     #[inline(always)]
     #[track_caller]
@@ -76,16 +81,18 @@ impl Bus {
         &mut self.mailboxes.memory[mailbox.address()..][..size]
     }
 
-    /// A mailbox read as a table entry.
+    /// A mailbox read as a table entry, in the format of the card's family.
     #[inline]
     pub fn entry(&self, mailbox: &Mailbox) -> Entry<'_> {
-        Entry::new(self.mailbox(mailbox)).expect("every legal entry size holds a header")
+        Entry::of(self.geometry().family(), self.mailbox(mailbox))
+            .expect("every legal entry size holds a header")
     }
 
     /// A mailbox edited as a table entry.
     #[inline]
     pub fn entry_mut(&mut self, mailbox: &Mailbox) -> EntryMut<'_> {
-        EntryMut::new(self.mailbox_mut(mailbox)).expect("every legal entry size holds a header")
+        EntryMut::of(self.geometry().family(), self.mailbox_mut(mailbox))
+            .expect("every legal entry size holds a header")
     }
 
     /// MGID_HASH: puts the GID at the start of the mailbox, and asks for its bucket.
@@ -95,6 +102,16 @@ impl Bus {
         self.mailbox_mut(mailbox)[..16].copy_from_slice(&group.to_bytes());
         let result = self.issue(TableCommand::Hash, mailbox, Location::caller())?;
         Ok(Index::new(result.into()))
+    }
+
+    /// As [`Bus::mgid_hash`], with the hash function of the key's protocol.
+    #[inline(always)]
+    #[track_caller]
+    pub fn hash_key(&mut self, key: Key, mailbox: &Mailbox) -> Result<Index, CommandError> {
+        self.mailbox_mut(mailbox)[..16].copy_from_slice(&key.gid().to_bytes());
+        let is_ethernet = key.protocol() == Protocol::Ethernet;
+        let command = if is_ethernet { TableCommand::EthernetHash } else { TableCommand::Hash };
+        Ok(Index::new(self.issue(command, mailbox, Location::caller())?.into()))
     }
 
     /// READ_MGM: copies an entry into the mailbox.
@@ -109,6 +126,17 @@ impl Bus {
     #[track_caller]
     pub fn write_mgm(&mut self, index: Index, mailbox: &Mailbox) -> Result<(), CommandError> {
         self.issue(TableCommand::Write(index), mailbox, Location::caller()).map(drop)
+    }
+
+    /// WRITE_MGM to a default entry of a ConnectX. No command reads one back.
+    #[track_caller]
+    pub fn write_default(
+        &mut self,
+        class: FrameClass,
+        mailbox: &Mailbox,
+    ) -> Result<(), CommandError> {
+        let command = TableCommand::WriteDefault(Command::default_write(class).in_modifier);
+        self.issue(command, mailbox, Location::caller()).map(drop)
     }
 
     /// Adds a line to the kernel log. It is formatted only if the log is being kept.
@@ -140,7 +168,7 @@ impl Bus {
         }
     }
 
-    /// Resets the card and gives it a table with INIT_HCA.
+    /// Resets the card and gives it a table with INIT_HCA. The entries' format is the card's.
     pub(crate) fn bring_up(&mut self, geometry: Geometry) {
         self.card.reset();
         self.mailboxes.reclaim_all();
@@ -149,7 +177,7 @@ impl Bus {
         self.stopped = None;
 
         let mailbox = self.mailboxes.take(Location::caller()).expect("all were just reclaimed");
-        let parameters = InitHca::asking_for(geometry);
+        let parameters = InitHca::asking_for(geometry.with_family(self.model().family()));
         self.mailboxes.memory[mailbox.address()..][..size_of::<InitHca>()]
             .copy_from_slice(parameters.as_bytes());
         let mut command = Command::new(Opcode::INIT_HCA);

@@ -1,4 +1,4 @@
-//! What a driver is asked to do.
+//! An attach or a detach of an InfiniBand group, which is all that an InfiniHost is asked.
 
 use mgm_hw_model::{Gid, Lid, Qpn};
 

@@ -14,6 +14,8 @@ const MAX_FAILED_COMMANDS: u32 = 16_384;
 pub enum Purpose {
     #[default]
     Call,
+    /// A change of promiscuous mode, which may rewrite every entry and then undo that.
+    Promisc,
     /// Init or cleanup, which may well write the whole table.
     Housekeeping,
 }
@@ -25,6 +27,7 @@ pub struct Caller {
     pub log: Option<String>,
     pub purpose: Purpose,
     pub(super) commands_left: u32,
+    max_writes: usize,
     failed_commands: u32,
 }
 
@@ -38,14 +41,19 @@ impl Caller {
         }
         self.purpose = purpose;
         self.commands_left = 4 * geometry.entries() + 256;
+        self.max_writes = MAX_WRITES;
+        if purpose == Purpose::Promisc {
+            self.commands_left *= 4;
+            self.max_writes += 4 * geometry.entries() as usize;
+        }
         self.failed_commands = 0;
     }
 
     /// Takes one command from the budget, if it has one left.
     #[inline(always)]
     pub(super) fn spend(&mut self) -> bool {
-        if self.commands_left == 0 || self.journal.written().len() == MAX_WRITES {
-            if self.commands_left == 0 || self.purpose == Purpose::Call {
+        if self.commands_left == 0 || self.journal.written().len() == self.max_writes {
+            if self.commands_left == 0 || self.purpose != Purpose::Housekeeping {
                 return false;
             }
             self.journal.forget_writes();

@@ -31,12 +31,16 @@ impl From<CommandError> for Errno {
     }
 }
 
-/// One of the three commands.
+/// A command that works on the table.
 #[derive(Clone, Copy, Debug)]
 pub enum TableCommand {
     Hash,
+    /// MGID_HASH with the function that a ConnectX has for Ethernet keys.
+    EthernetHash,
     Read(Index),
     Write(Index),
+    /// WRITE_MGM to the default entry that this input modifier names.
+    WriteDefault(u32),
 }
 
 impl TableCommand {
@@ -44,12 +48,14 @@ impl TableCommand {
     pub(super) fn on(self, mailbox: &Mailbox) -> Command {
         let address = mailbox.address() as u64;
         let (opcode, index, input, output) = match self {
-            Self::Hash => (Opcode::MGID_HASH, 0, address, 0),
+            Self::Hash | Self::EthernetHash => (Opcode::MGID_HASH, 0, address, 0),
             Self::Read(index) => (Opcode::READ_MGM, index.get(), 0, address),
             Self::Write(index) => (Opcode::WRITE_MGM, index.get(), address, 0),
+            Self::WriteDefault(which) => (Opcode::WRITE_MGM, which, address, 0),
         };
         let mut command = Command::new(opcode);
         (command.in_modifier, command.in_param, command.out_param) = (index, input, output);
+        command.op_modifier = matches!(self, Self::EthernetHash | Self::WriteDefault(_)).into();
         command
     }
 }
@@ -62,7 +68,9 @@ pub(super) fn post(
     memory: &mut Vec<u8>,
     observer: &mut impl Observer,
 ) -> Result<u16, CommandError> {
-    let words = CommandRegister::posting(command);
+    let mut command = *command;
+    command.toggle = card.next_toggle();
+    let words = CommandRegister::posting(&command);
     // Spelled out, since a loop is not unrolled and then costs a fifth of the whole call.
     macro_rules! write_words {
         ($($offset:expr),*) => {

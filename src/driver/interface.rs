@@ -1,6 +1,6 @@
 //! What a driver is.
 
-use mgm_hw_model::{Geometry, Gid, Lid, Qpn};
+use mgm_hw_model::{Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Qpn};
 
 use super::bus::Bus;
 use crate::text::Errno;
@@ -8,6 +8,9 @@ use crate::text::Errno;
 /// The multicast part of a driver. It owns its allocator, and borrows the [`Bus`] for each call.
 ///
 /// The host has made the verbs checks already. A panic is caught and becomes a finding.
+///
+/// A driver for ConnectX says so in [`Driver::family`]. The host then calls [`Driver::attach_key`]
+/// and [`Driver::detach_key`] for groups of both protocols, and [`Driver::set_promiscuous`].
 pub trait Driver {
     /// Starts afresh on a zeroed table of the shape [`Bus::geometry`], forgetting all earlier
     /// state. The checker calls this for every sequence that it tries.
@@ -26,6 +29,52 @@ pub trait Driver {
     fn limits(&self) -> Limits {
         Limits::default()
     }
+
+    /// Whether the driver turns a group down on purpose, as some do for the reserved scopes. It is
+    /// asked after an attach has failed, and a yes makes that failure a note instead of an error.
+    ///
+    /// No driver can decline IPoIB's groups, under `ff12:401b::/32`: a check must have some to try.
+    fn refuses(&mut self, _bus: &mut Bus, _group: Gid) -> bool {
+        false
+    }
+
+    /// The cards that the driver is for.
+    fn family(&self) -> Family {
+        Family::InfiniHost
+    }
+
+    /// Makes a QP receive an InfiniBand group or an Ethernet address. By default it passes on to
+    /// [`Driver::attach`] what that can express, and refuses the rest.
+    fn attach_key(
+        &mut self,
+        bus: &mut Bus,
+        qpn: Qpn,
+        key: Key,
+        loopback: Loopback,
+    ) -> Result<(), Errno> {
+        let group = infiniband_group(key).filter(|_| loopback == Loopback::On);
+        self.attach(bus, qpn, group.ok_or(Errno::EOPNOTSUPP)?, Lid::FIRST_MULTICAST)
+    }
+
+    /// Undoes [`Driver::attach_key`]. A promiscuous QP still gets the address's frames afterwards.
+    fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
+        self.detach(bus, qpn, infiniband_group(key).ok_or(Errno::EOPNOTSUPP)?, Lid::FIRST_MULTICAST)
+    }
+
+    /// Makes a QP get every frame of a class, or again only those of the addresses it attached to.
+    fn set_promiscuous(
+        &mut self,
+        _bus: &mut Bus,
+        _qpn: Qpn,
+        _class: FrameClass,
+        _on: bool,
+    ) -> Result<(), Errno> {
+        Err(Errno::EOPNOTSUPP)
+    }
+}
+
+fn infiniband_group(key: Key) -> Option<Gid> {
+    Some(key.gid()).filter(|&group| key == group.into())
 }
 
 /// Forwards every method through a pointer.
@@ -50,6 +99,38 @@ macro_rules! forward_driver {
 
             fn limits(&self) -> Limits {
                 (**self).limits()
+            }
+
+            fn refuses(&mut self, bus: &mut Bus, group: Gid) -> bool {
+                (**self).refuses(bus, group)
+            }
+
+            fn family(&self) -> Family {
+                (**self).family()
+            }
+
+            fn attach_key(
+                &mut self,
+                bus: &mut Bus,
+                qpn: Qpn,
+                key: Key,
+                loopback: Loopback,
+            ) -> Result<(), Errno> {
+                (**self).attach_key(bus, qpn, key, loopback)
+            }
+
+            fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
+                (**self).detach_key(bus, qpn, key)
+            }
+
+            fn set_promiscuous(
+                &mut self,
+                bus: &mut Bus,
+                qpn: Qpn,
+                class: FrameClass,
+                on: bool,
+            ) -> Result<(), Errno> {
+                (**self).set_promiscuous(bus, qpn, class, on)
             }
         })*
     };

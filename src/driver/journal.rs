@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mgm_hw_model::layout::{Command, Entry, Opcode, Status};
-use mgm_hw_model::{Completion, Entries, Fault, Geometry, Index, Observer, Table};
+use mgm_hw_model::{Completion, Entries, Fault, FrameClass, Geometry, Index, Observer, Table};
 
 use crate::report::Origin;
 
@@ -13,12 +13,24 @@ pub struct Record {
     pub opcode: Opcode,
     /// The entry read or written, or the bucket that a successful MGID_HASH gave.
     pub index: Option<Index>,
+    /// Whether it has opcode modifier 1: the Ethernet hash, or a write to a default entry.
+    pub is_variant: bool,
+    /// The default entry written, if the command named one.
+    pub default_entry: Option<FrameClass>,
     pub status: Status,
     pub fault: Option<Fault>,
     pub origin: Origin,
 }
 
 impl Record {
+    /// The command's name. A write to a default entry has one of its own.
+    pub fn name(&self) -> &'static str {
+        match self.opcode {
+            Opcode::WRITE_MGM if self.is_variant => "WRITE_DEFAULT",
+            opcode => opcode.name().unwrap_or_default(),
+        }
+    }
+
     pub fn is_write(&self) -> bool {
         !matches!(self.opcode, Opcode::MGID_HASH | Opcode::READ_MGM)
     }
@@ -39,8 +51,11 @@ impl fmt::Display for Record {
         match (self.opcode, self.index) {
             (Opcode::MGID_HASH, Some(bucket)) => write!(f, "MGID_HASH = {bucket}"),
             (opcode, Some(index)) => write!(f, "{opcode} {index}"),
-            (opcode, None) => opcode.fmt(f),
+            (_, None) => f.write_str(self.name()),
         }?;
+        if let Some(class) = self.default_entry {
+            write!(f, " {class}")?;
+        }
         f.write_str(&self.mishap())
     }
 }
@@ -53,6 +68,9 @@ pub struct Journal {
     written: Vec<Index>,
     /// The bytes that each of those had before, end to end.
     replaced: Vec<u8>,
+    /// Each effective write to a default entry, with how many of `written` came before it.
+    defaults_written: Vec<(FrameClass, usize)>,
+    defaults_replaced: Vec<u8>,
     /// The first command that was rejected with no fault injected.
     rejected: Option<usize>,
     /// Where the next command comes from.
@@ -62,13 +80,15 @@ pub struct Journal {
 impl Journal {
     pub fn clear(&mut self) {
         self.records.clear();
-        self.written.clear();
-        self.replaced.clear();
+        self.forget_writes();
         self.rejected = None;
     }
 
     /// Drops what the writes so far replaced, which only the judge of a call needs.
+    #[inline]
     pub(super) fn forget_writes(&mut self) {
+        self.defaults_written.clear();
+        self.defaults_replaced.clear();
         self.written.clear();
         self.replaced.clear();
     }
@@ -96,17 +116,59 @@ impl Journal {
         &self.written
     }
 
+    /// Whether any write took effect, to a default entry or another.
+    #[inline]
+    pub fn has_writes(&self) -> bool {
+        !self.written.is_empty() || !self.defaults_written.is_empty()
+    }
+
+    /// What each of [`Journal::written`] replaced.
+    pub fn replaced(&self, geometry: Geometry) -> impl Iterator<Item = (Index, Entry<'_>)> {
+        self.written.iter().copied().zip(entries_in(&self.replaced, geometry))
+    }
+
+    /// What each write to a default entry replaced.
+    #[inline]
+    pub fn replaced_defaults(
+        &self,
+        geometry: Geometry,
+    ) -> impl Iterator<Item = (FrameClass, Entry<'_>)> {
+        let classes = self.defaults_written.iter().map(|&(class, _)| class);
+        classes.zip(entries_in(&self.defaults_replaced, geometry))
+    }
+
+    #[cold]
+    fn before_default_write(&mut self, command: &Command, table: &Table) {
+        let entry = command.default_class().and_then(|class| table.default_entry(class));
+        self.defaults_replaced.extend_from_slice(entry.map_or(&[], Entry::bytes));
+    }
+
+    #[cold]
+    fn after_default_write(&mut self, class: Option<FrameClass>, status: Status, table: &Table) {
+        let landed = class.filter(|_| status == Status::OK);
+        self.defaults_written.extend(landed.map(|class| (class, self.written.len())));
+        self.defaults_replaced
+            .truncate(self.defaults_written.len() * table.geometry().entry_size());
+    }
+
     /// The table as it was after only the first `writes` of [`Journal::written`].
     pub fn rewound<'a>(&'a self, table: &'a Table, writes: usize) -> Rewound<'a> {
         let replaced = &self.replaced[writes * table.geometry().entry_size()..];
-        Rewound { table, undone: &self.written[writes..], replaced }
+        Rewound { table, journal: self, undone: &self.written[writes..], replaced }
     }
+}
+
+#[inline]
+fn entries_in(bytes: &[u8], geometry: Geometry) -> impl Iterator<Item = Entry<'_>> {
+    bytes.chunks(geometry.entry_size()).filter_map(move |it| Entry::of(geometry.family(), it))
 }
 
 impl Observer for Journal {
     #[inline]
     fn before(&mut self, command: &Command, table: &Table) {
-        if command.opcode == Opcode::WRITE_MGM {
+        if command.is_default_write() {
+            self.before_default_write(command, table);
+        } else if command.opcode == Opcode::WRITE_MGM {
             let entry = table.entry(Index::new(command.in_modifier));
             self.replaced.extend_from_slice(entry.map_or(&[], Entry::bytes));
         }
@@ -116,12 +178,19 @@ impl Observer for Journal {
     fn after(&mut self, command: &Command, completion: &Completion, table: &Table) {
         let (opcode, status) = (command.opcode, completion.status());
         let named = Index::new(command.in_modifier);
+        let is_variant = command.op_modifier == 1;
+        let mut default_entry = None;
         let index = match opcode {
+            Opcode::WRITE_MGM if is_variant => None,
             Opcode::MGID_HASH => completion.hashed().map(|(_, bucket)| bucket),
             Opcode::READ_MGM | Opcode::WRITE_MGM => Some(named),
             _ => return,
         };
         match (opcode, status) {
+            (Opcode::WRITE_MGM, _) if is_variant => {
+                default_entry = command.default_class();
+                self.after_default_write(default_entry, status, table);
+            }
             (Opcode::WRITE_MGM, Status::OK) => self.written.push(named),
             (Opcode::WRITE_MGM, _) => {
                 self.replaced.truncate(self.written.len() * table.geometry().entry_size());
@@ -132,7 +201,15 @@ impl Observer for Journal {
         if fault.is_none() && status != Status::OK {
             self.rejected.get_or_insert(self.records.len());
         }
-        self.records.push(Record { opcode, index, status, fault, origin });
+        self.records.push(Record {
+            opcode,
+            index,
+            is_variant,
+            default_entry,
+            status,
+            fault,
+            origin,
+        });
     }
 }
 
@@ -140,6 +217,7 @@ impl Observer for Journal {
 #[derive(Clone, Copy, Debug)]
 pub struct Rewound<'a> {
     table: &'a Table,
+    journal: &'a Journal,
     undone: &'a [Index],
     replaced: &'a [u8],
 }
@@ -154,8 +232,18 @@ impl Entries for Rewound<'_> {
     fn entry(&self, index: Index) -> Option<Entry<'_>> {
         let size = self.geometry().entry_size();
         match self.undone.iter().position(|&written| written == index) {
-            Some(write) => Entry::new(&self.replaced[write * size..][..size]),
+            Some(write) => {
+                Entry::of(self.geometry().family(), &self.replaced[write * size..][..size])
+            }
             None => self.table.entry(index),
         }
+    }
+
+    fn default_entry(&self, class: FrameClass) -> Option<Entry<'_>> {
+        let done = self.journal.written.len() - self.undone.len();
+        let replaced = entries_in(&self.journal.defaults_replaced, self.geometry());
+        let mut writes = self.journal.defaults_written.iter().zip(replaced);
+        let undone = writes.find(|&(&(written, after), _)| written == class && after >= done);
+        undone.map(|(_, entry)| entry).or_else(|| self.table.default_entry(class))
     }
 }
