@@ -1,9 +1,9 @@
 //! What only `mgm`, tests and fuzzers need. It can change in any release.
 
 mod fuzz;
+mod fuzz_connectx;
 mod rig;
 
-pub use fuzz::fuzz_registers;
 pub use rig::{Rig, Seen};
 
 pub use crate::port::PortIdentity;
@@ -11,4 +11,13 @@ pub use crate::port::PortIdentity;
 /// The layouts of management packets.
 pub mod management {
     pub use crate::layout::management::*;
+}
+
+/// Runs the bytes as a hostile driver: first of an InfiniHost's PCI device, and then of a ConnectX.
+///
+/// # Panics
+/// If a card does, or breaks a promise that holds whatever a driver does.
+pub fn fuzz_registers(bytes: &[u8]) {
+    fuzz::run(bytes);
+    fuzz_connectx::run(bytes);
 }

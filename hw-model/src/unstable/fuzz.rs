@@ -8,17 +8,10 @@ use crate::layout::Addressing;
 use crate::{Entries, Fault, Gid, Lid, PciDevice, PciRegion, Qpn, Reception};
 
 /// Longer inputs find nothing that shorter ones do not, and take longer.
-const MAX_ACTIONS: usize = 256;
+pub(super) const MAX_ACTIONS: usize = 256;
 
 /// Runs the bytes against a [`PciDevice`].
-///
-/// # Panics
-/// If the device does, or breaks a promise that holds whatever a driver does.
-pub fn fuzz_registers(bytes: &[u8]) {
-    run(bytes);
-}
-
-fn run(bytes: &[u8]) -> Rig {
+pub(super) fn run(bytes: &[u8]) -> Rig {
     static BROUGHT_UP: LazyLock<Rig> = LazyLock::new(Rig::brought_up);
     let mut input = Input(bytes);
     let mut rig = if input.byte() == 0xff { Rig::powered_on() } else { BROUGHT_UP.clone() };
@@ -139,10 +132,10 @@ fn packet(rig: &mut Rig, input: &mut Input<'_>) {
 }
 
 /// The fuzzer's bytes. Past their end, all reads as zero.
-struct Input<'a>(&'a [u8]);
+pub(super) struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
-    fn byte(&mut self) -> u8 {
+    pub fn byte(&mut self) -> u8 {
         self.0.split_off_first().copied().unwrap_or(0)
     }
 
@@ -155,11 +148,11 @@ impl<'a> Input<'a> {
         self.0.split_off(..length).unwrap_or_default()
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[usize::from(self.byte()) % choices.len()]
     }
 
-    fn word(&mut self) -> u32 {
+    pub fn word(&mut self) -> u32 {
         const MEANINGFUL: [u32; 10] = [
             0,
             !0,
@@ -183,7 +176,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    fn long(&mut self) -> u64 {
+    pub fn long(&mut self) -> u64 {
         u64::from(self.word()) << 32 | u64::from(self.word())
     }
 
