@@ -1,5 +1,5 @@
 /* The floor for attach_detach/model: Linux's mthca_mcg.c over a bare array, with no card at all. */
-#include "runtime.h"
+#include "kernel/runtime.h"
 
 #undef mthca_alloc_mailbox
 #undef mthca_free_mailbox
@@ -18,12 +18,18 @@ static struct pci_dev pci_device;
 static struct mthca_dev card = { .pdev = &pci_device, .limits = { .num_mgms = HEADS, .num_amgms = HEADS } };
 static u64 commands;
 
-void *calloc(size_t count, size_t size);
-void *mgm_allocate(size_t count, size_t size, gfp_t flags) { return calloc(count, size); }
-void mgm_free(const void *memory) {}
-void mgm_init_lock(struct mgm_lock *lock, int capacity, bool spins) {}
-int mgm_acquire(struct mgm_lock *lock) { return 0; }
-void mgm_release(struct mgm_lock *lock) {}
+static void *allocate(const struct mgm_bus *bus, size_t size, const char *file, int line) { return __builtin_malloc(size); }
+static const struct mgm_bus host = { .alloc = allocate };
+void mgm_init_lock(struct mgm_lock *lock, int kind, int count) {}
+int mgm_acquire(struct mgm_lock *lock, int how) { return 0; }
+void mgm_release(struct mgm_lock *lock, int how) {}
+int mgm_depth(int section) { return 0; }
+void mgm_set_depth(int section, int depth) {}
+void mgm_may_sleep(void) {}
+void mgm_before_atomic(const volatile void *address, unsigned long size, int how) {}
+void mgm_access(const volatile void *address, unsigned long size, bool writes) {}
+int mgm_caller(void) { return 0; }
+void mgm_before_allocation(void) {}
 
 struct mthca_mailbox *mthca_alloc_mailbox(struct mthca_dev *dev, gfp_t flags)
 {
@@ -69,7 +75,7 @@ int mthca_WRITE_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box)
 EXPORTED u64 attach_all_then_detach_all(union ib_gid *groups, size_t count, u32 first_qp, u32 end_qp)
 {
 	struct ib_qp qp = { .device = &card.ib_dev };
-	int failed = card.mcg_table.alloc.table ? 0 : mthca_init_mcg_table(&card);
+	int failed = card.mcg_table.alloc.table ? 0 : (mgm_host = &host, mthca_init_mcg_table(&card));
 
 	commands = 0;
 	for (qp.qp_num = first_qp; qp.qp_num < end_qp; qp.qp_num++)

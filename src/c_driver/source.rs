@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::BuildError;
 use super::declarations::{self, without_comments};
+use super::error::BuildError;
 use crate::text::decoded;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
@@ -73,7 +73,7 @@ impl DriverSource {
 }
 
 impl SourceFile {
-    fn read(path: &Path) -> Result<Self, BuildError> {
+    pub(super) fn read(path: &Path) -> Result<Self, BuildError> {
         let mut file = Self { path: path.to_owned(), bytes: Vec::new(), code: String::new() };
         let input = match file.is_piped() {
             true => Ok(Box::new(io::stdin()) as Box<dyn Read>),
@@ -94,7 +94,7 @@ impl SourceFile {
         Ok(file)
     }
 
-    fn is_piped(&self) -> bool {
+    pub(super) fn is_piped(&self) -> bool {
         self.path == Path::new("-")
     }
 

@@ -1,76 +1,116 @@
 //! Running the C compiler.
 
 use std::ffi::OsString;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{fs, thread};
 
-use super::{Build, BuildError, Flavour};
+use super::super::error::BuildError;
+use super::depfile;
+use super::options::Flavour;
+use super::plan::{ARCHIVE, LIBRARY, Plan};
 
 /// The kernel's own view of undefined behaviour, and a library that exports only what it marks.
-const COMMON_FLAGS: &str = "-std=gnu11 -fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv \
-    -fno-delete-null-pointer-checks -Werror=implicit-function-declaration \
-    -Werror=incompatible-pointer-types -Werror=int-conversion -Werror=return-type \
-    -fdiagnostics-color=never";
-/// Each is used if the compiler has it. Without `bounds-strict`, gcc skips a struct's last array.
-const CHECKING_FLAGS: [&str; 4] = [
-    "-fsanitize=bounds-strict",
-    "-fsanitize=array-bounds",
-    "-ftrivial-auto-var-init=pattern",
-    "-fstack-protector-strong",
-];
+const COMMON_FLAGS: &str = "-std=gnu11 -pipe -fPIC -fvisibility=hidden -fno-strict-aliasing \
+    -fwrapv -fno-delete-null-pointer-checks -ffunction-sections -fdata-sections \
+    -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
+    -Werror=int-conversion -Werror=return-type -fdiagnostics-color=never";
+/// What a kernel's build adds to those.
+const KERNEL_FLAGS: &str = "-funsigned-char -fshort-wchar -fno-common -Werror=implicit-int";
 
-impl Build<'_> {
-    pub(super) fn compile(&self, on_shim: bool) -> Result<(), BuildError> {
-        let mut common: Vec<OsString> = COMMON_FLAGS.split_whitespace().map(Into::into).collect();
-        common.extend(["-iquote", "shim", "-I", "shim"].map(Into::into));
-        if on_shim {
-            common.extend(["-include", "mgm_mthca.h"].map(Into::into));
+impl Plan<'_> {
+    /// Compiles every unit, side by side, and links them.
+    pub(super) fn compile(&mut self, on_shim: bool) -> Result<(), BuildError> {
+        let common = self.common_flags(on_shim)?;
+        let for_users = [&common[..], &self.checking_flags()?].concat();
+        let for_ours = [&common[..], &["-O1".into(), "-fno-omit-frame-pointer".into()]].concat();
+        let for_ours = if self.is_bare() { &for_users } else { &for_ours };
+        let users = self.user_units.iter().map(|unit| (unit, &for_users));
+        let units = users.chain(self.our_units.iter().map(|unit| (unit, for_ours)));
+        let plan = &*self;
+        thread::scope(|scope| {
+            let started = units.map(|(unit, flags)| scope.spawn(|| plan.compile_unit(unit, flags)));
+            let running: Vec<_> = started.collect();
+            running.into_iter().try_for_each(|it| it.join().expect("compiling does not panic"))
+        })?;
+        for unit in self.user_units.clone() {
+            let list = fs::read(self.folder.path().join(unit).with_extension("d"))?;
+            depfile::absolute_paths(&list).iter().for_each(|path| self.note_input(path));
         }
-        // Absolute paths cannot be taken for flags.
-        let beside = path::absolute(&self.built.source)?.with_file_name("");
-        common.extend(["-iquote".into(), beside.into()]);
-        for folder in &self.options.include_folders {
-            common.extend(["-I".into(), path::absolute(folder)?.into()]);
-        }
-        let mut checks: Vec<OsString> = Vec::new();
-        for header in &self.options.includes {
-            let beside_us = header.exists().then(|| path::absolute(header)).transpose()?;
-            checks.extend([
-                "-include".into(),
-                beside_us.unwrap_or(Path::new(".").join(header)).into(),
-            ]);
-        }
-        let optimisation: &[&str] = match self.options.flavour {
-            Flavour::Bare(_) => &["-O3", "-flto"],
-            _ => &["-O2"],
-        };
-        common.extend(optimisation.iter().map(Into::into));
-        checks.extend(self.checking_flags().into_iter().map(Into::into));
-
-        self.run(self.compiler().args(&common).args(checks).arg("-c").args(&self.user_units))?;
-        let objects = self.user_units.iter().map(|unit| unit.with_extension("o"));
-        let mut link = self.compiler();
-        link.args(&common).args(["-shared", "-o", "driver.so"]).args(objects).args(&self.our_units);
-        // A fuzzer supplies the sanitizers' functions when it loads the library.
-        if !matches!(self.options.flavour, Flavour::Fuzzing { .. }) {
-            link.arg("-Wl,--no-undefined");
-        }
-        self.run(&mut link)
+        self.link()
     }
 
-    fn checking_flags(&self) -> Vec<&'static str> {
-        let mut flags = match self.options.flavour {
-            Flavour::Bare(_) => return Vec::new(),
-            Flavour::Checking => Vec::new(),
-            Flavour::Fuzzing { address_sanitizer: false } => {
-                vec!["-g", "-fsanitize=fuzzer-no-link"]
-            }
-            Flavour::Fuzzing { .. } => vec!["-g", "-fsanitize=fuzzer-no-link,address"],
+    fn compile_unit(&self, unit: &Path, flags: &[OsString]) -> Result<(), BuildError> {
+        let mut command = self.compiler();
+        command.args(flags).args(["-MMD", "-c"]).arg(unit).arg("-o").arg(unit.with_extension("o"));
+        self.run(&mut command).map(drop)
+    }
+
+    fn link(&self) -> Result<(), BuildError> {
+        let units = self.user_units.iter().chain(&self.our_units);
+        let objects: Vec<PathBuf> = units.map(|unit| unit.with_extension("o")).collect();
+        let mut link = self.compiler();
+        link.args(["-shared", "-Wl,--gc-sections", "-o", LIBRARY]).args(objects);
+        match self.options.flavour {
+            Flavour::Checking => link.args([ARCHIVE, "-Wl,--no-undefined"]),
+            // A fuzzer supplies the sanitizers' functions when it loads the library.
+            Flavour::Fuzzing { .. } => link.arg(ARCHIVE),
+            Flavour::Bare(_) => link.args(["-O3", "-flto", "-Wl,--no-undefined"]),
         };
-        let probe = ["-Werror", "-fsyntax-only", "-x", "c", "-"];
-        let is_known = |flag: &&str| self.run(self.compiler().arg(flag).args(probe)).is_ok();
-        flags.extend(CHECKING_FLAGS.into_iter().filter(is_known));
-        flags
+        self.run(&mut link).map(drop)
+    }
+
+    fn common_flags(&self, on_shim: bool) -> Result<Vec<OsString>, BuildError> {
+        let mut flags: Vec<OsString> = COMMON_FLAGS.split_whitespace().map(Into::into).collect();
+        flags.extend(["-iquote", "shim", "-I", "shim"].map(Into::into));
+        if on_shim {
+            flags.extend(KERNEL_FLAGS.split_whitespace().map(Into::into));
+            flags.extend(["-include", "mthca/mgm_mthca.h"].map(Into::into));
+        }
+        // Absolute paths cannot be taken for flags.
+        let beside = path::absolute(self.source)?.with_file_name("");
+        flags.extend(["-iquote".into(), beside.into()]);
+        for folder in &self.options.include_folders {
+            flags.extend(["-I".into(), path::absolute(folder)?.into()]);
+        }
+        flags.extend(self.options.defines.iter().map(|define| format!("-D{define}").into()));
+        for header in &self.options.includes {
+            let beside_us = header.exists().then(|| path::absolute(header)).transpose()?;
+            let header = beside_us.unwrap_or(Path::new(".").join(header));
+            flags.extend(["-include".into(), header.into()]);
+        }
+        Ok(flags)
+    }
+
+    /// The flags for the user's code alone.
+    fn checking_flags(&self) -> Result<Vec<OsString>, BuildError> {
+        let mut flags = match self.options.flavour {
+            Flavour::Bare(_) => {
+                return Ok(["-O3", "-flto", "-DMGM_UNTRACED"].map(Into::into).into());
+            }
+            Flavour::Checking => vec!["-g", "-O0"],
+            Flavour::Fuzzing { address_sanitizer: false } => {
+                vec!["-g", "-O2", "-fsanitize=fuzzer-no-link"]
+            }
+            Flavour::Fuzzing { .. } => vec!["-g", "-O2", "-fsanitize=fuzzer-no-link,address"],
+        };
+        let macros = self.run(self.compiler().args(["-dM", "-E", "-x", "c", "-"]))?;
+        let value_of = |name| {
+            let mut lines = macros.lines();
+            lines.find_map(|line| line.strip_prefix("#define ")?.strip_prefix(name)?.parse().ok())
+        };
+        let is_clang = value_of("__clang__ ") == Some(1);
+        // Without `bounds-strict`, gcc skips a struct's last array.
+        flags.push(if is_clang { "-fsanitize=array-bounds" } else { "-fsanitize=bounds-strict" });
+        flags.push("-fstack-protector-strong");
+        if is_clang || value_of("__GNUC__ ") >= Some(12) {
+            flags.push("-ftrivial-auto-var-init=pattern");
+        }
+        Ok(flags.into_iter().map(Into::into).collect())
+    }
+
+    fn is_bare(&self) -> bool {
+        matches!(self.options.flavour, Flavour::Bare(_))
     }
 
     /// `$CC` may hold a wrapper and flags, as in a makefile.
@@ -80,17 +120,18 @@ impl Build<'_> {
         let setting = std::env::var("CC").unwrap_or_default();
         let mut words = setting.split_whitespace();
         let mut command = Command::new(words.next().unwrap_or(default));
-        command.args(words).current_dir(&self.built.folder).stdin(Stdio::null());
+        command.args(words).current_dir(&self.folder).stdin(Stdio::null());
         command
     }
 
-    fn run(&self, command: &mut Command) -> Result<(), BuildError> {
+    /// Gives what the command printed.
+    fn run(&self, command: &mut Command) -> Result<String, BuildError> {
         let program = command.get_program().to_string_lossy().into_owned();
         let output = command.output().map_err(|error| BuildError::NoCompiler(program, error))?;
         if output.status.success() {
-            return Ok(());
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let messages = String::from_utf8_lossy(&output.stderr).into_owned();
-        Err(BuildError::Compile { path: self.built.source.clone(), messages })
+        Err(BuildError::Compile { path: self.source.to_owned(), messages })
     }
 }

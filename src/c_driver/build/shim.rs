@@ -4,18 +4,18 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::super::declarations::{self, identifiers};
-use super::{Build, BuildError, Flavour, SourceFile, line_marker};
+use super::super::error::BuildError;
+use super::super::source::SourceFile;
+use super::options::Flavour;
+use super::plan::{ARCHIVE, Plan, line_marker};
 
-macro_rules! embedded {
-    ($folder:literal: $($name:literal),*) => { &[$(($name, include_str!(concat!($folder, $name)))),*] };
-}
-
-const PUBLIC_HEADERS: &[(&str, &str)] =
-    embedded!("../../../include/": "mgm_driver.h", "mgm_trace.h");
-const SHIM_HEADERS: &[(&str, &str)] = embedded!("../shim/":
-    "mgm_bitops.h", "mgm_bytes.h", "mgm_ida.h", "mgm_kernel.h", "mgm_list.h", "mgm_locks.h",
-    "mgm_mthca.h", "mgm_printk.h", "mgm_verbs.h");
-const SHIM_SOURCES: &[(&str, &str)] = embedded!("../shim/": "runtime.h", "device.c", "locks.c", "printk.c", "allocator.c", "bounds.c");
+const PUBLIC_HEADERS: &[(&str, &str)] = &[
+    ("mgm_driver.h", include_str!("../../../include/mgm_driver.h")),
+    ("mgm_trace.h", include_str!("../../../include/mgm_trace.h")),
+];
+/// Every file below `shim/`, by its path there. `build.rs` makes both.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shim_files.rs"));
+const COMPILED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libmgm_shim.a"));
 
 /// The shim is included first, so these need only exist.
 const EMPTY_HEADERS: &str = "\
@@ -31,13 +31,13 @@ const EMPTY_HEADERS: &str = "\
     linux/slab.h linux/spinlock.h linux/stddef.h linux/string.h linux/swab.h linux/types.h \
     linux/unaligned.h linux/vmalloc.h net/ipv6.h rdma/ib_addr.h rdma/ib_cache.h rdma/ib_verbs.h";
 
-impl Build<'_> {
+impl Plan<'_> {
     /// The public headers and our C, of which any driver may need some.
     pub(super) fn write_our_files(&self) -> Result<(), BuildError> {
-        for (name, text) in PUBLIC_HEADERS {
+        for (name, text) in PUBLIC_HEADERS.iter().chain(FILES) {
             self.write(Path::new("shim").join(name), text)?;
         }
-        SHIM_SOURCES.iter().try_for_each(|(name, text)| self.write(name, text))
+        self.write(ARCHIVE, COMPILED)
     }
 
     pub(super) fn add_kernel_files(
@@ -61,19 +61,24 @@ impl Build<'_> {
         self.add_user_file(main)?;
         if let Some(allocator) = allocator {
             self.add_user_file(allocator)?;
-            self.built.yours.push("mthca_allocator.c".into());
+            self.yours.push("mthca_allocator.c".into());
             wanted.extend(ALLOCATOR);
             users.push(&allocator.code);
         } else {
-            self.our_units.push("allocator.c".into());
-            self.built.shim.push("the allocator".into());
+            self.our_units.push("shim/mthca/allocator.c".into());
+            self.shim.push("the allocator".into());
         }
 
         let mut settings =
             format!("#define MGM_PASSES_STATUS {}\n", u8::from(main.passes_status()));
         let (mut types, mut functions, mut names) = (String::new(), String::new(), Vec::new());
         if let Some(header) = header {
-            let supplied = SHIM_HEADERS.iter().flat_map(|(_, text)| identifiers(text)).collect();
+            self.note_input(&header.path);
+            let supplied = FILES
+                .iter()
+                .filter(|(name, _)| name.ends_with(".h"))
+                .flat_map(|(_, text)| identifiers(text))
+                .collect();
             for declaration in declarations::select(&header.code, &wanted, &users, &supplied) {
                 let lifted = if declaration.is_function() { &mut functions } else { &mut types };
                 *lifted += &line_marker(&header.path, declaration.line);
@@ -97,25 +102,25 @@ impl Build<'_> {
         for (name, shown) in [(ENTRY_SIZE, ENTRY_SIZE), (TABLE, "struct mthca_mcg_table")] {
             let is_overridden = name == ENTRY_SIZE && self.options.entry_size.is_some();
             match names.iter().any(|lifted| lifted == name) && !is_overridden {
-                true => self.built.yours.push(format!("{shown} from mthca_dev.h")),
-                false => self.built.shim.push(shown.into()),
+                true => self.yours.push(format!("{shown} from mthca_dev.h")),
+                false => self.shim.push(shown.into()),
             }
         }
         let era = if main.passes_status() { "as until 2011, with a status" } else { "as today" };
-        self.built
-            .shim
-            .extend(["mailboxes, locks, printk".into(), format!("the commands ({era})")]);
+        self.shim.extend(["mailboxes, locks, printk".into(), format!("the commands ({era})")]);
 
-        self.our_units.push("printk.c".into());
         match &self.options.flavour {
             Flavour::Bare(runtime) => {
                 self.write("bare.c", runtime)?;
                 self.our_units.push("bare.c".into());
+                let kernel = FILES.iter().map(|(name, _)| *name).filter(|name| {
+                    name.starts_with("kernel/") && name.ends_with(".c") && *name != "kernel/sync.c"
+                });
+                self.our_units.extend(kernel.map(|name| Path::new("shim").join(name)));
             }
-            _ => self.our_units.extend(["device.c".into(), "locks.c".into()]),
+            _ => self.our_units.push("shim/mthca/device.c".into()),
         }
-        let empty = EMPTY_HEADERS.split_whitespace().map(|name| (name, ""));
-        let mut headers = SHIM_HEADERS.iter().copied().chain(empty);
-        headers.try_for_each(|(name, text)| self.write(Path::new("shim").join(name), text))
+        let mut empty = EMPTY_HEADERS.split_whitespace();
+        empty.try_for_each(|name| self.write(Path::new("shim").join(name), ""))
     }
 }

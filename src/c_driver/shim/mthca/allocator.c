@@ -8,6 +8,7 @@ int mthca_alloc_init(struct mthca_alloc *alloc, u32 count, u32 mask, u32 reserve
 	if (!is_power_of_2(count))
 		return -EINVAL;
 	*alloc = (struct mthca_alloc){ .max = count, .mask = mask, .table = bitmap_zalloc(count, GFP_KERNEL) };
+	spin_lock_init(&alloc->lock);
 	if (alloc->table)
 		bitmap_set(alloc->table, 0, reserved);
 	return alloc->table ? 0 : -ENOMEM;
@@ -26,18 +27,20 @@ static void next_generation(struct mthca_alloc *alloc)
 
 u32 mthca_alloc(struct mthca_alloc *alloc)
 {
+	guard(spinlock_irqsave)(&alloc->lock);
 	u32 lowest = find_first_zero_bit(alloc->table, alloc->max);
 
 	if (lowest == alloc->max) {
 		next_generation(alloc);
 		return -1;
 	}
-	set_bit(lowest, alloc->table);
+	__set_bit(lowest, alloc->table);
 	return alloc->top | lowest;
 }
 
 void mthca_free(struct mthca_alloc *alloc, u32 number)
 {
-	clear_bit(number % alloc->max, alloc->table);
+	guard(spinlock_irqsave)(&alloc->lock);
+	__clear_bit(number % alloc->max, alloc->table);
 	next_generation(alloc);
 }

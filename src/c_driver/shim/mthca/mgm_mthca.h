@@ -12,11 +12,8 @@
 #define MTHCA_PROVIDER_H
 #define MTHCA_MEMFREE_H
 
-#include "mgm_ida.h"
-#include "mgm_list.h"
-#include "mgm_locks.h"
+#include "kernel/kernel.h"
 #include "mgm_settings.h"
-#include "mgm_verbs.h"
 
 struct mthca_dev;
 struct mthca_icm_table;
@@ -112,7 +109,6 @@ struct mthca_buf_list { void *buf; dma_addr_t mapping; };
 union mthca_buf { struct mthca_buf_list direct, *page_list; };
 #define MTHCA_MPT_FLAG_LOCAL_READ 0
 #define MTHCA_MPT_FLAG_LOCAL_WRITE 0
-#define MGM_UNMODELLED(type, name) (MGM_BUG(#name "() is not in the shim"), (type)0)
 #define dma_alloc_coherent(...) MGM_UNMODELLED(void *, dma_alloc_coherent)
 #define dma_free_coherent(...) MGM_UNMODELLED(void, dma_free_coherent)
 #define mthca_mr_alloc_phys(...) MGM_UNMODELLED(int, mthca_mr_alloc_phys)

@@ -1,15 +1,12 @@
 /* printk with the kernel's pointer formats, and the shim's own reports. */
-#undef snprintf
-#undef sprintf
 #include <stdio.h>
 #include <string.h>
 
 #include "runtime.h"
 
-enum { LINE_SIZE = 1024 };
+#undef snprintf
 
-const struct mgm_bus *mgm_host;
-struct mgm_place mgm_place;
+enum { LINE_SIZE = 1024 };
 
 /* Text that is cut off at the end of its buffer, while its length goes on counting. */
 struct text { char *start; size_t size, length; };
@@ -149,11 +146,6 @@ void print_hex_dump(const char *level __always_unused, const char *prefix, int p
 			pr_cont("%08zx: ", offset);
 		pr_cont("%*ph\n", (int)min(step, length - offset), (const u8 *)bytes + offset);
 	}
-}
-
-void mgm_at(const char *file, int line)
-{
-	mgm_place = (struct mgm_place){ file, line };
 }
 
 void mgm_report(const char *rule, const char *format, ...)

@@ -2,8 +2,8 @@
 #ifndef MGM_VERBS_H
 #define MGM_VERBS_H
 
-#include "mgm_bytes.h"
-#include "mgm_printk.h"
+#include "bytes.h"
+#include "printk.h"
 
 union ib_gid {
 	u8 raw[16];

@@ -2,7 +2,7 @@
 #ifndef MGM_PRINTK_H
 #define MGM_PRINTK_H
 
-#include "mgm_kernel.h"
+#include "compiler.h"
 
 #define KERN_EMERG ""
 #define KERN_ALERT ""

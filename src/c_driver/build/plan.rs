@@ -1,0 +1,81 @@
+//! The temporary folder of a build, and what is to be compiled in it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::super::error::BuildError;
+use super::super::source::SourceFile;
+use super::built::Built;
+use super::options::BuildOptions;
+
+/// The shim's own C, compiled ahead of time.
+pub const ARCHIVE: &str = "shim.a";
+pub const LIBRARY: &str = "driver.so";
+
+pub struct Plan<'a> {
+    pub options: &'a BuildOptions,
+    pub source: &'a Path,
+    pub folder: TempDir,
+    pub user_units: Vec<PathBuf>,
+    pub our_units: Vec<PathBuf>,
+    pub yours: Vec<String>,
+    pub shim: Vec<String>,
+    inputs: BTreeSet<PathBuf>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(source: &'a Path, options: &'a BuildOptions) -> Result<Self, BuildError> {
+        Ok(Self {
+            options,
+            source,
+            folder: tempfile::Builder::new().prefix("mgm-").tempdir()?,
+            user_units: Vec::new(),
+            our_units: Vec::new(),
+            yours: vec![source.display().to_string()],
+            shim: Vec::new(),
+            inputs: BTreeSet::new(),
+        })
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, text: impl AsRef<[u8]>) -> Result<(), BuildError> {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        Ok(fs::write(path, text)?)
+    }
+
+    pub fn note_input(&mut self, path: &Path) {
+        self.inputs.extend(path::absolute(path).ok().filter(|path| path.is_file()));
+    }
+
+    /// Compiling a copy keeps the file's name off the command line, and its encoding from the
+    /// compiler.
+    pub fn add_user_file(&mut self, file: &SourceFile) -> Result<(), BuildError> {
+        let name = PathBuf::from(format!("user{}.c", self.user_units.len()));
+        self.write(&name, [line_marker(&file.path, 1).as_bytes(), &file.bytes].concat())?;
+        self.user_units.push(name);
+        self.note_input(&file.path);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Built {
+        Built {
+            library: self.folder.path().join(LIBRARY),
+            folder: self.folder,
+            source: self.source.to_owned(),
+            inputs: self.inputs.into_iter().collect(),
+            yours: self.yours,
+            shim: self.shim,
+        }
+    }
+}
+
+/// A `#line` directive, so that messages and `__FILE__` name the user's file.
+pub fn line_marker(path: &Path, line: usize) -> String {
+    let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let escaped = path.as_os_str().as_bytes().iter().map(|byte| format!("\\{byte:03o}"));
+    format!("#line {line} \"{}\"\n", escaped.collect::<String>())
+}

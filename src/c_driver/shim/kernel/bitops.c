@@ -1,0 +1,90 @@
+/* See bitops.h. */
+#include "runtime.h"
+
+enum { WORD_SHIFT = ilog2(BITS_PER_LONG) };
+
+bool mgm_test_bit(long bit, const volatile unsigned long *map, int order)
+{
+	return MGM_LOAD(map[bit >> WORD_SHIFT], order) & BIT_MASK((unsigned long)bit);
+}
+
+bool mgm_change_bit(long bit, volatile unsigned long *map, int change, int order)
+{
+	volatile unsigned long *word = &map[bit >> WORD_SHIFT];
+	unsigned long mask = BIT_MASK((unsigned long)bit);
+	bool was;
+
+	if (order == MGM_PLAIN)
+		mgm_access(word, sizeof *word, true);
+	else
+		mgm_before_atomic(word, sizeof *word, MGM_READS | MGM_WRITES | order);
+	was = *word & mask;
+	if (change == MGM_FLIP || change != was)
+		*word ^= mask;
+	return was;
+}
+
+/* A search counts as a marked read: without a lock, it is right if test_and_set_bit() follows. */
+static void before_search(const unsigned long *map, unsigned long size)
+{
+	mgm_before_atomic(map, bitmap_size(size), MGM_READS);
+}
+
+static unsigned long scan(const unsigned long *map, unsigned long size, unsigned long bit, bool value)
+{
+	for (; bit < size; bit += BITS_PER_LONG - bit % BITS_PER_LONG) {
+		unsigned long rest = (value ? map[BIT_WORD(bit)] : ~map[BIT_WORD(bit)]) >> bit % BITS_PER_LONG;
+
+		if (rest)
+			return min(bit + __ffs(rest), size);
+	}
+	return size;
+}
+
+unsigned long mgm_find_bit(const unsigned long *map, unsigned long size, unsigned long from, bool value)
+{
+	before_search(map, size);
+	return scan(map, size, from, value);
+}
+
+unsigned long mgm_find_last_bit(const unsigned long *map, unsigned long size)
+{
+	before_search(map, size);
+	for (unsigned long bit = size; bit--;)
+		if (map[BIT_WORD(bit)] & BIT_MASK(bit))
+			return bit;
+	return size;
+}
+
+unsigned long mgm_find_zero_area(const unsigned long *map, unsigned long size, unsigned long from,
+				 unsigned int count, unsigned long align_mask)
+{
+	before_search(map, size);
+	for (from = ALIGN(from, align_mask + 1); from + count <= size; from += align_mask + 1)
+		if (scan(map, from + count, from, true) == from + count)
+			return from;
+	return from + count;
+}
+
+unsigned int mgm_count_bits(const unsigned long *map, unsigned int size)
+{
+	unsigned int count = 0;
+
+	before_search(map, size);
+	for (unsigned long bit = 0; (bit = scan(map, size, bit, true)) < size; bit++)
+		count++;
+	return count;
+}
+
+void mgm_put_bits(unsigned long *map, unsigned int from, unsigned int count, bool value)
+{
+	while (count) {
+		unsigned int low = from % BITS_PER_LONG, step = min(count, BITS_PER_LONG - low);
+		unsigned long *word = &map[BIT_WORD(from)], mask = GENMASK(low + step - 1, low);
+
+		mgm_access(word, sizeof *word, true);
+		*word = value ? *word | mask : *word & ~mask;
+		from += step;
+		count -= step;
+	}
+}

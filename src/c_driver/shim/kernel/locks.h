@@ -1,0 +1,187 @@
+/* Mutexes, semaphores, spinlocks, and the sections in which a caller may not sleep. */
+#ifndef MGM_LOCKS_H
+#define MGM_LOCKS_H
+
+#include "bug.h"
+#include "cleanup.h"
+#include "errors.h"
+#include "mgm_sync.h"
+
+struct mutex { struct mgm_lock lock; };
+struct semaphore { struct mgm_lock lock; };
+struct rw_semaphore { struct mgm_lock lock; };
+typedef struct spinlock { struct mgm_lock lock; } spinlock_t, raw_spinlock_t;
+typedef struct { struct mgm_lock lock; } rwlock_t;
+
+#define __MUTEX_INITIALIZER(name) { { MGM_MUTEX, 1 } }
+#define __SEMAPHORE_INITIALIZER(name, count) { { MGM_SEMAPHORE, count } }
+#define __RWSEM_INITIALIZER(name) { { MGM_RW_SEMAPHORE, 1 } }
+#define __SPIN_LOCK_UNLOCKED(name) { { MGM_SPINLOCK, 1 } }
+#define __RW_LOCK_UNLOCKED(name) { { MGM_RW_SPINLOCK, 1 } }
+#define DEFINE_MUTEX(name) struct mutex name = __MUTEX_INITIALIZER(name)
+/* The count came in Linux 6.4. */
+#define DEFINE_SEMAPHORE(name, ...) struct semaphore name = __SEMAPHORE_INITIALIZER(name, MGM_SECOND(unused, ##__VA_ARGS__, 1, unused))
+#define DECLARE_MUTEX(name) DEFINE_SEMAPHORE(name, 1)
+#define DECLARE_RWSEM(name) struct rw_semaphore name = __RWSEM_INITIALIZER(name)
+#define DEFINE_SPINLOCK(name) spinlock_t name = __SPIN_LOCK_UNLOCKED(name)
+#define DEFINE_RAW_SPINLOCK DEFINE_SPINLOCK
+#define DEFINE_RWLOCK(name) rwlock_t name = __RW_LOCK_UNLOCKED(name)
+
+#define MGM_INIT(it, kind, count) MGM_TRACED(mgm_init_lock(&(it)->lock, kind, count))
+#define MGM_TAKE(it, how) MGM_TRACED(mgm_acquire(&(it)->lock, how))
+#define MGM_TAKE_UNLESS_SIGNALLED(it, how) (MGM_TAKE(it, (how) | MGM_INTERRUPTIBLE) ? -EINTR : 0)
+#define MGM_RELEASE(it, how) MGM_TRACED(mgm_release(&(it)->lock, how))
+
+#define mutex_init(it) MGM_INIT(it, MGM_MUTEX, 1)
+#define mutex_destroy(it) MGM_INIT(it, MGM_NO_LOCK, 0)
+#define mutex_lock(it) ((void)MGM_TAKE(it, 0))
+#define mutex_lock_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(it, 0)
+#define mutex_lock_killable mutex_lock_interruptible
+#define mutex_lock_nested(it, subclass) mutex_lock(it)
+#define mutex_lock_nest_lock(it, outer) mutex_lock(it)
+#define mutex_lock_interruptible_nested(it, subclass) mutex_lock_interruptible(it)
+#define mutex_trylock(it) (!MGM_TAKE(it, MGM_TRY))
+#define mutex_unlock(it) MGM_RELEASE(it, 0)
+#define mutex_is_locked(it) MGM_TRACED(mgm_is_locked(&(it)->lock))
+
+#define sema_init(it, count) MGM_INIT(it, MGM_SEMAPHORE, count)
+#define init_MUTEX(it) sema_init(it, 1)
+#define down(it) mutex_lock(it)
+#define down_interruptible mutex_lock_interruptible
+#define down_killable mutex_lock_interruptible
+/* Unlike every other trylock, it returns 0 on success. */
+#define down_trylock(it) MGM_TAKE(it, MGM_TRY)
+#define down_timeout(it, timeout) ((void)(timeout), MGM_TAKE(it, MGM_INTERRUPTIBLE) ? -ETIME : 0)
+#define up(it) mutex_unlock(it)
+
+#define init_rwsem(it) MGM_INIT(it, MGM_RW_SEMAPHORE, 1)
+#define down_read(it) ((void)MGM_TAKE(it, MGM_SHARED))
+#define down_read_nested(it, subclass) down_read(it)
+#define down_read_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(it, MGM_SHARED)
+#define down_read_killable down_read_interruptible
+#define down_read_trylock(it) (!MGM_TAKE(it, MGM_SHARED | MGM_TRY))
+#define up_read(it) MGM_RELEASE(it, MGM_SHARED)
+#define down_write mutex_lock
+#define down_write_nested mutex_lock_nested
+#define down_write_killable mutex_lock_interruptible
+#define down_write_trylock mutex_trylock
+#define up_write mutex_unlock
+#define rwsem_is_locked mutex_is_locked
+
+/* Enters a section, or leaves it with -1. */
+void mgm_nest(int section, int change);
+/* Returns whether they were off before. */
+bool mgm_set_interrupts_off(bool are_off);
+
+#define preempt_disable() MGM_TRACED(mgm_nest(MGM_PREEMPTION_OFF, 1))
+#define preempt_enable() MGM_TRACED(mgm_nest(MGM_PREEMPTION_OFF, -1))
+#define local_bh_disable() MGM_TRACED(mgm_nest(MGM_SOFTIRQS_OFF, 1))
+#define local_bh_enable() MGM_TRACED(mgm_nest(MGM_SOFTIRQS_OFF, -1))
+#define local_irq_disable() ((void)MGM_TRACED(mgm_set_interrupts_off(true)))
+#define local_irq_enable() ((void)MGM_TRACED(mgm_set_interrupts_off(false)))
+#define local_irq_save(flags) ((void)((flags) = MGM_TRACED(mgm_set_interrupts_off(true))))
+#define local_irq_restore(flags) ((void)MGM_TRACED(mgm_set_interrupts_off(flags)))
+#define irqs_disabled() mgm_depth(MGM_INTERRUPTS_OFF)
+#define in_softirq() mgm_depth(MGM_SOFTIRQS_OFF)
+#define in_interrupt() in_softirq()
+#define in_hardirq() 0
+#define in_irq() 0
+#define in_task() 1
+#define might_sleep() MGM_TRACED(mgm_may_sleep())
+#define might_sleep_if(condition) ((condition) ? might_sleep() : (void)0)
+
+#define spin_lock_init(it) MGM_INIT(it, MGM_SPINLOCK, 1)
+#define spin_lock mutex_lock
+#define spin_lock_nested mutex_lock_nested
+#define spin_lock_bh(it) (local_bh_disable(), spin_lock(it))
+#define spin_lock_irq(it) (local_irq_disable(), spin_lock(it))
+#define spin_lock_irqsave(it, flags) (local_irq_save(flags), spin_lock(it))
+#define spin_lock_irqsave_nested(it, flags, subclass) spin_lock_irqsave(it, flags)
+#define spin_trylock mutex_trylock
+#define spin_trylock_bh(it) (spin_trylock(it) && (local_bh_disable(), true))
+#define spin_trylock_irq(it) (spin_trylock(it) && (local_irq_disable(), true))
+#define spin_trylock_irqsave(it, flags) (spin_trylock(it) && (local_irq_save(flags), true))
+#define spin_unlock mutex_unlock
+#define spin_unlock_bh(it) (spin_unlock(it), local_bh_enable())
+#define spin_unlock_irq(it) (spin_unlock(it), local_irq_enable())
+#define spin_unlock_irqrestore(it, flags) (spin_unlock(it), local_irq_restore(flags))
+#define spin_is_locked mutex_is_locked
+#define assert_spin_locked(it) BUG_ON(!spin_is_locked(it))
+
+#define raw_spin_lock_init spin_lock_init
+#define raw_spin_lock spin_lock
+#define raw_spin_lock_irq spin_lock_irq
+#define raw_spin_lock_irqsave spin_lock_irqsave
+#define raw_spin_unlock spin_unlock
+#define raw_spin_unlock_irq spin_unlock_irq
+#define raw_spin_unlock_irqrestore spin_unlock_irqrestore
+
+#define rwlock_init(it) MGM_INIT(it, MGM_RW_SPINLOCK, 1)
+#define read_lock(it) down_read(it)
+#define read_lock_bh(it) (local_bh_disable(), read_lock(it))
+#define read_lock_irq(it) (local_irq_disable(), read_lock(it))
+#define read_lock_irqsave(it, flags) (local_irq_save(flags), read_lock(it))
+#define read_trylock down_read_trylock
+#define read_unlock(it) up_read(it)
+#define read_unlock_bh(it) (read_unlock(it), local_bh_enable())
+#define read_unlock_irq(it) (read_unlock(it), local_irq_enable())
+#define read_unlock_irqrestore(it, flags) (read_unlock(it), local_irq_restore(flags))
+#define write_lock(it) spin_lock(it)
+#define write_lock_bh spin_lock_bh
+#define write_lock_irq spin_lock_irq
+#define write_lock_irqsave spin_lock_irqsave
+#define write_trylock spin_trylock
+#define write_unlock(it) spin_unlock(it)
+#define write_unlock_bh spin_unlock_bh
+#define write_unlock_irq spin_unlock_irq
+#define write_unlock_irqrestore spin_unlock_irqrestore
+
+/* Lockdep's assertions are on. Its classes mean nothing here, since locks are judged by what happens. */
+struct lock_class_key { char unused; };
+#define SINGLE_DEPTH_NESTING 1
+#define lockdep_register_key(key) ((void)(key))
+#define lockdep_unregister_key(key) ((void)(key))
+#define lockdep_set_class(it, key) ((void)(it), (void)(key))
+#define lockdep_set_subclass lockdep_set_class
+#define __mutex_init(it, name, key) mutex_init(it)
+#define lockdep_is_held(it) mgm_holds(&(it)->lock)
+#define lockdep_assert(condition) ((void)MGM_WARN(!(condition), "lockdep_assert(" #condition ")", 0))
+#define lockdep_assert_held(it) ((void)MGM_WARN(!lockdep_is_held(it), "lockdep_assert_held(" #it ")", 0))
+#define lockdep_assert_not_held(it) ((void)MGM_WARN(lockdep_is_held(it), "lockdep_assert_not_held(" #it ")", 0))
+#define lockdep_assert_held_once lockdep_assert_held
+#define lockdep_assert_held_read lockdep_assert_held
+#define lockdep_assert_held_write lockdep_assert_held
+#define rwsem_assert_held lockdep_assert_held
+#define rwsem_assert_held_write lockdep_assert_held
+#define lockdep_assert_irqs_enabled() lockdep_assert(!irqs_disabled())
+#define lockdep_assert_irqs_disabled() lockdep_assert(irqs_disabled())
+
+DEFINE_GUARD(mutex, struct mutex *, mutex_lock(_T), mutex_unlock(_T))
+DEFINE_GUARD_COND(mutex, _try, mutex_trylock(_T))
+DEFINE_GUARD_COND(mutex, _intr, !mutex_lock_interruptible(_T))
+DEFINE_GUARD_COND(mutex, _kill, !mutex_lock_killable(_T))
+DEFINE_GUARD(rwsem_read, struct rw_semaphore *, down_read(_T), up_read(_T))
+DEFINE_GUARD_COND(rwsem_read, _try, down_read_trylock(_T))
+DEFINE_GUARD_COND(rwsem_read, _intr, !down_read_interruptible(_T))
+DEFINE_GUARD(rwsem_write, struct rw_semaphore *, down_write(_T), up_write(_T))
+DEFINE_GUARD_COND(rwsem_write, _try, down_write_trylock(_T))
+
+#define MGM_SPINNING_GUARDS(name, type, prefix) \
+	DEFINE_GUARD(name, type *, prefix##_lock(_T), prefix##_unlock(_T)) \
+	DEFINE_GUARD(name##_bh, type *, prefix##_lock_bh(_T), prefix##_unlock_bh(_T)) \
+	DEFINE_GUARD(name##_irq, type *, prefix##_lock_irq(_T), prefix##_unlock_irq(_T)) \
+	DEFINE_LOCK_GUARD_1(name##_irqsave, type, prefix##_lock_irqsave(_T->lock, _T->flags), \
+			    prefix##_unlock_irqrestore(_T->lock, _T->flags), unsigned long flags)
+MGM_SPINNING_GUARDS(spinlock, spinlock_t, spin)
+MGM_SPINNING_GUARDS(raw_spinlock, raw_spinlock_t, spin)
+MGM_SPINNING_GUARDS(read_lock, rwlock_t, read)
+MGM_SPINNING_GUARDS(write_lock, rwlock_t, write)
+DEFINE_GUARD_COND(spinlock, _try, spin_trylock(_T))
+DEFINE_GUARD_COND(spinlock_bh, _try, spin_trylock_bh(_T))
+DEFINE_GUARD_COND(spinlock_irq, _try, spin_trylock_irq(_T))
+DEFINE_LOCK_GUARD_1_COND(spinlock_irqsave, _try, spin_trylock_irqsave(_T->lock, _T->flags))
+DEFINE_LOCK_GUARD_0(preempt, preempt_disable(), preempt_enable())
+DEFINE_LOCK_GUARD_0(irq, local_irq_disable(), local_irq_enable())
+DEFINE_LOCK_GUARD_0(irqsave, local_irq_save(_T->flags), local_irq_restore(_T->flags), unsigned long flags)
+
+#endif

@@ -1,0 +1,72 @@
+/*
+ * What the kernel's locks, atomics and clock are built on. The host keeps the books, so that it can
+ * run two callers in turns: each function marked "may switch" can let the other caller run first.
+ * Call them through MGM_TRACED, so that a finding names the driver's line.
+ */
+#ifndef MGM_SYNC_H
+#define MGM_SYNC_H
+
+/* Zeroed memory is a lock that is not initialised. */
+enum mgm_lock_kind { MGM_NO_LOCK, MGM_MUTEX, MGM_SEMAPHORE, MGM_RW_SEMAPHORE, MGM_SPINLOCK, MGM_RW_SPINLOCK };
+
+struct mgm_lock {
+	int kind;
+	/* How many holders a semaphore admits at first. It is 1 for the other kinds. */
+	int count;
+};
+
+/* How a lock is taken or released: any of these, or 0. */
+enum { MGM_SHARED = 1, MGM_TRY = 2, MGM_INTERRUPTIBLE = 4 };
+
+/* MGM_NO_LOCK destroys it. */
+void mgm_init_lock(struct mgm_lock *lock, int kind, int count);
+/* Returns 0, or 1 if a try found it taken or the wait was interrupted. May switch. */
+int mgm_acquire(struct mgm_lock *lock, int how);
+void mgm_release(struct mgm_lock *lock, int how);
+/* Whether any caller holds it. May switch. */
+_Bool mgm_is_locked(const struct mgm_lock *lock);
+/* Whether this caller holds it, as lockdep would know. */
+_Bool mgm_holds(const struct mgm_lock *lock);
+
+/* Stretches of code that may not sleep. A call that returns inside one is a finding. */
+enum mgm_section { MGM_PREEMPTION_OFF, MGM_SOFTIRQS_OFF, MGM_INTERRUPTS_OFF, MGM_SECTIONS };
+
+/* How deep this caller is in such a section. Interrupts do not nest: their depth is 0 or 1. */
+int mgm_depth(int section);
+void mgm_set_depth(int section, int depth);
+/* A finding if this caller holds a spinlock or is in a section. */
+void mgm_may_sleep(void);
+
+/* Virtual time. Commands, timeouts and delays advance it, and so does each look at it. */
+unsigned long long mgm_microseconds(void);
+/* A sleep or a busy wait, in which the other caller gets its turn. May switch. */
+void mgm_delay(unsigned long long microseconds, _Bool sleeps);
+
+/* What an atomic access does: any of these. READ_ONCE is MGM_READS alone. */
+enum { MGM_READS = 1, MGM_WRITES = 2, MGM_ACQUIRES = 4, MGM_RELEASES = 8 };
+
+/* Comes before each atomic or marked access, which itself lies in MGM_UNWATCHED code. May switch. */
+void mgm_before_atomic(const volatile void *address, unsigned long size, int how);
+/* A plain access that the shim makes for the driver, as in memcpy or __set_bit, for the race detector. */
+void mgm_access(const volatile void *address, unsigned long size, _Bool writes);
+/* The race detector skips what lies between +1 and -1, as in data_race(). */
+void mgm_ignore_races(int change);
+/* For an inline function whose accesses the race detector must not see. The shim's .c files are never watched. */
+#define MGM_UNWATCHED __attribute__((no_sanitize_thread))
+
+/* For each driver's surroundings, not for the kernel's API: */
+
+/* Which of the two callers runs, 0 or 1. Whatever belongs to one call needs a copy for each. */
+int mgm_caller(void);
+/* Comes first in each allocation. May switch. */
+void mgm_before_allocation(void);
+
+enum mgm_command { MGM_HASH_COMMAND, MGM_READ_COMMAND, MGM_WRITE_COMMAND };
+
+/* Comes first in each firmware command, with the part of the mailbox that the card will use. May switch. */
+void mgm_before_command(int command, const void *mailbox, unsigned long size);
+/* These two surround init and cleanup too. Whatever the driver has on its stack lies below `frame`. */
+void mgm_call_begins(const void *frame);
+void mgm_call_returns(void);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * What the shim's own files share: those of the kernel, and each driver's surroundings. Every
+ * static variable is put back before each init.
+ */
+#ifndef MGM_RUNTIME_H
+#define MGM_RUNTIME_H
+
+#include "mgm_driver.h"
+
+#ifndef MGM_UNTRACED
+#define MGM_UNTRACED
+#endif
+#include "kernel.h"
+
+enum { MGM_CALLERS = 2 };
+
+extern const struct mgm_bus *mgm_host;
+
+/* The last place that each caller noted. */
+extern struct mgm_source_line { const char *file; int line; } mgm_places[MGM_CALLERS];
+#define mgm_place mgm_places[mgm_caller()]
+#define MGM_PLACE mgm_place.file, mgm_place.line
+
+/* Zeroed memory that is not the driver's: no fault fails it, and it lasts until the next init. */
+void *mgm_own_memory(size_t size);
+
+/* For a driver's surroundings: */
+
+/* Comes first in init. */
+void mgm_start(const struct mgm_bus *bus);
+/* Surround each entry into the driver. The second passes on its result. */
+#define MGM_ENTER() mgm_call_begins(__builtin_frame_address(0))
+int mgm_leave(int result);
+/* Comes last in cleanup. */
+void mgm_finish(void);
+
+/* This caller's copy of a GID. Reading past its end faults. */
+void *mgm_callers_gid(const u8 *bytes);
+/* The object for a QP, which lasts from call to call. It is zeroed when new. */
+void *mgm_qp_object(u32 qpn, size_t size, bool *is_new);
+
+/* A mailbox, whose start is the driver's own struct for one. */
+enum { MGM_MAILBOX_BYTES = 4096 };
+struct mgm_mailbox { u64 drivers_struct[8]; void *buffer; struct mgm_source_line allocated_at; };
+void mgm_start_mailboxes(void);
+/* Gives NULL if there is no memory. */
+struct mgm_mailbox *mgm_allocate_mailbox(gfp_t flags);
+/* Both report what is not a mailbox in use. */
+void *mgm_mailbox_buffer(const void *mailbox);
+void mgm_free_mailbox(void *mailbox);
+void mgm_report_leaked_mailbox(void);
+/* What Linux makes of a command's result. */
+int mgm_command_errno(int result);
+
+#endif
