@@ -10,7 +10,7 @@
 
 #include "mgm_driver.h"
 
-enum { EIO = 5, ENOMEM = 12, EINVAL = 22 };
+enum { EIO = 5, ENOMEM = 12, EBUSY = 16, EINVAL = 22 };
 enum { NONE = 0, READ_BACK_TRIES = 8 };
 #define VALID 0x80000000u
 
