@@ -67,10 +67,11 @@ fn deliver(criterion: &mut Criterion) {
         (0..members)
             .for_each(|qp| host.attach(Qpn::new(0x406 + qp), group).expect("there is room"));
         let mut reception = Reception::default();
+        host.send_into(&Datagram::to(group), &mut reception);
+        assert_eq!(reception.received().len(), members as usize);
         criterion.bench_function(&format!("deliver/{members}-qps"), |bencher| {
             bencher.iter(|| host.send_into(black_box(&Datagram::to(group)), &mut reception));
         });
-        assert_eq!(reception.received().len(), members as usize);
     }
 }
 
