@@ -117,7 +117,7 @@ pub type MgmCall =
 
 /// A driver. Define one, named `mgm_driver`. Fields that you leave out mean "no limit".
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct MgmDriver {
     /// `MGM_ABI_VERSION`.
     pub abi_version: u32,

@@ -3,10 +3,8 @@
 //! A driver's pointers are followed outside [`in_host`], with nothing to destroy on the stack. So
 //! a bad one faults where the guard can leave, and counts as the driver's crash.
 
-use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
-use std::sync::Mutex;
 
 use super::abi::{MGM_TIMEOUT, MgmBus};
 use super::guard::mgm_guard_escape;
@@ -118,15 +116,10 @@ unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Ori
 /// As for [`origin`].
 #[cold]
 unsafe fn learn_file_name(public: *const MgmBus, file: *const c_char) -> &'static str {
-    /// Findings outlive the library, so each name is copied, once.
-    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     // SAFETY: the caller's promise.
     let name = if file.is_null() { c"unknown" } else { unsafe { CStr::from_ptr(file) } };
     let learn = |context: &mut Context, _: &mut Bus| {
-        let mut names = NAMES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let name = name.to_string_lossy().into_owned();
-        let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
-        names.insert(name);
+        let name = Origin::keep_file_name(&name.to_string_lossy());
         context.file_names.push((file, name));
         name
     };

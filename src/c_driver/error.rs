@@ -17,6 +17,8 @@ pub enum BuildError {
     NoCompiler(String, io::Error),
     #[error("{} does not compile", .path.display())]
     Compile { path: PathBuf, messages: String },
+    #[error("cannot take the driver from git:{0}: {1}")]
+    Revision(String, String),
     #[error("cannot load the driver: {0}")]
     Load(#[from] libloading::Error),
     #[error("the driver cannot be used: {0}")]

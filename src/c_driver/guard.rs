@@ -1,54 +1,107 @@
-//! Calling C so that control always comes back. The C half is `guard.c`.
+//! Calling C so that control always comes back, on any thread. The C half is `guard.c`.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::Once;
+
+use super::traps::Traps;
+
+const MAX_FRAMES: usize = 32;
+
+/// The addresses of the calls in progress, the innermost first.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Backtrace {
+    length: usize,
+    frames: [usize; MAX_FRAMES],
+}
+
+impl Backtrace {
+    pub fn frames(&self) -> &[usize] {
+        &self.frames[..self.length]
+    }
+}
+
+/// What the signal handlers need to know of a call.
+#[repr(C)]
+struct Watch {
+    in_host: *const c_int,
+    set_traps: unsafe extern "C" fn(*const c_void),
+    remove_trap: unsafe extern "C" fn(*const c_void, usize) -> bool,
+    traps: *const c_void,
+}
 
 unsafe extern "C" {
-    fn mgm_guard_install();
     fn mgm_guard_run(
         body: unsafe extern "C" fn(*mut c_void),
         argument: *mut c_void,
-        in_host: *const c_int,
+        watch: *const Watch,
     ) -> c_int;
+    fn mgm_guard_last_place() -> *const Backtrace;
+    fn mgm_guard_backtrace(backtrace: *mut Backtrace);
+    /// Lets the calls of threads that have made none yet spin for ever.
+    pub fn mgm_guard_ignore_spins();
     /// Jumps back to the running [`guarded`]. No frame on the way may have a destructor.
     pub fn mgm_guard_escape() -> !;
     pub fn mgm_guard_copy(to: *mut u64, from: *const u64, words: usize);
 }
 
 /// How a call ended, if not by returning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Abort {
     /// The host stopped it.
     Escaped,
-    /// It used half a second of CPU time outside the host.
-    Spun,
-    Signal(c_int),
+    /// It used half a second of CPU time outside the host, and was then here.
+    Spun(Box<Backtrace>),
+    Signal(c_int, Box<Backtrace>),
 }
 
-/// Runs `body`, catching fatal signals and endless loops.
+/// Runs `body`, catching fatal signals and endless loops. It resumes after one of the `traps`.
 ///
 /// # Safety
 /// `body` may be left at any point, so it must hold nothing that has a destructor. `in_host` must
 /// be valid throughout, and not zero while Rust code that cannot be left is running.
-pub unsafe fn guarded<F: FnMut() -> c_int>(in_host: *const c_int, body: F) -> Result<c_int, Abort> {
+pub unsafe fn guarded<F: FnMut() -> c_int>(
+    in_host: *const c_int,
+    traps: &Traps,
+    body: F,
+) -> Result<c_int, Abort> {
     unsafe extern "C" fn call<F: FnMut() -> c_int>(frame: *mut c_void) {
         // SAFETY: this is the pointer made below, and nothing else uses it meanwhile.
         let (body, result) = unsafe { &mut *frame.cast::<(F, c_int)>() };
         *result = body();
     }
+    unsafe extern "C" fn set_traps(traps: *const c_void) {
+        // SAFETY: this is the pointer made below, and a signal has interrupted the library.
+        unsafe { (*traps.cast::<Traps>()).set(|_| true) };
+    }
+    unsafe extern "C" fn remove_trap(traps: *const c_void, address: usize) -> bool {
+        // SAFETY: as above.
+        unsafe { (*traps.cast::<Traps>()).remove(address) }
+    }
 
-    static INSTALL: Once = Once::new();
-    // SAFETY: the handlers pass on any signal that comes outside a guarded call.
-    INSTALL.call_once(|| unsafe { mgm_guard_install() });
-
+    let watch = Watch { in_host, set_traps, remove_trap, traps: std::ptr::from_ref(traps).cast() };
     let mut frame = (body, 0);
     // SAFETY: `call` gets the type that it expects, and the caller vouches for the rest.
-    match unsafe { mgm_guard_run(call::<F>, (&raw mut frame).cast(), in_host) } {
+    match unsafe { mgm_guard_run(call::<F>, (&raw mut frame).cast(), &watch) } {
         0 => Ok(frame.1),
         -1 => Err(Abort::Escaped),
-        libc::SIGVTALRM => Err(Abort::Spun),
-        signal => Err(Abort::Signal(signal)),
+        signal => {
+            // SAFETY: this thread's backtrace stays as it is until its next call.
+            let place = Box::new(unsafe { *mgm_guard_last_place() });
+            Err(match signal {
+                libc::SIGVTALRM => Abort::Spun(place),
+                _ => Abort::Signal(signal, place),
+            })
+        }
     }
+}
+
+/// The calls that led here.
+#[expect(dead_code, reason = "for callbacks that report where the driver is")]
+pub fn backtrace() -> Backtrace {
+    let mut backtrace = Backtrace::default();
+    // SAFETY: the two sides agree on the struct.
+    unsafe { mgm_guard_backtrace(&mut backtrace) };
+    backtrace
 }
 
 /// As in `Segmentation fault`.

@@ -13,8 +13,11 @@ const WATCHED_BYTES: usize = 64;
 /// Above this glibc fills with a string instruction, which is slow to start for a mere mailbox.
 const QUICKEST_FILL: usize = 2048;
 const MAX_BLOCKS: usize = 8192;
+/// A driver that holds this much more than its `init` left it with is taken to be leaking.
+const MAX_GROWTH: usize = 64 << 20;
 /// As in the kernel, a larger request fails.
 const MAX_SIZE: usize = 256 << 20;
+const MAX_BYTES_IN_INIT: usize = 2 * MAX_SIZE;
 
 /// Pages with an untouchable one on either side.
 #[derive(Debug)]
@@ -96,18 +99,30 @@ pub struct Heap {
     /// The first `live` are allocated. The rest are spare, the latest to be freed first.
     blocks: Vec<Block>,
     live: usize,
+    live_bytes: usize,
+    max_bytes: usize,
     page_size: usize,
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        Self { blocks: Vec::new(), live: 0, page_size: page_size() }
+        Self {
+            blocks: Vec::new(),
+            live: 0,
+            live_bytes: 0,
+            max_bytes: MAX_BYTES_IN_INIT,
+            page_size: page_size(),
+        }
     }
 }
 
 impl Heap {
     pub fn is_full(&self) -> bool {
-        self.live == MAX_BLOCKS
+        self.live == MAX_BLOCKS || self.live_bytes > self.max_bytes
+    }
+
+    pub fn end_init(&mut self) {
+        self.max_bytes = self.live_bytes + MAX_GROWTH;
     }
 
     #[inline]
@@ -117,6 +132,7 @@ impl Heap {
         }
         let block = &mut self.blocks[self.live];
         self.live += 1;
+        self.live_bytes += size;
         block.origin = origin;
         if let Some(slack) = block.slack() {
             slack.into_iter().for_each(|bytes| bytes.fill(FREED));
@@ -151,6 +167,7 @@ impl Heap {
             std::mem::swap(block, found.ok_or(BadFree::NotAllocated)?);
         }
         self.live -= 1;
+        self.live_bytes -= block.size;
         let watched = block.size.min(WATCHED_BYTES);
         block.bytes()[..watched].fill(FREED);
         let is_intact = |bytes: &&mut [u8]| bytes.iter().all(|&byte| byte == FREED);
@@ -160,12 +177,15 @@ impl Heap {
         }
     }
 
-    /// The size and origin of a block that is still allocated.
+    /// The size and origin of the largest block that is still allocated, the latest of equals.
     pub fn outstanding(&self) -> Option<(usize, Origin)> {
-        self.blocks[..self.live].last().map(|block| (block.size, block.origin))
+        self.blocks[..self.live]
+            .iter()
+            .max_by_key(|block| block.size)
+            .map(|block| (block.size, block.origin))
     }
 
     pub fn reclaim_all(&mut self) {
-        self.live = 0;
+        (self.live, self.live_bytes, self.max_bytes) = (0, 0, MAX_BYTES_IN_INIT);
     }
 }

@@ -3,17 +3,19 @@
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::hash::{BuildHasher, Hash};
-use std::path::Path;
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use mgm_hw_model::{Cast, Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Model, Qpn};
 use rustc_hash::FxBuildHasher;
 
 use super::abi::{self, MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmCall, MgmDriver};
 use super::callbacks::{Context, report_leak};
+use super::error::BuildError;
 use super::guard::{Abort, guarded, signal_name};
+use super::library::{Instance, LibraryFile};
 use super::statics::Statics;
-use super::{BuildError, worker};
+use super::symbols::Code;
+use super::traps::Traps;
+use super::worker::{self, Death};
 use crate::driver::{Bus, Call, Driver, Limits, Verb};
 use crate::report::rules::conduct;
 use crate::text::Errno;
@@ -29,20 +31,36 @@ pub struct CDriver {
     identity: u64,
     /// In a worker, a digest of the identity and of everything that the driver has been asked since `init`.
     history: u64,
-    // Last, so that it is unloaded last.
-    _library: Library,
+    code: Code,
+    traps: Traps,
+    /// Set if loading it killed an earlier worker. It is then not loaded, and every call fails.
+    constructor_death: Option<Death>,
 }
 
 impl CDriver {
-    /// Loads a library, which runs its initialisers.
-    pub(super) fn load(path: &Path, identity: u64, is_our_build: bool) -> Result<Self, BuildError> {
-        // SAFETY: running this code is the job. The symbols have these types by the interface.
-        let (library, driver, last_words) = unsafe {
-            let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?;
-            let driver = *library.get::<*const MgmDriver>(b"mgm_driver")?;
-            let last_words = library.get::<*const c_char>(b"mgm_last_words").ok().map(|it| *it);
-            (library, driver, last_words)
+    /// Loads an instance, which runs its constructors.
+    pub(super) fn load(file: &LibraryFile, identity: u64) -> Result<Self, BuildError> {
+        let mut unloaded = Self {
+            entry_points: MgmDriver::default(),
+            context: Box::new(UnsafeCell::new(Context::new())),
+            statics: Statics::default(),
+            last_words: None,
+            identity,
+            history: identity,
+            code: Code::default(),
+            traps: Traps::default(),
+            constructor_death: None,
         };
+        if let Err(death) = worker::enter_call(|| identity) {
+            unloaded.constructor_death = Some(death);
+            return Ok(unloaded);
+        }
+        let instance = file.open();
+        worker::leave_call();
+        let Instance { library, driver, code, traps } = instance?;
+        // SAFETY: `bounds.c` defines it so.
+        let last_words =
+            unsafe { library.get::<*const c_char>(b"mgm_last_words") }.ok().map(|it| *it);
         // SAFETY: the symbol is a driver of some version.
         let entry_points = unsafe { read_entry_points(driver) }.map_err(BuildError::Unusable)?;
         let entry_size = entry_points.entry_size;
@@ -51,16 +69,9 @@ impl CDriver {
 
         // Another's library may have initialisers whose heap state a rewind would corrupt.
         // SAFETY: nothing has called it yet.
-        let statics = is_our_build.then(|| unsafe { Statics::save(driver.cast()) });
-        Ok(Self {
-            entry_points,
-            context: Box::new(UnsafeCell::new(Context::new())),
-            statics: statics.unwrap_or_default(),
-            last_words,
-            identity,
-            history: identity,
-            _library: library,
-        })
+        let statics = code.symbols.is_our_build.then(|| unsafe { Statics::save(driver.cast()) });
+        let statics = statics.unwrap_or_default();
+        Ok(Self { entry_points, statics, last_words, code, traps, ..unloaded })
     }
 
     /// The one entry size that it works with, if it has one.
@@ -79,8 +90,11 @@ impl CDriver {
             self.history = FxBuildHasher.hash_one((self.history, request(bus)));
             self.history
         };
-        if let Some((rule, message)) = worker::enter_call(digest) {
-            bus.stop(rule, message);
+        let death = self.constructor_death.map(|death| ("a constructor of the library", death));
+        if let Some((what, death)) =
+            death.or_else(|| Some(("the call", worker::enter_call(digest).err()?)))
+        {
+            bus.stop(death.rule(), format_args!("{what} {death}"));
             return Err(Errno::EFAULT);
         }
         let context = self.context.get_mut();
@@ -88,7 +102,8 @@ impl CDriver {
         (context.in_host, context.bus) = (0, &raw mut *bus);
         let context = self.context.get();
         // SAFETY: `body` only calls C, and `bus` is not touched here until that has ended.
-        let ending = unsafe { guarded(&raw const (*context).in_host, || body(context.cast())) };
+        let ending =
+            unsafe { guarded(&raw const (*context).in_host, &self.traps, || body(context.cast())) };
         worker::leave_call();
 
         if let Some(log) =
@@ -97,24 +112,41 @@ impl CDriver {
             log.push('\n');
         }
         match ending {
-            Ok(0) => return Ok(()),
-            Ok(value) => return Err(Errno::new(value)),
-            Err(Abort::Escaped) => {}
-            Err(Abort::Spun) => {
-                let message = format_args!("the call spins without end{}", whereabouts(bus));
-                bus.stop(&conduct::DRIVER_HANG, message.to_string());
-            }
-            Err(Abort::Signal(signal)) => {
-                // SAFETY: `bounds.c` keeps a terminated string there.
-                let words = self.last_words.map(|words| unsafe { CStr::from_ptr(words) });
-                let message = match words.filter(|words| !words.is_empty()) {
-                    Some(words) => words.to_string_lossy().into_owned(),
-                    None => format!("{}{}", signal_name(signal), whereabouts(bus)),
-                };
-                bus.stop(&conduct::DRIVER_CRASH, message);
+            Ok(0) => Ok(()),
+            Ok(value) => Err(Errno::new(value)),
+            Err(abort) => {
+                self.report_abort(&abort, bus);
+                Err(Errno::EFAULT)
             }
         }
-        Err(Errno::EFAULT)
+    }
+
+    #[cold]
+    fn report_abort(&self, abort: &Abort, bus: &mut Bus) {
+        let (rule, what, origin) = match abort {
+            Abort::Escaped => return,
+            Abort::Spun(backtrace) => {
+                let passed: Vec<_> = self.traps.passed().collect();
+                let origin = self.code.endless_loop(backtrace.frames(), &passed);
+                (&conduct::DRIVER_HANG, "the call spins without end".to_owned(), origin)
+            }
+            Abort::Signal(signal, backtrace) => {
+                // SAFETY: `bounds.c` keeps a terminated string there.
+                let words = self.last_words.map(|words| unsafe { CStr::from_ptr(words) });
+                let what = match words.filter(|words| !words.is_empty()) {
+                    Some(words) => words.to_string_lossy().into_owned(),
+                    None => signal_name(*signal),
+                };
+                (&conduct::DRIVER_CRASH, what, self.code.innermost(backtrace.frames()))
+            }
+        };
+        // A library without a line table leaves only its last command to go by.
+        let place = match (origin, bus.caller.journal.records().last()) {
+            (Some(origin), _) => format!(" at {origin}"),
+            (None, Some(record)) => format!(", after {} at {}", record.name(), record.origin),
+            (None, None) => ", before any command".to_owned(),
+        };
+        bus.stop_at(origin, rule, what + &place);
     }
 
     /// Ends the driver's life: any memory that it still holds is a leak.
@@ -149,12 +181,9 @@ unsafe fn read_entry_points(driver: *const MgmDriver) -> Result<MgmDriver, Strin
         MGM_ABI_VERSION => size_of::<MgmDriver>(),
         other => return Err(format!("its abi_version is {other}, and ours is {MGM_ABI_VERSION}")),
     };
-    // SAFETY: the version says that it has this many bytes, and zero is valid for every field.
-    let read = unsafe {
-        let mut read: MgmDriver = std::mem::zeroed();
-        (&raw mut read).cast::<u8>().copy_from(driver.cast(), size);
-        read
-    };
+    let mut read = MgmDriver::default();
+    // SAFETY: the version says that it has this many bytes.
+    unsafe { (&raw mut read).cast::<u8>().copy_from(driver.cast(), size) };
     match (read.family, read) {
         (
             abi::MGM_FAMILY_INFINIHOST,
@@ -187,13 +216,6 @@ fn model_number(model: Model) -> u32 {
     }
 }
 
-fn whereabouts(bus: &Bus) -> String {
-    match bus.caller.journal.records().last() {
-        Some(record) => format!(", after {} at {}", record.name(), record.origin),
-        None => ", before any command".to_owned(),
-    }
-}
-
 impl Driver for CDriver {
     fn init(&mut self, bus: &mut Bus) -> Result<(), Errno> {
         let geometry = bus.geometry();
@@ -219,6 +241,7 @@ impl Driver for CDriver {
             |bus| (geometry, model_number(bus.model()), bus.faults.digest()),
             start,
         );
+        self.context.get_mut().heap.end_init();
         if result.is_err() && bus.faults.has_struck() && !bus.is_stopped() {
             self.report_what_is_held(bus);
         }

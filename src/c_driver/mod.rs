@@ -9,19 +9,27 @@ mod build;
 mod callbacks;
 mod coverage;
 mod declarations;
+mod dwarf;
 mod error;
+mod git;
 mod guard;
 mod heap;
+mod history;
+mod library;
 mod loaded;
 mod sanitizer;
+#[cfg(feature = "cli")]
+pub mod scratch;
 mod source;
 mod statics;
 mod symbols;
+mod traps;
 mod worker;
 
 pub use self::build::{BuildOptions, Built, Flavour};
+pub use self::coverage::{Coverage, NoCoverage};
 pub use self::error::BuildError;
 pub use self::loaded::CDriver;
 pub use self::sanitizer::{AfterReport, on_sanitizer_report};
 pub use self::source::DriverSource;
-pub use self::worker::{Supervised, supervise};
+pub use self::worker::{Supervised, stop_watching_for_hangs, supervise};

@@ -10,6 +10,7 @@ mod report;
 mod search;
 mod session;
 mod shrink;
+pub mod triage;
 
 use std::time::Duration;
 

@@ -8,12 +8,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
+use super::bisect::Bisect;
 use super::driver_choice::{Chosen, CompileFlags, Prepared, isolated};
+use super::exports::Exports;
 use super::files::{self, OutputFile};
+use super::isolation::Job;
 use super::json::{AsText, JsonFinding, Report};
 use super::options::{self, Reporting};
 use super::output::{self, GOOD, STRONG, style_of};
-use super::{Failure, Verdict};
+use super::{Failure, Verdict, coverage};
 use crate::check::{Check, CheckReport, Counterexample, Standing};
 use crate::report::Severity;
 use crate::text::{Counted, Printable};
@@ -28,7 +31,8 @@ pub struct Arguments {
     /// Also fail each command, cleanly and late, and each allocation
     #[arg(long)]
     faults: bool,
-    /// Run the same cases on this driver too, and fail only for what is new
+    /// Run the same cases on this driver too, and fail only for what is new. `git:REV` is the
+    /// same files at that revision
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
     /// Save each reproducer in this folder
@@ -47,6 +51,10 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     time: Option<u32>,
     #[command(flatten)]
+    exports: Exports,
+    #[command(flatten)]
+    bisect: Bisect,
+    #[command(flatten)]
     compile: CompileFlags,
     #[command(flatten)]
     reporting: Reporting,
@@ -54,20 +62,26 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     options::geometry(None, None, arguments.entry_size)?;
-    let prepare =
-        |path: &Path| Chosen::open(path)?.prepare(&arguments.compile, arguments.entry_size);
-    let candidate = prepare(&arguments.path)?;
-    let baseline = arguments.baseline.as_deref().map(prepare).transpose()?;
+    let Arguments { compile, entry_size, bisect, .. } = &arguments;
+    let candidate = Chosen::open(&arguments.path)?.prepare(compile, *entry_size);
+    let candidate = candidate.map_err(|failure| bisect.adjust(failure))?;
+    let baseline =
+        arguments.baseline.as_ref().map(|it| candidate.baseline(it, compile, *entry_size));
+    let baseline = baseline.transpose().map_err(|failure| bisect.adjust(failure))?;
     if let Some(folder) = &arguments.out {
         files::create_folder(folder)?;
     }
-    isolated(baseline.iter().chain([&candidate]), |has_died| {
+    candidate.measure_coverage();
+    let job = Job { json: arguments.reporting.json, searches: true };
+    isolated(job, baseline.iter().chain([&candidate]), |has_died| {
+        let exports = arguments.exports.create(&candidate)?;
         let report = check(&arguments, &candidate, baseline.as_ref(), has_died)?;
         if let Some(folder) = &arguments.out {
             for counterexample in report.counterexamples() {
                 save(counterexample, &folder.join(file_name(counterexample)))?;
             }
         }
+        exports.finish(&report, &candidate)?;
         match arguments.reporting.json {
             true => write_json(&report, &candidate, baseline.as_ref())?,
             false => write_text(&arguments, &report, &candidate, baseline.as_ref())?,
@@ -162,6 +176,7 @@ fn write_text(
         &report.declared_limits().map(|it| format!("{it}, as it declares")).unwrap_or_default(),
     )?;
     row("explored", &report.explored.to_string())?;
+    coverage::rows(&candidate.coverage()).iter().try_for_each(|(label, text)| row(label, text))?;
     for standing in [Standing::New, Standing::Fixed, Standing::Unchanged] {
         let rules: Vec<_> = of(standing).map(|it| it.finding().rule()).collect();
         let label = if report.has_baseline { standing.to_string() } else { "found".to_owned() };
@@ -231,6 +246,8 @@ fn write_json(
             "cut_short": explored.cut_short,
         }),
     )?;
+    let (name, coverage) = coverage::json_field(&candidate.coverage());
+    json.field(name, &coverage)?;
     json.list("findings")?;
     for counterexample in report.counterexamples() {
         json.item(&JsonCounterexample::new(counterexample, report.has_baseline))?;

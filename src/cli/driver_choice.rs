@@ -1,16 +1,18 @@
-//! Which driver a command runs, and running a job that has C in it out of harm's way.
+//! Which driver a command runs.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anstream::{AutoStream, ColorChoice};
 use mgm_hw_model::Geometry;
 
-use super::{Failure, Verdict, output};
-use crate::c_driver::{BuildError, BuildOptions, Built, DriverSource, Supervised, supervise};
+use super::failure::Failure;
+use super::files;
+use super::isolation::Job;
+use super::verdict::Verdict;
+use crate::c_driver::{
+    BuildError, BuildOptions, Built, Coverage, DriverSource, NoCoverage, scratch,
+    stop_watching_for_hangs,
+};
 use crate::driver::{Driver, Hardened, Mthca};
-use crate::report::Finding;
-use crate::report::rules::conduct;
 
 #[derive(clap::Args)]
 pub struct CompileFlags {
@@ -22,12 +24,22 @@ pub struct CompileFlags {
     includes: Vec<PathBuf>,
 }
 
+impl CompileFlags {
+    fn options(&self, entry_size: Option<u32>) -> BuildOptions {
+        let (include_folders, includes) = (self.include_folders.clone(), self.includes.clone());
+        BuildOptions { entry_size, include_folders, includes, ..BuildOptions::default() }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct DriverChoice {
     /// Run this driver instead of the reference one: C source, a kernel tree, a shared object,
     /// or `hardened`. Its code is executed
     #[arg(long = "driver", value_name = "PATH", id = "driver")]
     path: Option<PathBuf>,
+    /// Run the driver in this process and never take it for hung, as a debugger needs
+    #[arg(long, requires = "driver")]
+    debug: bool,
     #[command(flatten)]
     compile: CompileFlags,
 }
@@ -44,18 +56,35 @@ impl DriverChoice {
         chosen.prepare(&self.compile, Some(entry_size))
     }
 
+    /// As [`isolated`], unless a debugger is to see the drivers.
+    pub fn run<'a>(
+        &self,
+        job: Job,
+        drivers: impl IntoIterator<Item = &'a Prepared>,
+        work: impl Fn(bool) -> Result<Verdict, Failure>,
+    ) -> Result<Verdict, Failure> {
+        if !self.debug {
+            return isolated(job, drivers, work);
+        }
+        stop_watching_for_hangs();
+        work(false)
+    }
+
     /// Does a job with the chosen driver, built for such a table. `traced` adds the printk trace
     /// to the reference driver.
     pub fn with_driver(
         &self,
         geometry: Geometry,
         traced: bool,
+        json: bool,
         job: impl Fn(&mut MakeDriver<'_>) -> Result<Verdict, Failure>,
     ) -> Result<Verdict, Failure> {
         let entry_size = geometry.entry_size() as u32;
         match self.prepare(&self.source()?, entry_size)? {
             Prepared::Reference if traced => job(&mut || Ok(Box::new(Mthca::traced()))),
-            driver => isolated([&driver], |_| job(&mut || Ok(driver.load(Some(entry_size))?.0))),
+            driver => self.run(Job { json, searches: false }, [&driver], |_| {
+                job(&mut || Ok(driver.load(Some(entry_size))?.0))
+            }),
         }
     }
 }
@@ -71,7 +100,7 @@ pub enum Chosen {
 pub enum Prepared {
     Reference,
     Hardened,
-    C(Built),
+    C(Box<Built>),
 }
 
 impl Chosen {
@@ -89,18 +118,57 @@ impl Chosen {
         flags: &CompileFlags,
         entry_size: Option<u32>,
     ) -> Result<Prepared, Failure> {
-        let (include_folders, includes) = (flags.include_folders.clone(), flags.includes.clone());
-        let options =
-            BuildOptions { entry_size, include_folders, includes, ..BuildOptions::default() };
         Ok(match self {
             Self::Reference => Prepared::Reference,
             Self::Hardened => Prepared::Hardened,
-            Self::C(source) => Prepared::C(source.build(&options)?),
+            Self::C(source) => {
+                scratch::create().map_err(BuildError::Scratch)?;
+                let built = source.build(&flags.options(entry_size))?;
+                files::claim_input(built.source())?;
+                built.inputs().iter().try_for_each(|path| files::claim_input(path))?;
+                Prepared::C(Box::new(built))
+            }
         })
     }
 }
 
 impl Prepared {
+    /// The driver that `--baseline` names: another, or for `git:REV` this one at that revision.
+    pub fn baseline(
+        &self,
+        name: &Path,
+        flags: &CompileFlags,
+        entry_size: Option<u32>,
+    ) -> Result<Self, Failure> {
+        match (name.to_str().and_then(|name| name.strip_prefix("git:")), self) {
+            (None, _) => Chosen::open(name)?.prepare(flags, entry_size),
+            (Some(revision), Self::C(built)) => {
+                Ok(Self::C(Box::new(built.at_revision(revision, &flags.options(entry_size))?)))
+            }
+            (Some(_), _) => {
+                Err(Failure::in_flag("--baseline", "a built-in driver has no revisions"))
+            }
+        }
+    }
+
+    fn built(&self) -> Option<&Built> {
+        if let Self::C(built) = self { Some(built) } else { None }
+    }
+
+    /// The main file of a driver in C.
+    pub fn source(&self) -> Option<&Path> {
+        self.built().map(Built::source)
+    }
+
+    /// Call it before loading an instance.
+    pub fn measure_coverage(&self) {
+        self.built().inspect(|built| built.measure_coverage());
+    }
+
+    pub fn coverage(&self) -> Result<Coverage, NoCoverage> {
+        self.built().ok_or(NoCoverage::BuiltIn)?.coverage()
+    }
+
     /// An instance, and the entry size to run it with: the one asked for, or its own, or Linux's.
     pub fn load(&self, asked: Option<u32>) -> Result<(Box<dyn Driver>, u32), Failure> {
         let (driver, own): (Box<dyn Driver>, _) = match self {
@@ -130,50 +198,21 @@ impl Prepared {
     }
 }
 
-/// Runs a job in a worker process if one of its drivers is C. The job is told whether an earlier
-/// worker died, in which case it should not provoke the driver more than it must.
+/// Runs a job with [`Job::in_worker`] if one of its drivers is C.
 pub fn isolated<'a>(
+    job: Job,
     drivers: impl IntoIterator<Item = &'a Prepared>,
-    job: impl Fn(bool) -> Result<Verdict, Failure>,
+    work: impl Fn(bool) -> Result<Verdict, Failure>,
 ) -> Result<Verdict, Failure> {
-    if !drivers.into_iter().any(|driver| matches!(driver, Prepared::C(_))) {
-        return job(false);
-    }
-    let colour: ColorChoice = AutoStream::choice(&io::stdout());
-    let supervised = supervise(|has_died, results| {
-        output::redirect(results, colour);
-        super::exit_status(job(has_died))
-    });
-    let mut out = output::stdout();
-    let status = match supervised
-        .map_err(|error| Failure::new(format!("cannot run a worker process: {error}")))?
-    {
-        Supervised::Finished(status, mut results) => {
-            io::copy(&mut results, &mut out).map(|_| status)?
-        }
-        Supervised::KeptDying(how) => {
-            let message =
-                format!("no worker survived the driver, so there is no reproducer: {how}");
-            output::write_finding(
-                &mut anstream::stderr(),
-                &Finding::new(&conduct::DRIVER_CRASH, message),
-            )?;
-            1
-        }
-    };
-    out.flush()?;
-    match status {
-        0 => Ok(Verdict::Clean),
-        1 => Ok(Verdict::Errors),
-        _ => Err(Failure::already_printed()),
-    }
+    let has_c = drivers.into_iter().any(|driver| driver.built().is_some());
+    if has_c { job.in_worker(work) } else { work(false) }
 }
 
 impl From<BuildError> for Failure {
     fn from(error: BuildError) -> Self {
         let failure = Self::new(&error);
-        match error {
-            BuildError::Compile { messages, .. } => failure.detail(messages).hint(
+        match &error {
+            BuildError::Compile { messages, .. } => Self::of_compiler(&error, messages).hint(
                 "if the shim lacks something, declare it in a header of your own and add \
                  `--include FILE`, or `-I DIR` for a missing header",
             ),

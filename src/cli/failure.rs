@@ -7,25 +7,48 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use clap::error::{ContextKind, ErrorKind};
 
-use super::files::display_name;
+use super::paths::display_name;
 use crate::text::{InputError, Located, Printable};
 
 /// How many characters of a long line are shown on each side of a mistake.
 const CONTEXT: usize = 200;
 
-/// A reason to exit with 2.
+/// Why the job could not be done.
 #[derive(Debug)]
 pub struct Failure {
     message: String,
-    place: Option<(String, Located)>,
+    place: Option<Box<(String, Located)>>,
     hint: Option<String>,
     /// Another program's output, to show as it is.
     detail: Option<String>,
+    status: u8,
+    pub is_compile_error: bool,
 }
 
 impl Failure {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), place: None, hint: None, detail: None }
+        let (place, hint, detail) = Default::default();
+        Self {
+            message: message.to_string(),
+            place,
+            hint,
+            detail,
+            status: 2,
+            is_compile_error: false,
+        }
+    }
+
+    /// The compiler refused a driver, with these messages.
+    pub fn of_compiler(message: impl Display, messages: impl Display) -> Self {
+        Self { detail: Some(messages.to_string()), is_compile_error: true, ..Self::new(message) }
+    }
+
+    pub fn exiting_with(self, status: u8) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn status(&self) -> u8 {
+        self.status
     }
 
     /// A worker process has said why.
@@ -35,10 +58,6 @@ impl Failure {
 
     pub fn hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
-    }
-
-    pub fn detail(self, detail: impl Display) -> Self {
-        Self { detail: Some(detail.to_string()), ..self }
     }
 
     /// A file could not be opened, read or written.
@@ -91,7 +110,7 @@ impl Failure {
 
     fn at(source: String, located: Located) -> Self {
         let hint = located.advice().map(str::to_owned);
-        Self { hint, place: Some((source, located.clone())), ..Self::new(located.message()) }
+        Self { hint, place: Some((source, located.clone()).into()), ..Self::new(located.message()) }
     }
 
     pub fn print(&self) {
@@ -102,7 +121,7 @@ impl Failure {
         let detail = self.detail.iter().flat_map(|detail| detail.lines());
         // There is nowhere left to report a failure to write this.
         let _ = detail.map(Printable).try_for_each(|line| writeln!(stderr, "{line}"));
-        let place = self.place.as_ref().map(|(source, located)| (source.as_str(), located));
+        let place = self.place.as_deref().map(|(source, located)| (source.as_str(), located));
         let rendered = render(Level::ERROR, None, &self.message, place, self.hint.as_deref());
         let _ = writeln!(stderr, "{rendered}");
     }

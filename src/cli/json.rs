@@ -34,6 +34,9 @@ impl Serialize for JsonFinding<'_> {
         finding.line().map_or(Ok(()), |line| map.serialize_entry("line", &line))?;
         finding.gid().map_or(Ok(()), |gid| map.serialize_entry("gid", &AsText::<Gid>(gid)))?;
         finding.qpn().map_or(Ok(()), |qpn| map.serialize_entry("qpn", &qpn.get()))?;
+        if let Some((file, line)) = finding.location() {
+            map.serialize_entry("location", &serde_json::json!({ "file": file, "line": line }))?;
+        }
         map.serialize_entry("count", &finding.count())?;
         map.end()
     }

@@ -1,31 +1,38 @@
 //! The command line: arguments and rendering, nothing else.
 
+mod bisect;
 mod check;
 mod corpus;
 mod coverage;
 mod driver_choice;
+mod exports;
 mod failure;
 mod files;
 mod gid;
 mod hash;
+mod isolation;
 mod json;
 mod options;
 mod output;
+mod paths;
 mod replay;
 mod rules;
 mod run;
+mod sarif;
 #[cfg(all(feature = "vm", target_os = "linux"))]
 mod serve;
 mod steps;
 mod table;
 mod triage;
+mod verdict;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use self::failure::Failure;
-use crate::report::Finding;
+use self::verdict::Verdict;
+use crate::c_driver::scratch;
 
 /// Emulates the multicast group table of Mellanox InfiniHost cards, and judges drivers and logs by it.
 #[derive(Parser)]
@@ -65,35 +72,14 @@ enum Command {
     Rules(rules::Arguments),
 }
 
-/// How a job that was done came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
-    Clean,
-    Errors,
-}
-
-impl Verdict {
-    fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
-        if findings.into_iter().any(Finding::is_error) { Self::Errors } else { Self::Clean }
-    }
-}
-
 /// Runs `mgm` with the process's arguments.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::try_parse().map_err(Failure::from_usage);
-    exit_status(arguments.and_then(|arguments| dispatch(arguments.command))).into()
-}
-
-/// Prints a failure, and gives the status to exit with.
-fn exit_status(result: Result<Verdict, Failure>) -> u8 {
-    match result {
-        Ok(Verdict::Clean) => 0,
-        Ok(Verdict::Errors) => 1,
-        Err(failure) => {
-            failure.print();
-            2
-        }
-    }
+    let result = Arguments::try_parse().map_err(Failure::from_usage).and_then(|arguments| {
+        files::claim_standard_streams()?;
+        isolation::whole(dispatch(arguments.command))
+    });
+    scratch::remove();
+    Verdict::into_status(result).into()
 }
 
 fn dispatch(command: Command) -> Result<Verdict, Failure> {

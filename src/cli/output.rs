@@ -35,13 +35,20 @@ pub fn redirect(results: &'static File, colour: ColorChoice) {
 }
 
 pub fn stdout() -> Output {
+    let colour = REDIRECTED.get().map_or_else(|| AutoStream::choice(&io::stdout()), |it| it.1);
+    buffered(colour)
+}
+
+/// Standard output for bytes that are not styled text, and must pass unchanged.
+pub fn raw_stdout() -> Output {
+    buffered(ColorChoice::AlwaysAnsi)
+}
+
+fn buffered(colour: ColorChoice) -> Output {
     // Stripping styles cuts the text into small writes, so there is a buffer on each side of it.
-    let (sink, colour): (Box<dyn Write>, _) = match REDIRECTED.get() {
-        Some(&(file, colour)) => (Box::new(BufWriter::with_capacity(BUFFER_SIZE, file)), colour),
-        None => {
-            let sink = BufWriter::with_capacity(BUFFER_SIZE, io::stdout().lock());
-            (Box::new(sink), AutoStream::choice(&io::stdout()))
-        }
+    let sink: Box<dyn Write> = match REDIRECTED.get() {
+        Some(&(file, _)) => Box::new(BufWriter::with_capacity(BUFFER_SIZE, file)),
+        None => Box::new(BufWriter::with_capacity(BUFFER_SIZE, io::stdout().lock())),
     };
     BufWriter::with_capacity(BUFFER_SIZE, QuietPipe(Some(AutoStream::new(sink, colour))))
 }

@@ -46,10 +46,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
-    let Arguments { scenario: path, image, dmesg, pcap, pins, .. } = &arguments;
-    let outputs = [image, dmesg, pcap].into_iter().flatten();
-    files::refuse_overwriting(pins.path.iter().chain([path]), outputs)?;
-
+    let Arguments { scenario: path, dmesg, pins, .. } = &arguments;
     let mut scenario = files::read_scenario(path)?;
     let pins = pins.read(Some(scenario.geometry.heads()))?;
     for (group, bucket) in pins.iter() {
@@ -59,12 +56,15 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         }
     }
     scenario.pins.take_function_of(pins);
-    arguments.driver.with_driver(scenario.geometry, dmesg.is_some(), |make_driver| match &scenario
-        .topology
-    {
-        Some(topology) => subnet::run(&arguments, &scenario, topology, make_driver),
-        None => run(&arguments, &scenario, make_driver()?),
-    })
+    arguments.driver.with_driver(
+        scenario.geometry,
+        dmesg.is_some(),
+        arguments.reporting.json,
+        |make_driver| match &scenario.topology {
+            Some(topology) => subnet::run(&arguments, &scenario, topology, make_driver),
+            None => run(&arguments, &scenario, make_driver()?),
+        },
+    )
 }
 
 fn run(

@@ -11,12 +11,13 @@ use serde::Serialize;
 
 use super::check::{JsonCounterexample, save, write_counterexample};
 use super::corpus::read_input;
-use super::driver_choice::{Chosen, DriverChoice, isolated};
+use super::driver_choice::{Chosen, DriverChoice};
+use super::isolation::Job;
 use super::json::Report;
 use super::options::Reporting;
 use super::{Failure, Verdict, files, output};
-use crate::check::Counterexample;
 use crate::check::fuzz::triage;
+use crate::check::triage::{Group, Triage};
 use crate::text::Counted;
 
 #[derive(clap::Args)]
@@ -34,12 +35,6 @@ pub struct Arguments {
     driver: DriverChoice,
     #[command(flatten)]
     reporting: Reporting,
-}
-
-/// The artifacts that shrink to one scenario.
-struct Group {
-    counterexample: Counterexample,
-    artifacts: Vec<String>,
 }
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
@@ -60,53 +55,30 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     }
 
     let prepared = drivers.values().flat_map(|(driver, baseline)| baseline.iter().chain([driver]));
-    isolated(prepared, |has_died| {
-        let (mut groups, mut passing) = (BTreeMap::new(), Vec::new());
+    let Reporting { json, allow } = &arguments.reporting;
+    arguments.driver.run(Job { json: *json, searches: true }, prepared, |has_died| {
+        let mut results = Vec::new();
         for (&size, (driver, baseline)) in &drivers {
             let (mut driver, _) = driver.load(Some(size))?;
             let mut baseline = baseline.as_ref().map(|it| it.load(Some(size))).transpose()?;
             for (name, _, case) in cases.iter().progress().filter(|case| case.1 == size) {
                 let baseline = baseline.as_mut().map(|(baseline, _)| baseline as _);
-                let Some(counterexample) = triage(
-                    &mut driver,
-                    baseline,
-                    case.clone(),
-                    &arguments.reporting.allow,
-                    !has_died,
-                ) else {
-                    passing.push(name.as_str());
-                    continue;
-                };
-                let key = counterexample.signature();
-                let group =
-                    groups.entry(key).or_insert(Group { counterexample, artifacts: Vec::new() });
-                group.artifacts.push(name.clone());
+                let found = triage(&mut driver, baseline, case.clone(), allow, !has_died);
+                results.push((name.clone(), found));
             }
         }
-        let groups: Vec<Group> = groups.into_values().collect();
+        let sorted = Triage::of(results);
         if let Some(folder) = &arguments.out {
-            for same_rule in groups.chunk_by(|a, b| a.rule() == b.rule()) {
-                for (number, group) in (1..).zip(same_rule) {
-                    save(
-                        &group.counterexample,
-                        &folder.join(format!("{}-{number}.mgm", group.rule())),
-                    )?;
-                }
+            for (number, group) in sorted.by_rule().flat_map(|groups| (1..).zip(groups)) {
+                save(
+                    &group.counterexample,
+                    &folder.join(format!("{}-{number}.mgm", group.rule())),
+                )?;
             }
         }
-        if arguments.reporting.json {
-            write_json(&groups, &passing)
-        } else {
-            write_text(&groups, &passing)
-        }?;
-        Ok(Verdict::of(groups.iter().map(|group| group.counterexample.finding())))
+        if *json { write_json(&sorted) } else { write_text(&sorted) }?;
+        Ok(Verdict::of(sorted.groups.iter().map(|group| group.counterexample.finding())))
     })
-}
-
-impl Group {
-    fn rule(&self) -> &str {
-        self.counterexample.finding().rule()
-    }
 }
 
 fn artifacts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
@@ -125,14 +97,14 @@ fn artifacts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     Ok(found)
 }
 
-fn write_text(groups: &[Group], passing: &[&str]) -> io::Result<()> {
+fn write_text(sorted: &Triage) -> io::Result<()> {
+    let Triage { groups, passing } = sorted;
     let mut out = output::stdout();
     for Group { counterexample, artifacts } in groups {
         writeln!(out, "{}, such as {}:", Counted(artifacts.len(), "artifact"), artifacts[0])?;
         write_counterexample(&mut out, counterexample)?;
     }
-    let failing: usize = groups.iter().map(|group| group.artifacts.len()).sum();
-    let rules = Counted(groups.chunk_by(|a, b| a.rule() == b.rule()).count(), "rule");
+    let (failing, rules) = (sorted.failing(), Counted(sorted.by_rule().count(), "rule"));
     let (total, scenarios) =
         (Counted(failing + passing.len(), "artifact"), Counted(groups.len(), "scenario"));
     writeln!(out, "{total}: {failing} failing, in {scenarios} under {rules}")?;
@@ -147,7 +119,7 @@ fn write_text(groups: &[Group], passing: &[&str]) -> io::Result<()> {
     out.flush()
 }
 
-fn write_json(groups: &[Group], passing: &[&str]) -> io::Result<()> {
+fn write_json(Triage { groups, passing }: &Triage) -> io::Result<()> {
     #[derive(Serialize)]
     struct JsonGroup<'a> {
         #[serde(flatten)]

@@ -1,7 +1,9 @@
 //! A place in a driver's source.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::panic::Location;
+use std::sync::{Mutex, PoisonError};
 
 use crate::text::Printable;
 
@@ -10,6 +12,17 @@ use crate::text::Printable;
 pub struct Origin {
     pub file: &'static str,
     pub line: u32,
+}
+
+impl Origin {
+    /// A copy of a C file's name that lasts, as findings outlive their driver. Each is made once.
+    pub fn keep_file_name(name: &str) -> &'static str {
+        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+        names.insert(name);
+        name
+    }
 }
 
 impl From<&'static Location<'static>> for Origin {

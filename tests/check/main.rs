@@ -2,11 +2,16 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod coverage;
+mod crashes;
+mod history;
 mod portable;
 mod rust;
+mod sarif;
 mod shim;
 
 use std::fs;
+use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -30,6 +35,23 @@ impl Edited {
 
     fn beside(&self, name: &str) -> String {
         self.folder.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    /// The number of the first line that holds this text.
+    fn line_of(&self, text: &str) -> usize {
+        1 + fs::read_to_string(&self.path)
+            .unwrap()
+            .lines()
+            .position(|it| it.contains(text))
+            .unwrap()
+    }
+
+    /// Compiles a driver on the C interface, and gives the library's path.
+    fn prebuilt(&self) -> String {
+        let library = self.beside("driver.so");
+        let arguments = ["-shared", "-fPIC", "-Iinclude", &self.path, "-o", &library];
+        assert!(Command::new("cc").args(arguments).status().unwrap().success());
+        library
     }
 
     fn check(&self, flags: &[&str]) -> common::Ran {

@@ -1,18 +1,16 @@
 //! The portable interface, through the example driver.
 
-use std::process::Command;
-
 use crate::common::mgm;
 use crate::{Edited, calls_in};
 
 const BEFORE_COLLISION: &str = "uint32_t index = take_index(edit->bus);";
 
-fn example(edits: &[(&str, &str)]) -> Edited {
+pub fn example(edits: &[(&str, &str)]) -> Edited {
     Edited::new("driver.c", include_str!("../../examples/driver.c"), edits)
 }
 
 /// The example, doing something of its own when a group first needs an AMGM entry.
-fn on_collision(deed: &str) -> Edited {
+pub fn on_collision(deed: &str) -> Edited {
     let header =
         ("#include <string.h>", "#include <string.h>\n#include <stdio.h>\n#include <unistd.h>");
     example(&[header, (BEFORE_COLLISION, &format!("{deed}; {BEFORE_COLLISION}"))])
@@ -28,10 +26,7 @@ fn another_correct_policy_passes_under_faults() {
 #[test]
 fn a_shared_object_is_taken_as_it_is() {
     let driver = example(&[("index << 6", "index << 5")]);
-    let library = driver.beside("driver.so");
-    let arguments = ["-shared", "-fPIC", "-Iinclude", &driver.path, "-o", &library];
-    assert!(Command::new("cc").args(arguments).status().unwrap().success());
-    mgm(&["check", &library, "--depth", "2"]).exits(1).says("attach-ineffective");
+    mgm(&["check", &driver.prebuilt(), "--depth", "2"]).exits(1).says("attach-ineffective");
 }
 
 #[test]
@@ -70,7 +65,7 @@ fn crashes_and_loops_are_findings() {
         ("driver-crash", "((volatile char *)edit->spare)[edit->bus->entry_size] = 0"),
         ("driver-crash", "edit->bus->read_mgm(edit->bus, 0, NULL, MGM_HERE)"),
         ("driver-crash", "volatile char few[2]; few[qpn % 2 + 2] = 0"),
-        ("driver-crash", "_exit(0)"),
+        ("driver-crash", "execlp(\"true\", \"true\", (char *)0)"),
         ("driver-hang", "for (;;)"),
         ("runaway-walk", "for (;;) load(edit, 0)"),
         ("memory-leak", "edit->bus->alloc(edit->bus, 1, MGM_HERE)"),

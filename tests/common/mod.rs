@@ -24,8 +24,18 @@ pub fn mgm_with_input(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_ref()).unwrap();
     stdin.rewind().unwrap();
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_mgm")).args(arguments).stdin(stdin).output().unwrap();
+    run(command(arguments).stdin(stdin))
+}
+
+/// For a run that needs more than arguments and input.
+pub fn command(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mgm"));
+    command.args(arguments);
+    command
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
     Ran {
         status: output.status.code().unwrap_or_else(|| panic!("mgm died: {output:?}")),
         stdout: String::from_utf8(output.stdout).unwrap(),

@@ -1,19 +1,21 @@
 //! The product of a build.
 
-use std::fs;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxBuildHasher;
 use tempfile::TempDir;
 
+use super::super::coverage::{Coverage, NoCoverage};
 use super::super::error::BuildError;
+use super::super::library::LibraryFile;
 use super::super::loaded::CDriver;
 
 /// A driver that is ready to load.
 #[derive(Debug)]
 pub struct Built {
-    pub(super) folder: TempDir,
+    pub(super) _folder: TempDir,
+    pub(super) file: LibraryFile,
     pub(super) source: PathBuf,
     pub(super) library: PathBuf,
     pub(super) inputs: Vec<PathBuf>,
@@ -32,15 +34,23 @@ impl Built {
         &self.inputs
     }
 
+    /// The main file, or the prebuilt library, as the user named it.
+    pub fn source(&self) -> &Path {
+        &self.source
+    }
+
     /// Loads an instance with static variables of its own.
     pub fn load(&self) -> Result<CDriver, BuildError> {
-        let identity = FxBuildHasher.hash_one(&self.source);
-        // The loader shares one file between all who open it, so each instance gets a copy.
-        let copy = tempfile::Builder::new()
-            .suffix(".so")
-            .disable_cleanup(true)
-            .tempfile_in(&self.folder)?;
-        fs::copy(&self.library, &copy)?;
-        CDriver::load(copy.path(), identity, self.library.starts_with(&self.folder))
+        CDriver::load(&self.file, FxBuildHasher.hash_one(&self.source))
+    }
+
+    /// Makes the instances that are loaded from now on mark the lines that they run.
+    pub fn measure_coverage(&self) {
+        self.file.measure_coverage();
+    }
+
+    /// What all of those instances have run so far.
+    pub fn coverage(&self) -> Result<Coverage, NoCoverage> {
+        self.file.coverage()
     }
 }

@@ -74,6 +74,9 @@ impl Plan<'_> {
             flags.extend(["-I".into(), path::absolute(folder)?.into()]);
         }
         flags.extend(self.options.defines.iter().map(|define| format!("-D{define}").into()));
+        if let Some((tree, copy)) = &self.options.copied_from {
+            flags.push(format!("-ffile-prefix-map={}={}", copy.display(), tree.display()).into());
+        }
         for header in &self.options.includes {
             let beside_us = header.exists().then(|| path::absolute(header)).transpose()?;
             let header = beside_us.unwrap_or(Path::new(".").join(header));

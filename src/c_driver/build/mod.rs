@@ -19,7 +19,7 @@ impl DriverSource {
         match self {
             Self::Library(path) => {
                 plan.note_input(path);
-                return Ok(Built { library: path.clone(), ..plan.finish() });
+                return plan.finish(&std::path::absolute(path)?);
             }
             Self::Portable(main) => plan.add_user_file(main)?,
             Self::Kernel { main, allocator, header } => {
@@ -32,6 +32,6 @@ impl DriverSource {
         }
         plan.write_our_files()?;
         plan.compile(matches!(self, Self::Kernel { .. }))?;
-        Ok(plan.finish())
+        plan.finish(plan::LIBRARY.as_ref())
     }
 }

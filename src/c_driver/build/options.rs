@@ -24,5 +24,7 @@ pub struct BuildOptions {
     pub sources: Vec<PathBuf>,
     /// Macros, each as `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// A tree, and the copy of it that is being built. Findings name the tree's files.
+    pub copied_from: Option<(PathBuf, PathBuf)>,
     pub flavour: Flavour,
 }

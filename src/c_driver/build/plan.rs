@@ -8,6 +8,7 @@ use std::path::{self, Path, PathBuf};
 use tempfile::TempDir;
 
 use super::super::error::BuildError;
+use super::super::library::LibraryFile;
 use super::super::source::SourceFile;
 use super::built::Built;
 use super::options::BuildOptions;
@@ -61,15 +62,18 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Built {
-        Built {
-            library: self.folder.path().join(LIBRARY),
-            folder: self.folder,
+    /// A library that is given by a relative path is one that was built here.
+    pub fn finish(self, library: &Path) -> Result<Built, BuildError> {
+        let library = self.folder.path().join(library);
+        Ok(Built {
+            file: LibraryFile::read(&library, self.folder.path())?,
+            library,
+            _folder: self.folder,
             source: self.source.to_owned(),
             inputs: self.inputs.into_iter().collect(),
             yours: self.yours,
             shim: self.shim,
-        }
+        })
     }
 }
 

@@ -1,0 +1,95 @@
+//! Reading files from one revision of a git repository, without touching its working tree.
+
+use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+pub struct Revision {
+    /// The top of the working tree. The paths that go in and out are relative to it.
+    pub root: PathBuf,
+    tree: String,
+    /// One `git cat-file` answers for every file.
+    reader: Child,
+}
+
+impl Revision {
+    /// The named revision of the repository that holds `folder`.
+    pub fn open(folder: &Path, name: &str) -> io::Result<Self> {
+        let root = output(git(folder).args(["rev-parse", "--show-toplevel"]))?;
+        let root = PathBuf::from(OsStr::from_bytes(root.strip_suffix(b"\n").unwrap_or(&root)));
+        let resolve = |name: &str| {
+            let found =
+                output(git(&root).args(["rev-parse", "--verify", "--end-of-options", name]));
+            let found =
+                found.map_err(|_| io::Error::other("the repository has no such revision"))?;
+            io::Result::Ok(String::from_utf8_lossy(&found).trim().to_owned())
+        };
+        // In two steps, since a name such as `:/fix` would take the ending for a part of itself.
+        let tree = resolve(&format!("{}^{{tree}}", resolve(name)?))?;
+        let mut reader = git(&root);
+        reader.args(["cat-file", "--batch", "--follow-symlinks"]);
+        let reader = reader.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        Ok(Self { root, tree, reader })
+    }
+
+    /// What a folder holds directly.
+    pub fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut list = git(&self.root);
+        list.args(["--literal-pathspecs", "ls-tree", "-z", "--name-only", &self.tree, "--"]);
+        let names = output(list.arg(Path::new(".").join(folder).join("")))?;
+        let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// A file's content, if the revision has that file.
+    pub fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        let path = path.as_os_str().as_bytes();
+        let (Some(requests), Some(answers), false) =
+            (&mut self.reader.stdin, &mut self.reader.stdout, path.contains(&b'\n'))
+        else {
+            return Ok(None);
+        };
+        requests.write_all(&[self.tree.as_bytes(), b":", path, b"\n"].concat())?;
+        // Git says nothing after an answer, so the buffer ends up empty.
+        let (mut answers, mut header) = (BufReader::new(answers), Vec::new());
+        if answers.read_until(b'\n', &mut header)? == 0 {
+            return Err(io::Error::other("git stopped answering"));
+        }
+        let header = String::from_utf8_lossy(&header);
+        let mut words = header.split_whitespace().rev();
+        let Some(size) = words.next().and_then(|size| size.parse::<u64>().ok()) else {
+            return Ok(None);
+        };
+        let mut content = Vec::new();
+        answers.take(size + 1).read_to_end(&mut content)?;
+        content.pop();
+        Ok((words.next() == Some("blob")).then_some(content))
+    }
+}
+
+impl Drop for Revision {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        drop(self.reader.stdout.take());
+        let _ = self.reader.wait();
+    }
+}
+
+fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    // A hook's settings are relative to the folder that it started in.
+    git.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+    git
+}
+
+fn output(git: &mut Command) -> io::Result<Vec<u8>> {
+    let ran = git.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
+    if !ran.status.success() {
+        let said = String::from_utf8_lossy(&ran.stderr);
+        let first = said.lines().next().unwrap_or_default();
+        return Err(io::Error::other(first.trim_start_matches("fatal: ")));
+    }
+    Ok(ran.stdout)
+}

@@ -1,0 +1,99 @@
+//! `--baseline git:REV` and `--bisect`.
+
+use std::fs;
+use std::process::Command;
+
+use crate::Edited;
+use crate::common::{Ran, command, run};
+use crate::portable::example;
+
+const RIGHT: &str = "#define SHIFT 6\n";
+const WRONG: &str = "#define SHIFT 5\n";
+
+/// A repository in which `src/driver.c` takes the shift of a link from `src/shift.h`.
+struct Repository(Edited);
+
+impl Repository {
+    fn new() -> Self {
+        let header = ("#include <string.h>", "#include <string.h>\n#include \"shift.h\"");
+        let repository = Self(example(&[header, ("index << 6", "index << SHIFT")]));
+        repository.write("src/driver.c", &fs::read_to_string(&repository.0.path).unwrap());
+        repository.git(&["init", "-q"]);
+        repository
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.0.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    fn git(&self, arguments: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]).args(arguments);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_INDEX_FILE");
+        run(git.current_dir(&self.0.folder)).exits(0).stdout
+    }
+
+    fn commit(&self, name: &str, text: &str) {
+        self.write(name, text);
+        self.git(&["add", "src"]);
+        self.git(&["commit", "-qm", name]);
+    }
+
+    fn check(&self, flags: &[&str]) -> Ran {
+        let mut check = command(&["check", "src/driver.c", "--depth", "2"]);
+        run(check.args(flags).current_dir(&self.0.folder))
+    }
+}
+
+fn standing(ran: Ran) -> String {
+    ran.json()["findings"][0]["standing"].as_str().unwrap().to_owned()
+}
+
+#[test]
+#[ignore = "needs git"]
+fn the_baseline_has_the_headers_of_its_revision() {
+    let repository = Repository::new();
+    // Today's driver does not read this header, which is gone from the working tree.
+    repository.write("src/old/value.h", WRONG);
+    repository.commit("src/shift.h", "#include \"old/value.h\"\n");
+    repository.git(&["rm", "-qr", "src/old"]);
+    repository.commit("src/shift.h", RIGHT);
+    let against = |revision| repository.check(&["--json", "--baseline", revision]);
+    assert_eq!(standing(against("git:HEAD~1").exits(0).says("HEAD~1:src/driver.c")), "fixed");
+
+    repository.write("src/shift.h", WRONG);
+    assert_eq!(standing(against("git:HEAD").exits(1)), "new");
+    assert_eq!(standing(against("git:HEAD~1").exits(0)), "unchanged");
+    assert_eq!(repository.git(&["status", "--porcelain", "src"]), " M src/shift.h\n");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_revision_that_cannot_be_had_is_refused_with_the_reason() {
+    let repository = Repository::new();
+    repository.git(&["commit", "-qm", "empty", "--allow-empty"]);
+    repository.commit("src/shift.h", "oops\n");
+    repository.write("src/shift.h", RIGHT);
+    for (revision, reason) in [
+        ("git:nowhere", "no such revision"),
+        ("git:--help", "no such revision"),
+        ("git:HEAD~1", "has no src/driver.c"),
+        ("git:HEAD", "HEAD:src/driver.c does not compile"),
+    ] {
+        repository.check(&["--baseline", revision]).exits(2).says(reason);
+    }
+    example(&[]).check(&["--baseline", "git:HEAD"]).exits(2).says("not a git repository");
+}
+
+#[test]
+fn bisecting_skips_only_what_does_not_compile() {
+    let broken = example(&[("#include <string.h>", "oops")]);
+    broken.check(&[]).exits(2);
+    broken.check(&["--bisect"]).exits(125).says("does not compile");
+    broken.check(&["--bisect", "--entry-size", "100"]).exits(2);
+    example(&[("index << 6", "index << 5")]).check(&["--bisect"]).exits(1);
+}
