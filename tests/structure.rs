@@ -1,9 +1,14 @@
 //! The shape of the code: which folder may use which, and which names are public.
 
+#[path = "structure/imports.rs"]
+mod imports;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
+
+use self::imports::Imports;
 
 const FOLDERS: [&str; 15] = [
     "text", "report", "hash", "driver", "judge", "host", "c_driver", "fabric", "subnet",
@@ -37,6 +42,31 @@ fn each_folder_imports_only_from_those_before_it() {
     let folders =
         fs::read_dir("src").unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
     assert_eq!(folders.count(), FOLDERS.len());
+}
+
+/// Folders that still have circles.
+const NOT_YET_MENDED: &[&str] = &[
+    "src/check",
+    "src/cli/run",
+    "src/cli/serve",
+    "src/host",
+    "src/judge",
+    "src/vm",
+    "hw-model/src/pci",
+];
+
+#[test]
+fn the_files_of_a_folder_import_in_no_circle() {
+    let mut circles = String::new();
+    for src in ["src", "hw-model/src"].map(Path::new) {
+        for (folder, imports) in Imports::read(src, &sources(src)).circles() {
+            let folder = format!("{}/{folder}", src.display());
+            if !NOT_YET_MENDED.contains(&folder.as_str()) {
+                circles += &format!("\n{folder}: {}", imports.join(", "));
+            }
+        }
+    }
+    assert!(circles.is_empty(), "these imports lie on circles:{circles}");
 }
 
 /// The names that a `lib.rs` makes public, sorted.
