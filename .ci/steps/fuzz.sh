@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Lints the fuzz crate, runs each target briefly with a fixed seed, and plants a defect to be found.
+# Lints the fuzz crate, fuzzes each target for fixed runs from a fixed seed, and plants defects to
+# be found. Nothing here is bound by the clock, so a slow machine does the same work.
 set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
@@ -14,9 +15,9 @@ cargo clippy --manifest-path fuzz/Cargo.toml --locked --all-targets -- -D warnin
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# Runs a target from its seeds alone, into $scratch/log.
+# Runs a target from its seeds alone, into $scratch/log. libFuzzer would reload the corpus each second.
 fuzz() {
-    local format=${1/c_driver/attach_detach} flags=(-seed=1 -runs=20000 -max_total_time=15 -timeout=20)
+    local format=${1/c_driver/attach_detach} flags=(-seed=1 -runs=20000 -reload=0 -timeout=20)
     [[ -f fuzz/dictionaries/$format.dict ]] && flags+=(-dict="fuzz/dictionaries/$format.dict")
     cargo +nightly fuzz run "$1" "$(mktemp -d -p "$scratch")" "fuzz/seeds/$format" -- \
         "${flags[@]}" -artifact_prefix="$scratch/" >"$scratch/log" 2>&1
@@ -39,7 +40,8 @@ export MGM_DRIVER=$scratch/driver.c
 ! fuzz c_driver || fail "c_driver missed a wrong shift"
 grep -q '^attach 0x.* # ok: ' "$scratch/log" || fail "c_driver printed no scenario"
 
-MGM_CAMPAIGN=$scratch scripts/fuzz.sh c_driver -seed=1 -max_total_time=5 >"$scratch/log" 2>&1 || true
+# A campaign's jobs are timed, so this one runs in a single process.
+MGM_CAMPAIGN=$scratch scripts/fuzz.sh c_driver -fork=0 -seed=1 -runs=200 -reload=0 >"$scratch/log" 2>&1 || true
 compgen -G "$scratch/artifacts/c_driver/attach-ineffective-*" >/dev/null || fail "a campaign saved no finding"
 
 {
