@@ -36,7 +36,8 @@ mod c_driver {
             .cargo_metadata(false)
             .compile("mgm_shim");
 
-        let folders = ["", "kernel", "mthca"].map(|folder| Path::new(SHIM).join(folder));
+        let folders = ["", "kernel", "mthca", "mthca/headers", "mlx4"]
+            .map(|folder| Path::new(SHIM).join(folder));
         let mut list = String::from("&[");
         for path in folders.iter().flat_map(|folder| files_in(folder)) {
             let (name, whole) = (path.strip_prefix(SHIM).unwrap(), path.canonicalize().unwrap());

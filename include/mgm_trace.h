@@ -143,16 +143,6 @@ int mthca_init_mcg_table(struct mthca_dev *card)
 #define mthca_multicast_detach mgm_untraced_detach
 #define mthca_init_mcg_table mgm_untraced_init
 
-/* Under `mgm check` the commands are macros already, which note the line that issues each. */
-#ifdef MGM_TRACED
-#undef mthca_MGID_HASH
-#undef mthca_READ_MGM
-#undef mthca_WRITE_MGM
-#define mgm_trace_issue(command) MGM_TRACED(command)
-#else
-#define mgm_trace_issue(command) (command)
-#endif
-
 /* The status argument, or a null pointer if the convention has none. */
 #define mgm_trace_second(first, second, ...) second
 #define mgm_trace_status_of(last, ...) mgm_trace_second(last, ##__VA_ARGS__, NULL, unused)
@@ -161,8 +151,7 @@ int mthca_init_mcg_table(struct mthca_dev *card)
 	struct mthca_dev *mgm_card = (card); \
 	struct mthca_mailbox *mgm_box = (box); \
 	u16 *mgm_bucket = (bucket); \
-	int mgm_err = mgm_trace_issue( \
-		(mthca_MGID_HASH)(mgm_card, mgm_box, mgm_bucket, ##__VA_ARGS__)); \
+	int mgm_err = (mthca_MGID_HASH)(mgm_card, mgm_box, mgm_bucket, ##__VA_ARGS__); \
 	mgm_trace_hash(mgm_card, mgm_box->buf, mgm_bucket, mgm_err, \
 		       mgm_trace_status_of(box, ##__VA_ARGS__)); \
 })
@@ -171,7 +160,7 @@ int mthca_init_mcg_table(struct mthca_dev *card)
 	struct mthca_dev *mgm_card = (card); \
 	int mgm_index = (index); \
 	struct mthca_mailbox *mgm_box = (box); \
-	int mgm_err = mgm_trace_issue((command)(mgm_card, mgm_index, mgm_box, ##__VA_ARGS__)); \
+	int mgm_err = (command)(mgm_card, mgm_index, mgm_box, ##__VA_ARGS__); \
 	mgm_trace_entry(mgm_card, is_write, mgm_index, mgm_box->buf, mgm_err, \
 			mgm_trace_status_of(box, ##__VA_ARGS__)); \
 })

@@ -81,7 +81,7 @@ pub mod unstable {
     pub use crate::c_driver::{
         AfterReport, BuildOptions, Built, CDriver, DriverSource, Flavour, on_sanitizer_report,
     };
-    pub use crate::check::fuzz::{Input, Interpreter, MARK, encode, triage};
+    pub use crate::check::fuzz::{CONNECTX_MARK, Input, Interpreter, MARK, encode, triage};
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
     pub use crate::log::unstable as log;

@@ -44,11 +44,12 @@ impl Campaign {
 
     fn new(drivers: Vec<DriverUnderTest>, settings: Settings) -> Result<Self> {
         let findings = settings.findings.clone().map(FindingsFolder::open).transpose()?;
+        let mutator = Mutator::for_families(drivers.iter().map(DriverUnderTest::family));
         Ok(Self {
             settings,
             drivers,
             findings,
-            mutator: Mutator::default(),
+            mutator,
             input: Input::default(),
             executions: 0,
             started: cpu_time(),

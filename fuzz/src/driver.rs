@@ -1,7 +1,7 @@
 //! A driver that is being fuzzed, with its baseline.
 
 use mgm_emu::unstable::{BuildOptions, Built, DriverSource, Flavour, Input, Interpreter, triage};
-use mgm_emu::{Counterexample, Driver, Hardened, Mthca, Rule};
+use mgm_emu::{ConnectXDriver, Counterexample, Driver, Family, Hardened, Mthca, Rule};
 
 use crate::error::Result;
 use crate::settings::Settings;
@@ -36,6 +36,7 @@ impl LoadedDriver {
             include_folders: settings.include_folders.clone(),
             includes: settings.includes.clone(),
             flavour: flavour.clone(),
+            ..BuildOptions::default()
         };
         let built = source.build(&options).map_err(|error| error.in_full())?;
         let (driver, for_shrinking) = (built.load()?, built.load()?);
@@ -67,13 +68,15 @@ impl DriverUnderTest {
                 (|input| !input.has_faults()) as fn(&Input) -> bool,
             ),
             build(LoadedDriver::of::<Hardened>(allowed), |_| true),
+            build(LoadedDriver::of::<ConnectXDriver>(allowed), |_| true),
         ]
     }
 
-    /// A build for the driver's own entry size, and for a kernel driver one for each usual size.
+    /// A build for the driver's own entry size, and for mthca one for each usual size.
     pub fn compiled(settings: &Settings, flavour: &Flavour) -> Result<Vec<Self>> {
         let source = DriverSource::open(&settings.driver)?;
-        let baseline = settings.baseline.as_deref().map(DriverSource::open).transpose()?;
+        let family = if let DriverSource::Kernel(family, _) = source { family } else { Family::default() };
+        let baseline = settings.baseline.as_deref().map(|it| DriverSource::open_like(it, family)).transpose()?;
         let build = |entry_size| -> Result<Self> {
             let driver = LoadedDriver::compile(&source, settings, flavour, entry_size)?;
             // The baseline runs only on inputs that fail, and must not guide the fuzzer.
@@ -88,7 +91,7 @@ impl DriverUnderTest {
             })
         };
         let mut drivers = vec![build(None)?];
-        if matches!(source, DriverSource::Kernel { .. }) {
+        if matches!(source, DriverSource::Kernel(Family::InfiniHost, _)) {
             let own = drivers[0].driver.entry_size;
             for size in ENTRY_SIZES.map(Some).into_iter().filter(|&size| size != own) {
                 drivers.push(build(size)?);
@@ -97,9 +100,13 @@ impl DriverUnderTest {
         Ok(drivers)
     }
 
+    pub fn family(&self) -> Family {
+        self.driver.for_shrinking.family()
+    }
+
     pub fn accepts(&self, input: &Input) -> bool {
         let mut sizes = self.baseline.iter().chain([&self.driver]).filter_map(|it| it.entry_size);
-        sizes.all(|size| size as usize == input.geometry.entry_size()) && (self.suits)(input)
+        self.family() == input.geometry.family() && sizes.all(|size| size as usize == input.geometry.entry_size()) && (self.suits)(input)
     }
 
     /// The first rule that the driver breaks.

@@ -4,26 +4,38 @@
 //! only what follows the mark.
 
 use libfuzzer_sys::fuzzer_mutate;
-use mgm_emu::unstable::MARK;
+use mgm_emu::Family;
+use mgm_emu::unstable::{CONNECTX_MARK, MARK};
 
 /// Short inputs run fast and shrink well, so their limit starts here and rises slowly. libFuzzer
 /// does the same by itself, except for a target that has its own mutator.
 const FIRST_LIMIT: usize = 8;
 const MUTATIONS_PER_BYTE: usize = 100;
+/// One mutation in this many may move an input to the other family of cards.
+const MUTATIONS_PER_MOVE: u32 = 16;
 
-#[derive(Default)]
 pub struct Mutator {
+    /// The marks of the cards that the campaign has drivers for. All are as long as `MARK`.
+    marks: Vec<&'static [u8]>,
     mutations: usize,
     body: Vec<u8>,
 }
 
 impl Mutator {
-    pub fn mutate(&mut self, buffer: &mut [u8], size: usize, max_size: usize, _seed: u32) -> usize {
+    pub fn for_families(families: impl Iterator<Item = Family>) -> Self {
+        let marks = families.map(|it| if it == Family::ConnectX { CONNECTX_MARK } else { MARK });
+        Self { marks: marks.collect(), mutations: 0, body: Vec::new() }
+    }
+
+    pub fn mutate(&mut self, buffer: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
         if max_size <= MARK.len() {
             return fuzzer_mutate(buffer, size, max_size);
         }
         self.mutations += 1;
-        let old = buffer[..size].strip_prefix(MARK).unwrap_or(&buffer[..size]);
+        let old_mark = [MARK, CONNECTX_MARK].into_iter().find(|mark| buffer[..size].starts_with(mark));
+        let old = &buffer[old_mark.map_or(0, <[u8]>::len)..size];
+        let kept = old_mark.filter(|mark| self.marks.contains(mark) && !seed.is_multiple_of(MUTATIONS_PER_MOVE));
+        let new_mark = kept.unwrap_or(self.marks[(seed / MUTATIONS_PER_MOVE) as usize % self.marks.len()]);
         let limit = old.len().max(FIRST_LIMIT + self.mutations / MUTATIONS_PER_BYTE);
         let limit = limit.min(max_size - MARK.len());
         old.clone_into(&mut self.body);
@@ -31,7 +43,7 @@ impl Mutator {
         let length = fuzzer_mutate(&mut self.body, old.len().min(limit), limit);
 
         let (mark, body) = buffer.split_at_mut(MARK.len());
-        mark.copy_from_slice(MARK);
+        mark.copy_from_slice(new_mark);
         body[..length].copy_from_slice(&self.body[..length]);
         MARK.len() + length
     }

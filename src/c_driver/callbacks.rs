@@ -6,16 +6,24 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
+use mgm_hw_model::Index;
+use rustc_hash::FxHashMap;
+
 use super::abi::{MGM_TIMEOUT, MgmBus};
 use super::guard::mgm_guard_escape;
 use super::heap::{BadFree, Heap};
+use super::stacks::Stacks;
+use super::symbols::Code;
+use super::sync::{Access, Site, State};
 use crate::driver::{Bus, CommandError, Mailbox, Origin, TableCommand};
 use crate::report::rules::conduct;
 use crate::report::{Finding, Rule, Severity};
-use mgm_hw_model::Index;
 
 /// A call that logs more than this is in a loop.
 const MAX_LOG_BYTES: usize = 64 << 20;
+
+/// As a line, it says that the file is a return address. The shim's `runtime.h` has it too.
+const LINE_AT_ADDRESS: c_int = -1;
 
 /// The host's side of one driver. C sees only the first field.
 #[repr(C)]
@@ -29,6 +37,13 @@ pub struct Context {
     pub heap: Heap,
     /// A driver has a file or two, and the last to appear is the busiest, so a list is quickest.
     file_names: Vec<(*const c_char, &'static str)>,
+    pub code: Code,
+    lines_of_calls: FxHashMap<usize, Origin>,
+    /// The shim's `mgm_link`. It is null for a driver that is not on the shim.
+    pub link: *mut c_void,
+    pub sync: State,
+    /// Made when two callers first run.
+    pub stacks: Option<Stacks>,
 }
 
 impl Context {
@@ -49,8 +64,28 @@ impl Context {
             ethernet_hash,
             write_default,
         };
-        let (heap, file_names) = Default::default();
-        Self { public, in_host: 0, bus: ptr::null_mut(), staging: None, heap, file_names }
+        let (heap, file_names, code, lines_of_calls, sync) = Default::default();
+        let (bus, link, staging, stacks) = (ptr::null_mut(), ptr::null_mut(), None, None);
+        Self {
+            public,
+            in_host: 0,
+            bus,
+            staging,
+            heap,
+            file_names,
+            code,
+            lines_of_calls,
+            link,
+            sync,
+            stacks,
+        }
+    }
+
+    /// The line of the call that returns to an address.
+    #[inline]
+    pub fn line_of_call(&mut self, address: usize) -> Origin {
+        let find = || self.code.origin(address.wrapping_sub(1)).unwrap_or_default();
+        *self.lines_of_calls.entry(address).or_insert_with(find)
     }
 
     /// The staging mailbox's bytes.
@@ -79,7 +114,7 @@ impl Context {
 /// # Safety
 /// `public` must be the pointer that the driver was given, and a guarded call must be running.
 #[inline(always)]
-unsafe fn in_host<T: Copy>(
+pub unsafe fn in_host<T: Copy>(
     public: *const MgmBus,
     work: impl FnOnce(&mut Context, &mut Bus) -> T,
 ) -> T {
@@ -101,7 +136,11 @@ unsafe fn in_host<T: Copy>(
 /// # Safety
 /// As for [`in_host`], and `file` must be null or a string that never changes.
 #[inline]
-unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Origin {
+pub unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Origin {
+    if line == LINE_AT_ADDRESS {
+        // SAFETY: the caller's promise.
+        return unsafe { in_host(public, |context, _| context.line_of_call(file as usize)) };
+    }
     // SAFETY: the caller's promise. Reading the list can be left at any point.
     let file = unsafe {
         match (*public.cast::<Context>()).file_names.iter().rfind(|known| known.0 == file) {
@@ -252,7 +291,9 @@ unsafe extern "C" fn alloc(
             report_leak(&context.heap, bus);
         }
         let granted = !bus.is_stopped() && !bus.allocation_fails(origin);
-        granted.then(|| context.heap.allocate(size, origin))?
+        let memory = granted.then(|| context.heap.allocate(size, origin))??;
+        context.sync.note_allocation(&(memory as usize..memory as usize + size));
+        Some(memory)
     };
     // SAFETY: as in `mgid_hash`.
     unsafe { in_host(public, allocate) }.unwrap_or(ptr::null_mut()).cast()
@@ -277,7 +318,11 @@ unsafe extern "C" fn free(
     // SAFETY: as in `mgid_hash`.
     let origin = unsafe { origin(public, file, line) };
     let release = |context: &mut Context, bus: &mut Bus| match context.heap.free(memory.cast()) {
-        Ok(()) => {}
+        Ok(size) => {
+            // To the other caller, a free is as a write to all of it.
+            let (bytes, place) = (memory as usize..memory as usize + size, Site::Line(origin));
+            context.sync.access(Access { bytes, writes: true, is_marked: false, place });
+        }
         Err(BadFree::NotAllocated) => {
             let message = format_args!("{origin} frees memory that is not allocated");
             bus.stop_at(origin, &conduct::MEMORY_MISUSE, message);
@@ -307,18 +352,31 @@ unsafe extern "C" fn log(public: *const MgmBus, text: *const c_char) {
 
 unsafe extern "C" fn report(public: *const MgmBus, rule: *const c_char, message: *const c_char) {
     // SAFETY: as in `mgid_hash`.
+    unsafe { report_at(public, None, rule, message) }
+}
+
+/// # Safety
+/// As for [`in_host`], and both strings must be terminated.
+pub unsafe fn report_at(
+    public: *const MgmBus,
+    origin: Option<Origin>,
+    rule: *const c_char,
+    message: *const c_char,
+) {
+    // SAFETY: the caller's promise.
     let (rule, message) = unsafe { (CStr::from_ptr(rule), CStr::from_ptr(message)) };
     let add = |_: &mut Context, bus: &mut Bus| {
         let rule = Rule::find(&rule.to_string_lossy()).unwrap_or(&conduct::DRIVER_BUG);
-        let message = message.to_string_lossy();
+        let place = origin.map(|origin| format!(" at {origin}")).unwrap_or_default();
+        let message = message.to_string_lossy() + place.as_str();
         // The shim recovers from these two, so that `--allow` lets a check go on past them.
         let recovers = [&conduct::COMMAND_WITHOUT_LOCK, &conduct::LOCK_MISUSE].contains(&rule);
         if recovers || rule.severity() < Severity::Error {
-            bus.findings.push(Finding::new(rule, message));
+            bus.findings.push(Finding::new(rule, message).at(origin));
         } else {
-            bus.stop(rule, message);
+            bus.stop_at(origin, rule, message);
         }
     };
-    // SAFETY: as in `mgid_hash`.
+    // SAFETY: the caller's promise.
     unsafe { in_host(public, add) }
 }

@@ -25,11 +25,28 @@ impl Site {
     }
 }
 
+/// A part of a driver that no check runs, and that coverage therefore does not count.
+#[derive(Debug)]
+pub struct LeftOut {
+    pub what: &'static str,
+    /// Its functions have one of these in their names.
+    pub parts_of_names: &'static [&'static str],
+}
+
+impl LeftOut {
+    fn has(&self, function: &str) -> bool {
+        self.parts_of_names.iter().any(|part| function.contains(part))
+    }
+}
+
 /// The sites of a library, by address. Inlined code counts for its own line and for its call's.
-pub fn sites(info: &DebugInfo) -> Vec<Site> {
+pub fn sites(info: &DebugInfo, left_out: Option<&LeftOut>) -> Vec<Site> {
+    let is_left_out = |name: &str| left_out.is_some_and(|it| it.has(name));
+    let skipped: Vec<_> = info.functions.iter().filter(|it| is_left_out(&it.name)).collect();
     let spans = info.statements.iter().chain(&info.inlined_calls);
     let mut sites: Vec<_> = spans
         .filter(|span| !span.addresses.is_empty())
+        .filter(|span| !skipped.iter().any(|it| it.addresses.contains(&span.addresses.start)))
         .map(|span| Site {
             offset: span.addresses.start,
             origin: span.origin,
@@ -47,15 +64,23 @@ pub struct Coverage {
     pub lines: BTreeMap<Origin, bool>,
     /// The functions that are left out, since no entry point of the driver leads to them.
     pub unreachable: Vec<String>,
+    /// What else is left out, in words.
+    pub left_out: Option<&'static str>,
 }
 
 impl Coverage {
-    pub(super) fn of(sites: &[Site], info: &DebugInfo) -> Self {
+    pub(super) fn of(sites: &[Site], info: &DebugInfo, left_out: Option<&LeftOut>) -> Self {
         let mut lines = BTreeMap::new();
         for site in sites {
             *lines.entry(site.origin).or_default() |= site.has_run();
         }
-        Self { lines, unreachable: info.unreachable.iter().cloned().collect() }
+        let unreachable =
+            info.unreachable.iter().filter(|name| !left_out.is_some_and(|it| it.has(name)));
+        Self {
+            lines,
+            unreachable: unreachable.cloned().collect(),
+            left_out: left_out.map(|it| it.what),
+        }
     }
 
     pub fn missed(&self) -> impl Iterator<Item = Origin> {

@@ -1,10 +1,12 @@
-//! Just enough reading of C to lift declarations out of a user's `mthca_dev.h`. The whole header
-//! would pull in the kernel.
+//! Just enough reading of C to tell what a file defines, and to lift a helper out of a file that
+//! would not compile whole.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+
+use crate::text::parse_number;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
@@ -58,10 +60,14 @@ pub struct Declaration<'a> {
 }
 
 impl Declaration<'_> {
-    /// A prototype or an inline function, which can wait until every type is known.
-    pub fn is_function(&self) -> bool {
-        let opening = self.text.matches(['#', '{', '(']).next();
-        opening == Some("(") && !self.text.starts_with("typedef")
+    /// Whether it gives other files a function or a variable.
+    pub fn is_exported(&self) -> bool {
+        let before_value = self.text.split(['{', '=']).next().unwrap_or_default();
+        let is_prototype = self.text.ends_with(';') && before_value.trim_end().ends_with(");");
+        let first = identifiers(self.text).next();
+        !(self.text.starts_with('#')
+            || is_prototype
+            || matches!(first, Some("static" | "extern" | "typedef")))
     }
 }
 
@@ -128,6 +134,13 @@ pub fn select<'a>(
         needed.extend(more.iter().flat_map(|declaration| identifiers(declaration.text)));
         chosen.extend(more);
     }
+}
+
+/// The value of a macro or an enumerator, if it is a plain number.
+pub fn value_of(code: &str, name: &str) -> Option<u64> {
+    let definition =
+        pattern(&format!(r"(?m)(?:#\s*define\s+{name}\s|\b{name}\s*=)\s*(\w+)\s*(?:[,}}]|$)"));
+    parse_number(&definition.captures(code)?[1])
 }
 
 /// The declaration with another value for a macro or an enumerator.

@@ -25,13 +25,19 @@ pub struct Span {
     pub origin: Origin,
 }
 
+#[derive(Debug)]
+pub struct Function {
+    pub name: String,
+    pub addresses: Range<usize>,
+}
+
 #[derive(Debug, Default)]
 pub struct DebugInfo {
     /// The code of the user's own statements.
     pub statements: Vec<Span>,
     /// Functions inlined into the user's code, each at its call. An outer one precedes an inner.
     pub inlined_calls: Vec<Span>,
-    pub functions: Vec<Range<usize>>,
+    pub functions: Vec<Function>,
     /// The user's functions that the linker dropped, since no entry point leads to them.
     pub unreachable: BTreeSet<String>,
 }
@@ -88,15 +94,18 @@ impl DebugInfo {
                 };
                 // The linker gives address 0 to what it drops.
                 is_dropped = unit.attr_address(start)? == Some(0);
+                let name = entry.attr_value(gimli::DW_AT_name)?.map(|it| unit.attr_string(it));
+                let name = name.transpose()?.map(|it| it.to_string_lossy().into_owned());
                 if !is_dropped {
-                    self.functions.extend(addresses_of(unit, entry)?);
-                }
-                let origin =
-                    files.named_by(entry, gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)?;
-                if let (true, Some(_), Some(name)) =
-                    (is_dropped, origin, entry.attr_value(gimli::DW_AT_name)?)
+                    let name = || name.clone().unwrap_or_default();
+                    let parts = addresses_of(unit, entry)?.into_iter();
+                    self.functions
+                        .extend(parts.map(|addresses| Function { name: name(), addresses }));
+                } else if files
+                    .named_by(entry, gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)?
+                    .is_some()
                 {
-                    self.unreachable.insert(unit.attr_string(name)?.to_string_lossy().into());
+                    self.unreachable.extend(name);
                 }
             } else if entry.tag() == gimli::DW_TAG_inlined_subroutine
                 && !is_dropped

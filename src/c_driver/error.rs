@@ -7,12 +7,16 @@ use std::path::PathBuf;
 pub enum BuildError {
     #[error("{}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
-    #[error("{}: there is no mthca_mcg.c here, or in drivers/infiniband/hw/mthca below", .0.display())]
+    #[error("{}: there is no mthca_mcg.c or mcg.c here, nor where a kernel tree has them", .0.display())]
     NoDriverInFolder(PathBuf),
     #[error("{}: this is over 16 MiB, which is no driver's source", .0.display())]
     TooLarge(PathBuf),
-    #[error("{}: this defines neither mthca_multicast_attach nor mgm_driver", .0.display())]
+    #[error("{}: this defines none of mthca_multicast_attach, mlx4_multicast_attach and mgm_driver", .0.display())]
     NotADriver(PathBuf),
+    #[error("{}: mlx4's {} is not to be found", .0.display(), .1)]
+    MissingMlx4File(PathBuf, &'static str),
+    #[error("both {} and {} define {}", .0[0].display(), .0[1].display(), .1)]
+    AmbiguousHelper([PathBuf; 2], String),
     #[error("cannot run the C compiler `{0}`: {1}")]
     NoCompiler(String, io::Error),
     #[error("{} does not compile", .path.display())]

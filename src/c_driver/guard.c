@@ -75,7 +75,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
 	return backtrace->length < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void mgm_guard_backtrace(struct backtrace *backtrace)
+static void take_backtrace(struct backtrace *backtrace)
 {
 	backtrace->length = 0;
 	_Unwind_Backtrace(add_frame, backtrace);
@@ -84,7 +84,7 @@ void mgm_guard_backtrace(struct backtrace *backtrace)
 static void end_call(int number)
 {
 	active->handling = number;
-	mgm_guard_backtrace(&self->last_place);
+	take_backtrace(&self->last_place);
 	siglongjmp(active->way_back, number);
 }
 

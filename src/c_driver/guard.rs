@@ -36,7 +36,6 @@ unsafe extern "C" {
         watch: *const Watch,
     ) -> c_int;
     fn mgm_guard_last_place() -> *const Backtrace;
-    fn mgm_guard_backtrace(backtrace: *mut Backtrace);
     /// Lets the calls of threads that have made none yet spin for ever.
     pub fn mgm_guard_ignore_spins();
     /// Jumps back to the running [`guarded`]. No frame on the way may have a destructor.
@@ -93,15 +92,6 @@ pub unsafe fn guarded<F: FnMut() -> c_int>(
             })
         }
     }
-}
-
-/// The calls that led here.
-#[expect(dead_code, reason = "for callbacks that report where the driver is")]
-pub fn backtrace() -> Backtrace {
-    let mut backtrace = Backtrace::default();
-    // SAFETY: the two sides agree on the struct.
-    unsafe { mgm_guard_backtrace(&mut backtrace) };
-    backtrace
 }
 
 /// As in `Segmentation fault`.

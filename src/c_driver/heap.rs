@@ -21,7 +21,7 @@ const MAX_BYTES_IN_INIT: usize = 2 * MAX_SIZE;
 
 /// Pages with an untouchable one on either side.
 #[derive(Debug)]
-struct Pages {
+pub struct Pages {
     start: *mut u8,
     length: usize,
 }
@@ -32,7 +32,7 @@ fn page_size() -> usize {
 }
 
 impl Pages {
-    fn map(length: usize) -> Option<Self> {
+    pub fn map(length: usize) -> Option<Self> {
         let (page, flags) = (page_size(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping aliases nothing, and only its middle is opened.
         unsafe {
@@ -45,7 +45,7 @@ impl Pages {
         }
     }
 
-    fn bytes(&mut self) -> &mut [u8] {
+    pub fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the pages are ours, and the driver is not running while the host is.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
     }
@@ -158,8 +158,9 @@ impl Heap {
         Some(())
     }
 
+    /// Gives the size of the block.
     #[inline]
-    pub fn free(&mut self, address: *mut u8) -> Result<(), BadFree> {
+    pub fn free(&mut self, address: *mut u8) -> Result<usize, BadFree> {
         let live = &mut self.blocks[..self.live];
         let (block, earlier) = live.split_last_mut().ok_or(BadFree::NotAllocated)?;
         if block.address() != address {
@@ -171,9 +172,10 @@ impl Heap {
         let watched = block.size.min(WATCHED_BYTES);
         block.bytes()[..watched].fill(FREED);
         let is_intact = |bytes: &&mut [u8]| bytes.iter().all(|&byte| byte == FREED);
+        let size = block.size;
         match block.slack() {
             Some(slack) if !slack.iter().all(is_intact) => Err(BadFree::Overrun(block.origin)),
-            _ => Ok(()),
+            _ => Ok(size),
         }
     }
 

@@ -12,7 +12,7 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use object::{Object, ObjectSegment};
 
 use super::abi::MgmDriver;
-use super::coverage::{self, Coverage, NoCoverage, Site};
+use super::coverage::{self, Coverage, LeftOut, NoCoverage, Site};
 use super::error::BuildError;
 use super::symbols::{Code, Symbols};
 use super::traps::{self, Traps};
@@ -25,6 +25,7 @@ pub struct LibraryFile {
     copies: AtomicU64,
     /// Where traps can go. Another's library gets none.
     sites: Arc<[Site]>,
+    left_out: Option<&'static LeftOut>,
     measures_coverage: AtomicBool,
     refused_traps: AtomicBool,
 }
@@ -40,17 +41,23 @@ pub struct Instance {
 
 impl LibraryFile {
     /// `folder` is a temporary one. A library in it is our own build.
-    pub fn read(path: &Path, folder: &Path) -> Result<Self, BuildError> {
+    pub fn read(
+        path: &Path,
+        folder: &Path,
+        left_out: Option<&'static LeftOut>,
+    ) -> Result<Self, BuildError> {
         let bytes = fs::read(path).map_err(|error| BuildError::File(path.to_owned(), error))?;
         let symbols = Arc::new(Symbols::new(bytes, path.starts_with(folder)));
         let takes_traps = symbols.is_our_build && traps::WORK_HERE;
-        let sites = if takes_traps { coverage::sites(symbols.info()).into() } else { [].into() };
+        let sites =
+            if takes_traps { coverage::sites(symbols.info(), left_out).into() } else { [].into() };
         let (copies, measures_coverage, refused_traps) = Default::default();
         Ok(Self {
             symbols,
             folder: folder.to_owned(),
             copies,
             sites,
+            left_out,
             measures_coverage,
             refused_traps,
         })
@@ -107,7 +114,7 @@ impl LibraryFile {
         } else if self.refused_traps.load(Relaxed) {
             Err(NoCoverage::CodeIsSealed)
         } else {
-            Ok(Coverage::of(&self.sites, self.symbols.info()))
+            Ok(Coverage::of(&self.sites, self.symbols.info(), self.left_out))
         }
     }
 }

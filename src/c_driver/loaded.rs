@@ -4,19 +4,24 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::hash::{BuildHasher, Hash};
 
-use mgm_hw_model::{Cast, Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Model, Qpn};
+use mgm_hw_model::{
+    Cast, Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Model, Protocol, Qpn,
+};
 use rustc_hash::FxBuildHasher;
 
-use super::abi::{self, MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmCall, MgmDriver};
+use super::abi::{self, MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmDriver};
 use super::callbacks::{Context, report_leak};
 use super::error::BuildError;
 use super::guard::{Abort, guarded, signal_name};
 use super::library::{Instance, LibraryFile};
+use super::scheduler::{self, Link};
+use super::stacks::Stacks;
 use super::statics::Statics;
-use super::symbols::Code;
+use super::sync::{Access, Site};
 use super::traps::Traps;
 use super::worker::{self, Death};
-use crate::driver::{Bus, Call, Driver, Limits, Verb};
+use crate::driver::{Bus, CallerId, Driver, Interleaving, Limits, Pair, Request, Verb};
+use crate::report::Finding;
 use crate::report::rules::conduct;
 use crate::text::Errno;
 
@@ -31,8 +36,8 @@ pub struct CDriver {
     identity: u64,
     /// In a worker, a digest of the identity and of everything that the driver has been asked since `init`.
     history: u64,
-    code: Code,
     traps: Traps,
+    is_on_shim: bool,
     /// Set if loading it killed an earlier worker. It is then not loaded, and every call fails.
     constructor_death: Option<Death>,
 }
@@ -47,8 +52,8 @@ impl CDriver {
             last_words: None,
             identity,
             history: identity,
-            code: Code::default(),
             traps: Traps::default(),
+            is_on_shim: false,
             constructor_death: None,
         };
         if let Err(death) = worker::enter_call(|| identity) {
@@ -67,11 +72,19 @@ impl CDriver {
         Geometry::with_defaults(None, None, (entry_size != 0).then_some(entry_size))
             .map_err(|error| BuildError::Unusable(format!("it asks for {error}")))?;
 
+        unloaded.context.get_mut().code = code.clone();
+        // SAFETY: the shim defines it so, and the context stays where it is.
+        unsafe {
+            if let Ok(link) = library.get::<*mut Link>(b"mgm_link") {
+                (unloaded.context.get_mut().link, unloaded.is_on_shim) = (link.cast(), true);
+                scheduler::connect(*link, unloaded.context.get().cast());
+            }
+        }
         // Another's library may have initialisers whose heap state a rewind would corrupt.
         // SAFETY: nothing has called it yet.
         let statics = code.symbols.is_our_build.then(|| unsafe { Statics::save(driver.cast()) });
         let statics = statics.unwrap_or_default();
-        Ok(Self { entry_points, statics, last_words, code, traps, ..unloaded })
+        Ok(Self { entry_points, statics, last_words, traps, ..unloaded })
     }
 
     /// The one entry size that it works with, if it has one.
@@ -122,12 +135,13 @@ impl CDriver {
     }
 
     #[cold]
-    fn report_abort(&self, abort: &Abort, bus: &mut Bus) {
+    fn report_abort(&mut self, abort: &Abort, bus: &mut Bus) {
+        let code = &self.context.get_mut().code;
         let (rule, what, origin) = match abort {
             Abort::Escaped => return,
             Abort::Spun(backtrace) => {
                 let passed: Vec<_> = self.traps.passed().collect();
-                let origin = self.code.endless_loop(backtrace.frames(), &passed);
+                let origin = code.endless_loop(backtrace.frames(), &passed);
                 (&conduct::DRIVER_HANG, "the call spins without end".to_owned(), origin)
             }
             Abort::Signal(signal, backtrace) => {
@@ -137,7 +151,7 @@ impl CDriver {
                     Some(words) => words.to_string_lossy().into_owned(),
                     None => signal_name(*signal),
                 };
-                (&conduct::DRIVER_CRASH, what, self.code.innermost(backtrace.frames()))
+                (&conduct::DRIVER_CRASH, what, code.innermost(backtrace.frames()))
             }
         };
         // A library without a line table leaves only its last command to go by.
@@ -158,16 +172,71 @@ impl CDriver {
         }
     }
 
-    fn call(&mut self, bus: &mut Bus, function: MgmCall, call: Call) -> Result<(), Errno> {
-        let gid = call.group.to_bytes();
-        // What the commands will answer follows from these two.
-        let request = |bus: &Bus| (call, bus.card.bucket(call.group), bus.faults.digest());
-        self.enter(bus, request, |public| {
-            // SAFETY: the arguments are as the interface promises.
-            function
-                .map_or(0, |it| unsafe { it(public, call.qpn.get(), gid.as_ptr(), call.lid.get()) })
-        })
+    fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+        let entry_points = self.entry_points;
+        // SAFETY: `enter` passes the driver's own bus.
+        self.enter(
+            bus,
+            |bus| answers(bus, request),
+            |public| unsafe { make_call(&entry_points, public, request) },
+        )
     }
+
+    #[cold]
+    fn report_race(&mut self, [earlier, later]: [Access<Site>; 2], bus: &mut Bus) {
+        let context = self.context.get_mut();
+        let [(did, first), (does, second)] = [earlier, later].map(|access| {
+            let origin = match access.place {
+                Site::Line(origin) => origin,
+                Site::Code(address) => context.code.origin(address).unwrap_or_default(),
+            };
+            (if access.writes { "writes" } else { "reads" }, origin)
+        });
+        let message = format!(
+            "one call {did} memory at {first}, the other {does} it at {second}, and no lock orders the two"
+        );
+        bus.findings.push(Finding::new(&conduct::DATA_RACE, message).at(second));
+    }
+}
+
+/// What the commands of a call will answer follows from this.
+fn answers(bus: &Bus, request: Request) -> impl Hash + use<> {
+    (request, request.key().map(|key| bus.card.bucket_of(key)), bus.faults.digest())
+}
+
+/// # Safety
+/// `bus` must be the driver's, and a guarded call must be running.
+unsafe fn make_call(driver: &MgmDriver, bus: *const MgmBus, request: Request) -> c_int {
+    let (qpn, key) = (request.qpn().get(), request.key().unwrap_or(Gid::ZERO.into()));
+    let gid = key.gid().to_bytes();
+    let protocol = match key.protocol() {
+        Protocol::InfiniBand => abi::MGM_PROTOCOL_INFINIBAND,
+        _ => abi::MGM_PROTOCOL_ETHERNET,
+    };
+    let plain = request.as_call().filter(|_| driver.family == abi::MGM_FAMILY_INFINIHOST);
+    // SAFETY: the arguments are as the interface promises.
+    let result = unsafe {
+        match (plain, request) {
+            (Some(call), _) => {
+                let function =
+                    if call.verb == Verb::Attach { driver.attach } else { driver.detach };
+                function.map(|it| it(bus, qpn, gid.as_ptr(), call.lid.get()))
+            }
+            (_, Request::Attach { loopback, .. }) => {
+                let blocks = (loopback == Loopback::Off).into();
+                driver.attach_key.map(|it| it(bus, qpn, gid.as_ptr(), protocol, blocks))
+            }
+            (_, Request::Detach { .. }) => {
+                driver.detach_key.map(|it| it(bus, qpn, gid.as_ptr(), protocol))
+            }
+            (_, Request::Promisc { class, on, .. }) => {
+                let (port, is_unicast) =
+                    (class.port().get(), (class.cast() == Cast::Unicast).into());
+                driver.set_promiscuous.map(|it| it(bus, qpn, port, is_unicast, on.into()))
+            }
+        }
+    };
+    result.unwrap_or(Errno::EOPNOTSUPP.get())
 }
 
 /// Copies as many fields as the driver's version has, and checks that none is missing.
@@ -224,6 +293,7 @@ impl Driver for CDriver {
         }
         let context = self.context.get_mut();
         context.heap.reclaim_all();
+        context.sync.reset();
         context.staging = Some(bus.take_mailbox()?);
         context.public.entries = geometry.entries();
         context.public.heads = geometry.heads();
@@ -243,17 +313,18 @@ impl Driver for CDriver {
         );
         self.context.get_mut().heap.end_init();
         if result.is_err() && bus.faults.has_struck() && !bus.is_stopped() {
-            self.report_what_is_held(bus);
+            // The shim's cleanup then only looks for leaks. A portable driver's is not for this.
+            if self.takes_two_callers() { self.cleanup(bus) } else { self.report_what_is_held(bus) }
         }
         result
     }
 
     fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-        self.call(bus, self.entry_points.attach, Call { verb: Verb::Attach, qpn, group, lid })
+        self.call(bus, Request::with_lid(Verb::Attach, qpn, group.into(), lid))
     }
 
     fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-        self.call(bus, self.entry_points.detach, Call { verb: Verb::Detach, qpn, group, lid })
+        self.call(bus, Request::with_lid(Verb::Detach, qpn, group.into(), lid))
     }
 
     fn attach_key(
@@ -263,25 +334,11 @@ impl Driver for CDriver {
         key: Key,
         loopback: Loopback,
     ) -> Result<(), Errno> {
-        let attach = self.entry_points.attach_key.ok_or(Errno::EOPNOTSUPP)?;
-        let (gid, protocol) = (key.gid().to_bytes(), key.protocol().code().into());
-        let request =
-            |bus: &Bus| (qpn, key, loopback, bus.card.bucket_of(key), bus.faults.digest());
-        let block = (loopback == Loopback::Off).into();
-        // SAFETY: the arguments are as the interface promises.
-        self.enter(bus, request, |public| unsafe {
-            attach(public, qpn.get(), gid.as_ptr(), protocol, block)
-        })
+        self.call(bus, Request::Attach { qpn, key, lid: Lid::FIRST_MULTICAST, loopback })
     }
 
     fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
-        let detach = self.entry_points.detach_key.ok_or(Errno::EOPNOTSUPP)?;
-        let (gid, protocol) = (key.gid().to_bytes(), key.protocol().code().into());
-        let request = |bus: &Bus| (qpn, key, bus.card.bucket_of(key), bus.faults.digest());
-        // SAFETY: the arguments are as the interface promises.
-        self.enter(bus, request, |public| unsafe {
-            detach(public, qpn.get(), gid.as_ptr(), protocol)
-        })
+        self.call(bus, Request::new(Verb::Detach, qpn, key))
     }
 
     fn set_promiscuous(
@@ -291,13 +348,35 @@ impl Driver for CDriver {
         class: FrameClass,
         on: bool,
     ) -> Result<(), Errno> {
-        let set = self.entry_points.set_promiscuous.ok_or(Errno::EOPNOTSUPP)?;
-        let (port, is_unicast) = (class.port().get(), (class.cast() == Cast::Unicast).into());
-        let request = |bus: &Bus| (qpn, class, on, bus.faults.digest());
-        // SAFETY: the arguments are as the interface promises.
-        self.enter(bus, request, |public| unsafe {
-            set(public, qpn.get(), port, is_unicast, on.into())
-        })
+        self.call(bus, Request::Promisc { qpn, class, on })
+    }
+
+    fn takes_two_callers(&self) -> bool {
+        self.is_on_shim
+    }
+
+    fn together(&mut self, bus: &mut Bus, pair: &Pair) -> Interleaving {
+        let (context, entry_points) = (self.context.get_mut(), self.entry_points);
+        context
+            .stacks
+            .get_or_insert_with(|| Stacks::new().expect("there is memory for two stacks"));
+        context.sync.begin_pair(&pair.switches);
+        let request = |bus: &Bus| (pair.calls.map(|it| answers(bus, it)), &pair.switches);
+        // A crash is in the findings, and in the interleaving as a call with no result.
+        let _ = self.enter(bus, request, |public| {
+            // SAFETY: `enter` passes the driver's own bus, and its context has stacks and a link.
+            unsafe {
+                let call = |caller: CallerId| make_call(&entry_points, public, pair.calls[caller]);
+                scheduler::run_both(public, &call);
+            }
+            0
+        });
+        let sync = &mut self.context.get_mut().sync;
+        let interleaving = sync.end_pair(bus.caller.journal.records().len());
+        if let Some(race) = sync.race.take() {
+            self.report_race(race, bus);
+        }
+        interleaving
     }
 
     fn refuses(&mut self, bus: &mut Bus, group: Gid) -> bool {

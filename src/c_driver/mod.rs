@@ -18,11 +18,14 @@ mod history;
 mod library;
 mod loaded;
 mod sanitizer;
+mod scheduler;
 #[cfg(feature = "cli")]
 pub mod scratch;
 mod source;
+mod stacks;
 mod statics;
 mod symbols;
+mod sync;
 mod traps;
 mod worker;
 

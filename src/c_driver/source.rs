@@ -4,12 +4,17 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use mgm_hw_model::Family;
+
 use super::declarations::{self, without_comments};
 use super::error::BuildError;
 use crate::text::decoded;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
-const IN_KERNEL_TREE: &str = "drivers/infiniband/hw/mthca";
+const MLX4_IN_TREE: &str = "drivers/net/ethernet/mellanox/mlx4/mcg.c";
+/// Where a folder may have a driver. A tree with both means mthca.
+const IN_FOLDER: [&str; 4] =
+    ["mthca_mcg.c", "mcg.c", "drivers/infiniband/hw/mthca/mthca_mcg.c", MLX4_IN_TREE];
 
 /// One of the user's files.
 #[derive(Clone, Debug)]
@@ -23,8 +28,8 @@ pub struct SourceFile {
 /// What kind of driver a path holds.
 #[derive(Clone, Debug)]
 pub enum DriverSource {
-    /// `mthca_mcg.c`, for the kernel shim, and what lies beside it.
-    Kernel { main: SourceFile, allocator: Option<SourceFile>, header: Option<SourceFile> },
+    /// `mthca_mcg.c`, or mlx4's `mcg.c`, for the kernel shim.
+    Kernel(Family, SourceFile),
     /// Source that defines `mgm_driver`.
     Portable(SourceFile),
     /// A library that exports `mgm_driver`.
@@ -32,12 +37,10 @@ pub enum DriverSource {
 }
 
 impl DriverSource {
-    /// Takes a source file, a shared object, the folder of `mthca_mcg.c`, or a kernel tree's root.
+    /// Takes a source file, a shared object, a kernel driver's folder, or a kernel tree's root.
     pub fn open(path: &Path) -> Result<Self, BuildError> {
         if path.is_dir() {
-            let mut files =
-                ["", IN_KERNEL_TREE].into_iter().map(|at| path.join(at).join("mthca_mcg.c"));
-            let found = files.find(|file| file.is_file());
+            let found = IN_FOLDER.into_iter().map(|name| path.join(name)).find(|it| it.is_file());
             return Self::open(
                 &found.ok_or_else(|| BuildError::NoDriverInFolder(path.to_owned()))?,
             );
@@ -46,27 +49,32 @@ impl DriverSource {
         if main.bytes.starts_with(b"\x7fELF") {
             return Ok(Self::Library(main.path));
         }
-        let mentions = |name| declarations::identifiers(&main.code).any(|word| word == name);
-        if mentions("mgm_driver") {
-            return Ok(Self::Portable(main));
+        match () {
+            () if main.mentions("mgm_driver") => Ok(Self::Portable(main)),
+            () if main.mentions("mthca_multicast_attach") => {
+                Ok(Self::Kernel(Family::InfiniHost, main))
+            }
+            () if main.mentions("mlx4_multicast_attach") => {
+                Ok(Self::Kernel(Family::ConnectX, main))
+            }
+            () => Err(BuildError::NotADriver(main.path)),
         }
-        if !mentions("mthca_multicast_attach") {
-            return Err(BuildError::NotADriver(main.path));
-        }
-        let sibling = |name| {
-            let sibling = path.with_file_name(name);
-            (!main.is_piped() && sibling.is_file()).then(|| SourceFile::read(&sibling)).transpose()
-        };
-        Ok(Self::Kernel {
-            allocator: sibling("mthca_allocator.c")?,
-            header: sibling("mthca_dev.h")?,
-            main,
-        })
+    }
+
+    /// mlx4's file, if `folder` is a tree that has it and this is the tree's other driver.
+    pub fn passed_over_in(&self, folder: &Path) -> Option<PathBuf> {
+        Some(folder.join(MLX4_IN_TREE)).filter(|other| other.is_file() && other != self.path())
+    }
+
+    /// The file of the same driver as `like`, if the path is a tree that has it.
+    pub fn open_like(path: &Path, like: Family) -> Result<Self, BuildError> {
+        let mlx4 = path.join(MLX4_IN_TREE);
+        Self::open(if like == Family::ConnectX && mlx4.is_file() { &mlx4 } else { path })
     }
 
     pub fn path(&self) -> &Path {
         match self {
-            Self::Kernel { main, .. } | Self::Portable(main) => &main.path,
+            Self::Kernel(_, main) | Self::Portable(main) => &main.path,
             Self::Library(path) => path,
         }
     }
@@ -96,6 +104,16 @@ impl SourceFile {
 
     pub(super) fn is_piped(&self) -> bool {
         self.path == Path::new("-")
+    }
+
+    pub(super) fn mentions(&self, name: &str) -> bool {
+        declarations::identifiers(&self.code).any(|word| word == name)
+    }
+
+    /// The file of this name in the same folder, if there is one.
+    pub(super) fn sibling(&self, name: &str) -> Result<Option<Self>, BuildError> {
+        let path = self.path.with_file_name(name);
+        (!self.is_piped() && path.is_file()).then(|| Self::read(&path)).transpose()
     }
 
     /// Whether its commands take a last argument for the status, as they did until 2011.

@@ -53,7 +53,13 @@ impl Code {
     pub fn endless_loop(&self, frames: &[usize], passed: &[&Site]) -> Option<Origin> {
         let first_line = |address: &usize| {
             let offset = address.checked_sub(self.base)?;
-            let function = self.symbols.info().functions.iter().find(|it| it.contains(&offset))?;
+            let function = self
+                .symbols
+                .info()
+                .functions
+                .iter()
+                .map(|it| &it.addresses)
+                .find(|it| it.contains(&offset))?;
             let inside = passed.iter().filter(|site| function.contains(&site.offset));
             inside.map(|site| site.origin).min()
         };

@@ -2,92 +2,180 @@
 
 use std::fmt::Write;
 
-use mgm_hw_model::{Entries, Index, Table};
+use mgm_hw_model::{Entries, Family, Fault, Index, Model, Table};
 
-use super::bench::Subject;
-use super::shrink::with_own_pins;
-use super::{Counterexample, Standing};
-use crate::driver::Record;
-use crate::host::CallError;
+use super::counterexample::{Counterexample, Standing};
+use super::rename::with_own_pins;
+use super::schedules::has_pair;
+use super::steps::{self, Step};
+use super::subject::Subject;
+use super::tester::Ruling;
+use crate::driver::{Driver, Effect, Origin, Record};
+use crate::host::{CallError, Host};
 use crate::report::rules::conduct;
-use crate::report::{ChainPicture, Finding, Severity, chain_heads};
-use crate::scenario::{Scenario, Statement, Step};
+use crate::report::{ChainPicture, DefaultEntries, Finding, Severity, chain_heads};
+use crate::scenario::{self as language, Scenario, Statement};
 use crate::text::{Counted, Printable};
 
 /// How many statements, commands of a call and lines of a table are shown at each end.
-const SHOWN_AT_EACH_END: usize = 8;
+const SHOWN_AT_EACH_END: usize = 6;
+
+/// One statement as it ran.
+struct Told<'a> {
+    line: u32,
+    statement: &'a Statement,
+    result: String,
+    commands: Vec<String>,
+    was_struck: bool,
+}
 
 pub fn explain(
     subject: &mut Subject<'_>,
     case: Scenario,
     rule: &str,
-    standing: Standing,
+    ruling: Ruling,
 ) -> Counterexample {
     let mut case = with_own_pins(case);
     case.geometry = subject.table(&case);
-    let setup = Scenario::new(case.geometry, case.pins.clone(), []).to_string();
-    let (mut text, mut steps) = (setup.clone(), Vec::new());
-    let mut before = Table::new(case.geometry);
+    let setup = Scenario { statements: Vec::new(), ..case.clone() }.to_string();
+    let (mut told, mut steps, mut last_command) = (Vec::new(), Vec::new(), None);
 
+    subject.start(&case);
     let runner = &mut subject.runner;
-    runner.start(case.geometry, case.pins.iter());
+    steps::note(&runner.host, 0, None, &mut steps);
+    let mut before = runner.host.card().table().clone();
     // The reproducer's first line is a comment.
     for (line, statement) in (2 + setup.lines().count() as u32..).zip(case.statements()) {
-        let is_last = steps.len() + 1 == case.statements.len();
-        if is_last {
+        if told.len() + 1 == case.statements.len() {
             before = runner.host.card().table().clone();
         }
-        let (result, records) = match runner.execute(line, statement) {
-            Step::Returned(Ok(())) => ("ok".to_owned(), runner.host.journal().records()),
-            Step::Returned(Err(CallError::Errno(errno))) => {
-                (errno.to_string(), runner.host.journal().records())
-            }
-            Step::Returned(Err(_)) => ("never returns".to_owned(), runner.host.journal().records()),
-            Step::Audited(groups) => (format!("{} fit", Counted(groups, "more group")), &[][..]),
-            _ => (String::new(), &[][..]),
-        };
-        let commands =
-            abridged(records, |record: &Record| format!("{record} at {}", record.origin));
-        let _ = match (result.as_str(), commands.join(", ")) {
-            ("", _) => writeln!(text, "{statement}"),
-            (_, commands) if commands.is_empty() => writeln!(text, "{statement}  # {result}"),
-            (_, commands) => writeln!(text, "{statement}  # {result}: {commands}"),
-        };
-        steps.push((line, statement, result, commands));
+        let step = runner.execute(line, statement);
+        let (host, struck_before) = (&runner.host, steps.len());
+        if let Statement::Call(_) | Statement::Together(_) = statement {
+            steps::note(host, line as usize, None, &mut steps);
+            let records = host.journal().records();
+            last_command =
+                records.iter().rfind(|it| it.is_write()).or(records.last()).map(|it| it.origin);
+        }
+        let (result, commands) = tell(host, statement, step);
+        told.push(Told {
+            line,
+            statement,
+            result,
+            commands,
+            was_struck: steps.len() > struck_before,
+        });
     }
     let after = runner.host.card().table().clone();
-    let found = runner.finish().iter().find(|finding| finding.rule() == rule).cloned();
+    let found = runner.finish().iter().rfind(|finding| finding.rule() == rule).cloned();
     let mut finding = found.unwrap_or_else(|| {
         let message = format!(
             "this case broke `{rule}` once and not again, so the driver is not deterministic"
         );
         Finding::new(&conduct::DRIVER_CRASH, message)
     });
-    if standing != Standing::New {
+    steps.retain(|step| step.attempt.struck.is_some());
+    let blamed: Option<Origin> = steps.first().map(|step| step.attempt.origin).or(last_command);
+    let origin = finding.origin.or(blamed);
+    finding = finding.at(origin);
+    if ruling.standing != Standing::New {
         finding = finding.with_severity(Severity::Note);
     }
 
-    let mut story = abridged(&setup.lines().collect::<Vec<_>>(), |line| (*line).to_owned());
-    story.iter_mut().for_each(|line| line.insert_str(0, "      "));
-    story.extend(abridged(&steps, tell_step));
-    if !after.written().is_empty() {
-        let last = steps.last().map_or(0, |step| step.0);
-        story.extend([
-            format!("  the table before line {last}:"),
-            picture(&before, &after, &before),
-        ]);
-        story.extend(["  and after:".to_owned(), picture(&after, &after, &before)]);
+    let mut text = format!("# {}: {}\n{setup}", finding.rule(), Printable(finding.message()));
+    for Told { statement, result, commands, .. } in &told {
+        let _ = match (result.as_str(), commands.join(", ")) {
+            ("", _) => writeln!(text, "{statement}"),
+            (_, commands) if commands.is_empty() => writeln!(text, "{statement}  # {result}"),
+            (_, commands) => writeln!(text, "{statement}  # {result}: {commands}"),
+        };
     }
-    let text = format!("# {}: {}\n{text}", finding.rule(), Printable(finding.message()));
-    Counterexample { finding, standing, scenario: case, text, story: story.join("\n") }
+    Counterexample {
+        finding,
+        standing: ruling.standing,
+        is_excused: ruling.is_excused,
+        circumstances: circumstances(&case, &steps),
+        story: story(&setup, &told, [&before, &after]),
+        scenario: case,
+        text,
+        others: Vec::new(),
+    }
 }
 
-fn tell_step(
-    (line, statement, result, commands): &(u32, &Statement, String, Vec<String>),
-) -> String {
-    let arrow = if result.is_empty() { "" } else { " -> " };
-    let commands = commands.iter().map(|command| format!("\n          {command}"));
-    format!("{line:>4}  {statement}{arrow}{result}{}", commands.collect::<String>())
+/// A statement's result, and its commands.
+fn tell(
+    host: &Host<impl Driver>,
+    statement: &Statement,
+    step: language::Step,
+) -> (String, Vec<String>) {
+    let records = host.journal().records();
+    let result = match step {
+        _ if matches!(statement, Statement::Together(_)) => {
+            let interleaving = host.interleaving();
+            return (interleaving.results_in_words(), interleaving.turns_in_words(records));
+        }
+        language::Step::Returned(Ok(())) => "ok".to_owned(),
+        language::Step::Returned(Err(CallError::Errno(errno))) => errno.to_string(),
+        language::Step::Returned(Err(_)) => "never returns".to_owned(),
+        language::Step::Audited(groups) => {
+            return (format!("{} fit", Counted(groups, "more group")), Vec::new());
+        }
+        _ => return Default::default(),
+    };
+    (result, abridged(records, |record: &Record| format!("{record} at {}", record.origin)))
+}
+
+/// What the case needs besides its calls, as in "when READ_MGM at mcg.c:12 fails".
+fn circumstances(case: &Scenario, strikes: &[Step]) -> Option<String> {
+    let in_words = |step: &Step| {
+        let what = step.opcode.map_or("the allocation".to_owned(), |opcode| opcode.to_string());
+        let (origin, place) = (step.attempt.origin, if step.length == 0 { " in init" } else { "" });
+        match step.attempt.struck {
+            Some(Effect::Interrupted) => format!("the wait at {origin}{place} is interrupted"),
+            Some(Effect::Command(Fault::Late)) => {
+                format!("{what} at {origin}{place} times out and lands")
+            }
+            Some(Effect::Command(Fault::Lost)) => {
+                format!("{what} at {origin}{place} times out and never lands")
+            }
+            _ => format!("{what} at {origin}{place} fails"),
+        }
+    };
+    let mut parts: Vec<_> = strikes.iter().take(2).map(in_words).collect();
+    parts.dedup();
+    parts.extend((strikes.len() > 2).then(|| "later commands fail too".to_owned()));
+    parts.extend(has_pair(case).then(|| "two calls run together".to_owned()));
+    let is_memory_free = matches!(case.model, Model::Arbel | Model::Sinai);
+    parts.extend(is_memory_free.then(|| "the card is memory-free".to_owned()));
+    (!parts.is_empty()).then(|| format!("when {}", parts.join(", and ")))
+}
+
+/// Commands are shown only for the calls that matter most: those that a fault struck, and the last.
+fn story(setup: &str, told: &[Told<'_>], [before, after]: [&Table; 2]) -> String {
+    let mut story = abridged(&setup.lines().collect::<Vec<_>>(), |line| (*line).to_owned());
+    story.iter_mut().for_each(|line| line.insert_str(0, "      "));
+    let last = told.last().map_or(0, |it| it.line);
+    story.extend(abridged(told, |Told { line, statement, result, commands, was_struck }| {
+        let arrow = if result.is_empty() { "" } else { " -> " };
+        let is_shown = *was_struck || *line == last || matches!(statement, Statement::Together(_));
+        let commands = commands.iter().filter(|_| is_shown).map(|it| format!("\n          {it}"));
+        format!("{line:>4}  {statement}{arrow}{result}{}", commands.collect::<String>())
+    }));
+    if !after.written().is_empty() || after.geometry().family() == Family::ConnectX {
+        let pictures = [before, after].map(|table| picture(table, after, before));
+        story.extend(match pictures {
+            [before, after] if before == after => vec!["  the table:".to_owned(), after],
+            [before, after] => {
+                vec![
+                    format!("  the table before line {last}:"),
+                    before,
+                    "  and after:".to_owned(),
+                    after,
+                ]
+            }
+        });
+    }
+    story.join("\n")
 }
 
 /// The chains of `table`: all of them if they are few, or else those that differ between the two.
@@ -98,7 +186,7 @@ fn picture(table: &Table, after: &Table, before: &Table) -> String {
         heads.retain(|&head| table.walk(head).any(|(index, _)| differs(index)));
     }
     let chains = heads.into_iter().map(|head| ChainPicture { table, head, indent: 6 }.to_string());
-    let chains: String = chains.collect();
+    let chains: String = chains.chain([DefaultEntries { table, indent: 6 }.to_string()]).collect();
     match abridged(&chains.lines().collect::<Vec<_>>(), |line| (*line).to_owned()) {
         lines if lines.is_empty() => "      no chain".to_owned(),
         lines => lines.join("\n"),

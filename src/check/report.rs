@@ -2,86 +2,10 @@
 
 use std::fmt;
 
-use mgm_hw_model::Geometry;
-
-use crate::driver::Limits;
-use crate::report::Finding;
-use crate::scenario::Scenario;
-use crate::text::{Counted, Printable};
-
-/// How a finding compares with the baseline's. Without a baseline, every finding is new.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Standing {
-    /// In some case, the driver breaks the rule and the baseline does not.
-    New,
-    /// In some case, the baseline breaks it and the driver does not.
-    Fixed,
-    /// In some case, both break it.
-    Unchanged,
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::New => "new",
-            Self::Fixed => "fixed",
-            Self::Unchanged => "unchanged",
-        })
-    }
-}
-
-/// A broken rule, with a shortest scenario that shows it.
-#[derive(Clone, Debug)]
-pub struct Counterexample {
-    pub(super) finding: Finding,
-    pub(super) standing: Standing,
-    pub(super) scenario: Scenario,
-    pub(super) text: String,
-    /// The scenario line by line with its commands, and the table before and after.
-    pub(super) story: String,
-}
-
-impl Counterexample {
-    /// The finding. Unless it is new, it is only a note.
-    pub fn finding(&self) -> &Finding {
-        &self.finding
-    }
-
-    /// How it compares with the baseline.
-    pub fn standing(&self) -> Standing {
-        self.standing
-    }
-
-    /// The reproducer.
-    pub fn scenario(&self) -> &Scenario {
-        &self.scenario
-    }
-
-    /// The reproducer as a file, with each call's result and commands in a comment.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// Equal for two findings of one rule by the same statements, on whichever table. It sorts by
-    /// rule, and then the shortest first.
-    #[doc(hidden)]
-    pub fn signature(&self) -> (&'static str, usize, Vec<String>) {
-        let text = self.scenario.to_string();
-        let lines: Vec<String> = text.lines().skip(1).map(str::to_owned).collect();
-        (self.finding.rule(), lines.len(), lines)
-    }
-
-    pub(crate) fn story(&self) -> &str {
-        &self.story
-    }
-}
-
-impl fmt::Display for Counterexample {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", Printable(&self.finding.to_string()), self.story)
-    }
-}
+use super::counterexample::{Counterexample, Standing};
+use super::schedules::MAX_PREEMPTIONS;
+use super::target::Target;
+use crate::text::Counted;
 
 /// How much a check looked at.
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,9 +17,24 @@ pub struct Explored {
     pub faults: u64,
     pub directed: u64,
     pub random: u64,
-    pub statements: u64,
+    /// Pairs of calls that ran together, and their schedules.
+    pub pairs: u64,
+    pub schedules: u64,
     /// Whether a hang or a death of the process ended the check early.
     pub cut_short: bool,
+}
+
+/// Adds a job's counts.
+impl std::ops::AddAssign for Explored {
+    fn add_assign(&mut self, job: Self) {
+        self.sequences += job.sequences;
+        self.faults += job.faults;
+        self.directed += job.directed;
+        self.random += job.random;
+        self.pairs += job.pairs;
+        self.schedules += job.schedules;
+        self.cut_short |= job.cut_short;
+    }
 }
 
 impl fmt::Display for Explored {
@@ -118,12 +57,43 @@ pub struct CheckReport {
     pub(super) counterexamples: Vec<Counterexample>,
     pub(crate) explored: Explored,
     pub(crate) has_baseline: bool,
-    pub(super) limits: Limits,
-    /// Linux's table, with the entry size that was checked.
-    pub(crate) table: Geometry,
+    pub(crate) target: Target,
+}
+
+/// The counterexamples that need the same fault, or the same calls.
+pub struct Cause<'a> {
+    /// The shortest.
+    pub first: &'a Counterexample,
+    pub consequences: Vec<&'a Counterexample>,
 }
 
 impl CheckReport {
+    /// Keeps one counterexample for each rule and standing, with the others of that rule under it.
+    pub(super) fn new(
+        mut all: Vec<Counterexample>,
+        explored: Explored,
+        has_baseline: bool,
+        target: Target,
+    ) -> Self {
+        all.sort_by_key(|it| (it.standing, it.scenario.statements.len()));
+        let mut counterexamples: Vec<Counterexample> = Vec::new();
+        for found in all {
+            let topic = |it: &Counterexample| (it.standing, it.finding.rule());
+            let calls = |it: &Counterexample| it.signature();
+            match counterexamples.iter_mut().find(|it| topic(it) == topic(&found)) {
+                None => counterexamples.push(found),
+                Some(first)
+                    if first
+                        .others
+                        .iter()
+                        .chain([&*first])
+                        .any(|it| calls(it) == calls(&found)) => {}
+                Some(first) => first.others.push(found),
+            }
+        }
+        Self { counterexamples, explored, has_baseline, target }
+    }
+
     /// Whether nothing new was found at error level.
     pub fn passed(&self) -> bool {
         !self.counterexamples.iter().any(|it| it.finding.is_error())
@@ -134,12 +104,45 @@ impl CheckReport {
         &self.counterexamples
     }
 
+    /// What is new, grouped by cause. Errors come first, and the shortest first among them.
+    pub(crate) fn causes(&self) -> Vec<Cause<'_>> {
+        let new = self.counterexamples.iter().filter(|it| it.standing == Standing::New);
+        let mut new: Vec<_> = new.flat_map(|it| [it].into_iter().chain(&it.others)).collect();
+        new.sort_by_key(|it| (!it.finding.is_error(), it.scenario.statements.len()));
+        let mut causes: Vec<Cause<'_>> = Vec::new();
+        for found in new {
+            let has_same_cause = |Cause { first, .. }: &&mut Cause<'_>| {
+                first.circumstances == found.circumstances
+                    && (found.circumstances.is_some() || first.signature().2 == found.signature().2)
+            };
+            match causes.iter_mut().find(has_same_cause) {
+                Some(cause) => cause.consequences.push(found),
+                None => causes.push(Cause { first: found, consequences: Vec::new() }),
+            }
+        }
+        causes
+    }
+
+    /// What was run with two callers, or why nothing was.
+    pub(crate) fn two_callers(&self) -> String {
+        let Explored { pairs, schedules, .. } = self.explored;
+        match (self.target.has_two_callers, pairs) {
+            (false, _) => "one at a time; only a driver in the kernel's style is run by two".into(),
+            (true, 0) => "one at a time; no pair of calls was right enough to be run by two".into(),
+            (true, _) => format!(
+                "two at once in {}, with up to {MAX_PREEMPTIONS} preemptions ({})",
+                Counted(pairs, "pair"),
+                Counted(schedules, "schedule"),
+            ),
+        }
+    }
+
     /// In words, the limits below the table's that the driver was judged within.
     pub(crate) fn declared_limits(&self) -> Option<String> {
-        let (qps, overflow) =
-            (self.limits.qps_per_group(self.table), self.limits.overflow_entries(self.table));
-        let qps = (qps < self.table.slots()).then(|| format!("{} a group", Counted(qps, "QP")));
-        let is_limited = overflow < self.table.overflow_entries() as usize;
+        let Target { limits, linux_table: table, .. } = self.target;
+        let (qps, overflow) = (limits.qps_per_group(table), limits.overflow_entries(table));
+        let qps = (qps < table.slots()).then(|| format!("{} a group", Counted(qps, "QP")));
+        let is_limited = overflow < table.overflow_entries() as usize;
         let overflow = is_limited.then(|| Counted(overflow, "AMGM entry").to_string());
         qps.into_iter().chain(overflow).reduce(|first, second| format!("{first} and {second}"))
     }

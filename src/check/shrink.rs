@@ -1,19 +1,20 @@
 //! Making a failing case as short and as plain as it will go.
 
-use std::collections::BTreeMap;
+use mgm_hw_model::{Geometry, Index, Key, Model};
 
-use mgm_hw_model::{BucketHash, Geometry, Gid, Index, Lid};
-
-use super::bench::Bench;
-use super::{Standing, nth_group, nth_qp};
-use crate::driver::{Call, PlannedFault, Verb};
+use super::comparison::Comparison;
+use super::faults::{faults_mut, faults_of};
+use super::rename::{RENAMINGS, with_own_pins};
+use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
+use super::subject::Mode;
+use super::tester::{Ruling, Tester};
+use crate::driver::{Activity, Call, PlannedFault, Verb};
 use crate::host::audit_attach;
 use crate::scenario::{Scenario, Statement};
-use crate::text::Pins;
 
 /// Bounds on the work for one finding. They count statements and hangs, so results repeat exactly.
-const MAX_STATEMENTS: u64 = 1_000_000;
-const MAX_HANGS: u32 = 4;
+const MAX_STATEMENTS: u64 = 500_000;
+const MAX_HANGS: u64 = 4;
 /// Trying each pair of statements is affordable up to this length.
 const MAX_LENGTH_FOR_PAIRS: usize = 40;
 
@@ -23,15 +24,23 @@ const MAX_ENTRIES_TO_SPELL_OUT: u32 = 16;
 #[derive(Clone, Copy, Debug)]
 pub struct Goal {
     pub rule: &'static str,
-    pub standing: Standing,
-    pub other_side_may_fail: bool,
+    /// How it must stand against the other driver, if that matters.
+    pub ruling: Option<Ruling>,
     /// False when each new way to fail costs a process. Then the calls are only spelled out.
     pub may_vary_calls: bool,
 }
 
-pub fn shrink(bench: &mut Bench<'_>, case: Scenario, goal: Goal) -> Scenario {
-    let limits = (bench.candidate.statements + MAX_STATEMENTS, bench.hangs() + MAX_HANGS);
-    let mut shrinker = Shrinker { bench, case: with_own_pins(case), goal, limits };
+impl Goal {
+    /// The rule is broken, whatever the other driver does.
+    pub fn any(rule: &'static str) -> Self {
+        Self { rule, ruling: None, may_vary_calls: true }
+    }
+}
+
+pub fn shrink(tester: &mut Tester<'_>, case: Scenario, goal: Goal) -> Scenario {
+    let (statements, hangs) = work_done(tester);
+    let limits = (statements + MAX_STATEMENTS, hangs + MAX_HANGS);
+    let mut shrinker = Shrinker { tester, case: with_own_pins(case), goal, limits };
     if !goal.may_vary_calls {
         shrinker.spell_out_audits();
         return shrinker.case;
@@ -47,56 +56,67 @@ pub fn shrink(bench: &mut Bench<'_>, case: Scenario, goal: Goal) -> Scenario {
         }
     }
     shrinker.case = with_own_pins(shrinker.case);
-    shrinker.rename();
+    if matches!(shrinker.case.model, Model::Arbel | Model::Sinai) {
+        shrinker.attempt(|case| case.model = Model::Tavor);
+    }
+    RENAMINGS.into_iter().for_each(|rename| _ = shrinker.attempt(rename));
     shrinker.case
 }
 
+fn work_done(tester: &Tester<'_>) -> (u64, u64) {
+    (tester.total(|it| it.statements), tester.total(|it| it.hangs.into()))
+}
+
 struct Shrinker<'a, 'd> {
-    bench: &'a mut Bench<'d>,
+    tester: &'a mut Tester<'d>,
     case: Scenario,
     goal: Goal,
     /// The counts of statements and hangs at which to give up.
-    limits: (u64, u32),
+    limits: (u64, u64),
 }
 
 impl Shrinker<'_, '_> {
     fn is_spent(&self) -> bool {
-        self.bench.candidate.statements >= self.limits.0 || self.bench.hangs() >= self.limits.1
+        let (statements, hangs) = work_done(self.tester);
+        statements >= self.limits.0 || hangs >= self.limits.1
     }
 
-    /// Keeps an edit if the case still meets the goal, cut off where it does.
+    /// Keeps an edit if the case still meets the goal, cut off where it does. An edit moves the
+    /// points at which two callers can switch, so their schedule is searched for anew.
     fn attempt(&mut self, edit: impl FnOnce(&mut Scenario)) -> bool {
-        if self.is_spent() {
-            return false;
-        }
         let mut case = self.case.clone();
         edit(&mut case);
-        let Goal { rule, standing, other_side_may_fail, .. } = self.goal;
-        let trials = self.bench.run(&case);
-        let claim = trials.claims().find(|(hit, claimed)| hit.rule == rule && *claimed == standing);
-        let Some((hit, _)) = claim else { return false };
-        let is_met = (other_side_may_fail || !trials.other_side_fails(hit, standing))
-            && self.bench.confirms(&case, &trials, hit, standing);
-        if is_met {
-            case.statements.truncate(hit.length);
-            self.case = case;
-        }
+        let mut is_met = false;
+        let preemptions = if has_pair(&case) { MAX_PREEMPTIONS } else { 0 };
+        schedules::for_each(&case, preemptions, |case| {
+            if self.is_spent() {
+                return None;
+            }
+            let trial = self.tester.subject().run(case, Mode::default());
+            let mut comparison = Comparison::new(case, &trial);
+            let Goal { rule, ruling, .. } = self.goal;
+            let hit = trial.hits.iter().filter(|hit| hit.rule == rule).find(|&&hit| {
+                ruling.is_none() || self.tester.rule_on(&mut comparison, hit) == ruling
+            });
+            let Some(hit) = hit else { return Some(trial.choices) };
+            self.case = case.clone();
+            self.case.statements.truncate(hit.length);
+            is_met = true;
+            None
+        });
         is_met
     }
 
-    /// Fewer calls can mean a shorter walk, so the fault may have to strike one command sooner.
+    /// Fewer calls can mean a shorter walk, so the faults may have to strike one command sooner.
     fn attempt_removal(&mut self, remove: impl Fn(&mut Scenario)) -> bool {
-        let can_move = |statement: &Statement| {
-            matches!(statement, Statement::Fail(PlannedFault { nth: 2.., .. }))
-        };
+        let can_move =
+            |fault: &PlannedFault| fault.effect.activity() == Activity::Command && fault.nth > 1;
         self.attempt(&remove)
-            || self.case.statements().any(can_move)
+            || faults_of(&self.case).any(can_move)
                 && self.attempt(|case| {
                     remove(case);
-                    for (_, statement) in &mut case.statements {
-                        if let Statement::Fail(PlannedFault { nth: nth @ 2.., .. }) = statement {
-                            *nth -= 1;
-                        }
+                    for (length, fault) in faults_mut(case) {
+                        fault.nth -= u32::from(length > 0 && can_move(fault));
                     }
                 })
     }
@@ -104,15 +124,18 @@ impl Shrinker<'_, '_> {
     fn shrink_table(&mut self) {
         let table = self.case.geometry;
         for entries in (1..table.entries().ilog2()).map(|bits| 1 << bits) {
-            let Ok(smaller) =
-                Geometry::with_defaults(Some(entries), None, Some(table.entry_size() as u32))
-            else {
+            let Ok(smaller) = Geometry::for_family(
+                table.family(),
+                Some(entries),
+                None,
+                Some(table.entry_size() as u32),
+            ) else {
                 return;
             };
             let fold =
-                |(group, bucket): (Gid, Index)| (group, Index::new(bucket.get() % smaller.heads()));
+                |(group, bucket): (Key, Index)| (group, Index::new(bucket.get() % smaller.heads()));
             if self.attempt(|case| {
-                (case.geometry, case.pins) = (smaller, case.pins.iter().map(fold).collect())
+                (case.geometry, case.pins) = (smaller, case.pins.keyed().map(fold).collect())
             }) {
                 return;
             }
@@ -126,12 +149,12 @@ impl Shrinker<'_, '_> {
             let attaches = (0..table.entries()).map(|number| audit_attach(number, table));
             let spell_out = |case: &mut Scenario| {
                 for (call, bucket) in attaches.clone() {
-                    case.pins.insert(call.group, bucket);
+                    case.pins.insert_key(call.group.into(), bucket);
                 }
                 let attaches = attaches.map(|(call, _)| call);
                 let detaches =
                     attaches.clone().rev().map(|call| Call { verb: Verb::Detach, ..call });
-                let calls = attaches.chain(detaches).map(|call| (0, Statement::Call(call)));
+                let calls = attaches.chain(detaches).map(|call| (0, Statement::Call(call.into())));
                 case.statements.splice(at..=at, calls);
             };
             let is_gone = self.attempt(|case| drop(case.statements.remove(at)))
@@ -170,46 +193,4 @@ impl Shrinker<'_, '_> {
             });
         }
     }
-
-    /// Gives values the plain names of their order of appearance, so that equal cases read alike.
-    fn rename(&mut self) {
-        self.attempt(|case| calls_mut(case).for_each(|call| call.lid = Lid::FIRST_MULTICAST));
-        self.attempt(|case| {
-            let mut names = BTreeMap::new();
-            calls_mut(case).for_each(|call| call.qpn = nth_qp(rank(&mut names, call.qpn)));
-        });
-        self.attempt(|case| {
-            let mut names = BTreeMap::new();
-            calls_mut(case).for_each(|call| call.group = nth_group(rank(&mut names, call.group)));
-            let renamed = |(group, bucket)| Some((nth_group(*names.get(&group)?), bucket));
-            case.pins = case.pins.iter().filter_map(renamed).collect();
-        });
-        self.attempt(|case| {
-            let mut names = BTreeMap::new();
-            let renamed = |(group, bucket)| (group, Index::new(rank(&mut names, bucket) as u32));
-            case.pins = case.pins.iter().map(renamed).collect();
-        });
-    }
-}
-
-fn rank<T: Ord>(ranks: &mut BTreeMap<T, usize>, value: T) -> usize {
-    let next = ranks.len();
-    *ranks.entry(value).or_insert(next)
-}
-
-fn calls_mut(case: &mut Scenario) -> impl Iterator<Item = &mut Call> {
-    case.statements.iter_mut().filter_map(|(_, statement)| match statement {
-        Statement::Call(call) => Some(call),
-        _ => None,
-    })
-}
-
-/// Pins every group that the case calls on, and no other.
-pub fn with_own_pins(mut case: Scenario) -> Scenario {
-    let (mut hash, table) = (BucketHash::default(), case.geometry);
-    case.pins.apply_to(&mut hash);
-    case.pins = calls_mut(&mut case)
-        .map(|call| (call.group, hash.bucket(call.group, table)))
-        .collect::<Pins>();
-    case
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::report::Counterexample;
+use super::counterexample::Counterexample;
 
 /// The artifacts that shrink to one scenario.
 pub struct Group {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mgm_hw_model::Geometry;
+use mgm_hw_model::{Family, Geometry};
 
 use super::failure::Failure;
 use super::files;
@@ -12,7 +12,7 @@ use crate::c_driver::{
     BuildError, BuildOptions, Built, Coverage, DriverSource, NoCoverage, scratch,
     stop_watching_for_hangs,
 };
-use crate::driver::{Driver, Hardened, Mthca};
+use crate::driver::{ConnectXDriver, Driver, Hardened, Mthca};
 
 #[derive(clap::Args)]
 pub struct CompileFlags {
@@ -22,18 +22,39 @@ pub struct CompileFlags {
     /// Include this header in front of a driver's own files
     #[arg(long = "include", value_name = "FILE")]
     includes: Vec<PathBuf>,
+    /// Compile this `.c` file of the driver too. One beside the main file is found without it
+    #[arg(long = "source", value_name = "FILE")]
+    sources: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = macro_definition)]
+    defines: Vec<String>,
+}
+
+fn macro_definition(text: &str) -> Result<String, &'static str> {
+    let name = text.split(['=', '(']).next().unwrap_or_default();
+    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    is_name.then(|| text.to_owned()).ok_or("write NAME or NAME=VALUE, with a name as in C")
 }
 
 impl CompileFlags {
     fn options(&self, entry_size: Option<u32>) -> BuildOptions {
         let (include_folders, includes) = (self.include_folders.clone(), self.includes.clone());
-        BuildOptions { entry_size, include_folders, includes, ..BuildOptions::default() }
+        let (sources, defines) = (self.sources.clone(), self.defines.clone());
+        BuildOptions {
+            entry_size,
+            include_folders,
+            includes,
+            sources,
+            defines,
+            ..BuildOptions::default()
+        }
     }
 }
 
 #[derive(clap::Args)]
 pub struct DriverChoice {
-    /// Run this driver instead of the reference one: C source, a kernel tree, a shared object,
+    /// Run this driver instead of our own for the card: C source, a kernel tree, a shared object,
     /// or `hardened`. Its code is executed
     #[arg(long = "driver", value_name = "PATH", id = "driver")]
     path: Option<PathBuf>,
@@ -48,8 +69,9 @@ pub struct DriverChoice {
 pub type MakeDriver<'a> = dyn FnMut() -> Result<Box<dyn Driver>, Failure> + 'a;
 
 impl DriverChoice {
-    pub fn source(&self) -> Result<Chosen, Failure> {
-        self.path.as_deref().map_or(Ok(Chosen::Reference), Chosen::open)
+    /// The driver for a family's cards.
+    pub fn source(&self, family: Family) -> Result<Chosen, Failure> {
+        Chosen::open(self.path.as_deref().unwrap_or(Path::new("reference")), family)
     }
 
     pub fn prepare(&self, chosen: &Chosen, entry_size: u32) -> Result<Prepared, Failure> {
@@ -80,10 +102,10 @@ impl DriverChoice {
         job: impl Fn(&mut MakeDriver<'_>) -> Result<Verdict, Failure>,
     ) -> Result<Verdict, Failure> {
         let entry_size = geometry.entry_size() as u32;
-        match self.prepare(&self.source()?, entry_size)? {
+        match self.prepare(&self.source(geometry.family())?, entry_size)? {
             Prepared::Reference if traced => job(&mut || Ok(Box::new(Mthca::traced()))),
             driver => self.run(Job { json, searches: false }, [&driver], |_| {
-                job(&mut || Ok(driver.load(Some(entry_size))?.0))
+                job(&mut || driver.load_for(geometry))
             }),
         }
     }
@@ -93,6 +115,7 @@ impl DriverChoice {
 pub enum Chosen {
     Reference,
     Hardened,
+    ConnectX,
     C(Box<DriverSource>),
 }
 
@@ -100,17 +123,36 @@ pub enum Chosen {
 pub enum Prepared {
     Reference,
     Hardened,
+    ConnectX,
     C(Box<Built>),
 }
 
 impl Chosen {
-    /// A file of one of the two built-in names is reached as `./hardened`.
-    pub fn open(path: &Path) -> Result<Self, Failure> {
-        Ok(match path.to_str() {
-            Some("reference") => Self::Reference,
-            Some("hardened") => Self::Hardened,
-            _ => Self::C(Box::new(DriverSource::open(path)?)),
+    /// A file that has a built-in driver's name is reached as `./hardened`. `reference`, and a
+    /// tree with both of Linux's drivers, mean the one for `family`.
+    pub fn open(path: &Path, family: Family) -> Result<Self, Failure> {
+        Ok(match (path.to_str(), family) {
+            (Some("reference"), Family::InfiniHost) => Self::Reference,
+            (Some("reference" | "connectx"), _) => Self::ConnectX,
+            (Some("hardened"), _) => Self::Hardened,
+            _ => Self::C(Box::new(DriverSource::open_like(path, family)?)),
         })
+    }
+
+    /// The other driver of a kernel tree, if `path` is a tree that has two.
+    pub fn passed_over_in(&self, path: &Path) -> Option<PathBuf> {
+        if let Self::C(source) = self { source.passed_over_in(path) } else { None }
+    }
+
+    /// Only a loaded library can tell its family, so this takes one for an InfiniHost's.
+    pub fn family(&self) -> Family {
+        match self {
+            Self::ConnectX => Family::ConnectX,
+            Self::C(source) if matches!(**source, DriverSource::Kernel(Family::ConnectX, _)) => {
+                Family::ConnectX
+            }
+            _ => Family::InfiniHost,
+        }
     }
 
     pub fn prepare(
@@ -121,6 +163,7 @@ impl Chosen {
         Ok(match self {
             Self::Reference => Prepared::Reference,
             Self::Hardened => Prepared::Hardened,
+            Self::ConnectX => Prepared::ConnectX,
             Self::C(source) => {
                 scratch::create().map_err(BuildError::Scratch)?;
                 let built = source.build(&flags.options(entry_size))?;
@@ -137,11 +180,12 @@ impl Prepared {
     pub fn baseline(
         &self,
         name: &Path,
+        family: Family,
         flags: &CompileFlags,
         entry_size: Option<u32>,
     ) -> Result<Self, Failure> {
         match (name.to_str().and_then(|name| name.strip_prefix("git:")), self) {
-            (None, _) => Chosen::open(name)?.prepare(flags, entry_size),
+            (None, _) => Chosen::open(name, family)?.prepare(flags, entry_size),
             (Some(revision), Self::C(built)) => {
                 Ok(Self::C(Box::new(built.at_revision(revision, &flags.options(entry_size))?)))
             }
@@ -169,11 +213,29 @@ impl Prepared {
         self.built().ok_or(NoCoverage::BuiltIn)?.coverage()
     }
 
-    /// An instance, and the entry size to run it with: the one asked for, or its own, or Linux's.
-    pub fn load(&self, asked: Option<u32>) -> Result<(Box<dyn Driver>, u32), Failure> {
+    pub fn can_run_on_threads(&self) -> bool {
+        self.built().is_none_or(Built::is_our_build)
+    }
+
+    /// An instance for such a table.
+    pub fn load_for(&self, table: Geometry) -> Result<Box<dyn Driver>, Failure> {
+        let (driver, _) = self.load(Some(table.entry_size() as u32))?;
+        let (own, card) = (driver.family(), table.family());
+        if own != card {
+            let failure =
+                Failure::new(format!("the driver is for {own} cards, not for {card} ones"));
+            return Err(failure
+                .hint("a scenario is for an InfiniHost, unless it starts with `device connectx`"));
+        }
+        Ok(driver)
+    }
+
+    /// An instance, and the one entry size to run it with, if it has one or one is asked for.
+    pub fn load(&self, asked: Option<u32>) -> Result<(Box<dyn Driver>, Option<u32>), Failure> {
         let (driver, own): (Box<dyn Driver>, _) = match self {
             Self::Reference => (Box::new(Mthca::default()), None),
             Self::Hardened => (Box::new(Hardened::default()), None),
+            Self::ConnectX => (Box::new(ConnectXDriver::default()), None),
             Self::C(built) => built
                 .load()
                 .map(|it| (it.entry_size(), it))
@@ -184,7 +246,7 @@ impl Prepared {
                 let message = format!("the driver works only with {own}-byte entries, not {asked}");
                 Err(Failure::new(message).hint(format!("ask for an entry size of {own}")))
             }
-            _ => Ok((driver, own.or(asked).unwrap_or(Geometry::LINUX.entry_size() as u32))),
+            _ => Ok((driver, own.or(asked))),
         }
     }
 
@@ -193,6 +255,7 @@ impl Prepared {
         match self {
             Self::Reference => (Vec::new(), vec!["the reference driver".into()]),
             Self::Hardened => (Vec::new(), vec!["the hardened driver".into()]),
+            Self::ConnectX => (Vec::new(), vec!["our ConnectX driver".into()]),
             Self::C(built) => (built.yours.clone(), built.shim.clone()),
         }
     }
@@ -216,9 +279,14 @@ impl From<BuildError> for Failure {
                 "if the shim lacks something, declare it in a header of your own and add \
                  `--include FILE`, or `-I DIR` for a missing header",
             ),
+            BuildError::MissingMlx4File(..) => failure.hint(
+                "give mcg.c where it lies in a kernel tree, or add \
+                 `-I TREE/drivers/net/ethernet/mellanox/mlx4`",
+            ),
+            BuildError::AmbiguousHelper(..) => failure.hint("name the right one with `--source FILE`"),
             BuildError::NoCompiler(..) => failure.hint("install gcc or clang, or name one in CC"),
             BuildError::NotADriver(_) | BuildError::Load(_) => failure
-                .hint("give mthca_mcg.c, or a driver that defines `mgm_driver` as in mgm_driver.h"),
+                .hint("give mthca_mcg.c, mlx4's mcg.c, or a driver that defines `mgm_driver` as in mgm_driver.h"),
             _ => failure,
         }
     }

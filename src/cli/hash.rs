@@ -72,7 +72,7 @@ fn read(arguments: &Arguments) -> Result<(Pairs, Option<u32>), Failure> {
     for path in &arguments.files {
         let pins = Pins::read_observed(files::open(path)?, heads)
             .map_err(|error| Failure::in_file(path, error))?;
-        if pins.iter().len() == 0 {
+        if pins.iter().next().is_none() {
             let failure = Failure::new(format_args!("{} pins no GID", files::display_name(path)));
             return Err(failure.hint("write lines such as `pin ff12:401b:ffff::1 0xa20`"));
         }

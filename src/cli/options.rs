@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use mgm_hw_model::{Geometry, GeometryError};
+use mgm_hw_model::{Family, Geometry, GeometryError};
 
 use super::{Failure, files};
 use crate::report::{Findings, Rule};
+use crate::scenario::MODELS;
 use crate::text::{Pins, did_you_mean, parse_number};
 
 #[derive(clap::Args)]
@@ -63,6 +64,14 @@ pub fn geometry(
 pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
     let number = parse_number(text).ok_or("numbers are decimal, or hex after `0x`")?;
     T::try_from(number).or(Err("the number is too large"))
+}
+
+/// The family of a card, by the name that a scenario has for it.
+pub fn family(name: &str) -> Result<Family, String> {
+    let model = MODELS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    model
+        .map(|(_, model)| model.family())
+        .ok_or_else(|| did_you_mean(name, MODELS.iter().map(|it| it.0)))
 }
 
 pub fn rule(id: &str) -> Result<&'static Rule, String> {

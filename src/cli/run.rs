@@ -49,8 +49,8 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let Arguments { scenario: path, dmesg, pins, .. } = &arguments;
     let mut scenario = files::read_scenario(path)?;
     let pins = pins.read(Some(scenario.geometry.heads()))?;
-    for (group, bucket) in pins.iter() {
-        if let Some(own) = scenario.pins.insert(group, bucket).filter(|&own| own != bucket) {
+    for (group, bucket) in pins.keyed() {
+        if let Some(own) = scenario.pins.insert_key(group, bucket).filter(|&own| own != bucket) {
             let message = format!("this pins {group} to {bucket}, and the scenario to {own}");
             return Err(Failure::in_flag("--pins", message).hint("remove one of the two pins"));
         }
@@ -86,7 +86,7 @@ fn run(
         let step = runner.execute(*line, statement);
         view.step(*line, statement, step, &runner)?;
         match statement {
-            Statement::Call(_) => files.log(runner.host.log())?,
+            Statement::Call(_) | Statement::Together(_) => files.log(runner.host.log())?,
             Statement::Send(_) => files.capture(Duration::ZERO, runner.host.last_sent())?,
             _ => {}
         }
@@ -156,12 +156,15 @@ impl View {
         step: Step,
         runner: &Runner<impl Driver>,
     ) -> io::Result<()> {
-        let is_call = matches!(statement, Statement::Call(_));
+        let is_pair = matches!(statement, Statement::Together(_));
+        let is_call = is_pair || matches!(statement, Statement::Call(_));
         let commands = if is_call { runner.host.journal().records() } else { &[] };
         let (out, steps) = match (self, step) {
             (Self::Text { out, steps }, _) => (out, steps),
             (Self::Json(report), Step::Returned(result)) if is_call => {
-                return report.item(&JsonStep::of_call(line, result, commands));
+                let step = JsonStep::of_call(line, result, commands);
+                return report
+                    .item(&step.with_results(is_pair.then(|| runner.host.interleaving())));
             }
             (Self::Json(report), Step::Sent) => {
                 return report.item(&JsonStep::of_send(line, runner.reception()));
@@ -174,6 +177,9 @@ impl View {
         *steps += u64::from(step != Step::Done);
         write!(out, "{FAINT}{line:>4}{FAINT:#}  {statement}")?;
         match (step, statement) {
+            _ if is_pair => {
+                steps::write_pair(out, runner.host.interleaving(), commands, MARGIN + 2)
+            }
             (Step::Returned(result), _) => steps::write_call(out, result, commands),
             (Step::Sent, _) => steps::write_reception(out, runner.reception(), MARGIN + 2),
             (Step::Audited(groups), _) => {

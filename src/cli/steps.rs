@@ -4,14 +4,14 @@ use std::fmt;
 use std::io::{self, Write};
 
 use mgm_hw_model::layout::{Opcode, Status};
-use mgm_hw_model::{Card, Fault, Gid, Index, Reception};
+use mgm_hw_model::{Card, Fault, Index, Key, Reception};
 use serde::Serialize;
 
 use super::json::{self, AsText};
 use super::output::FAINT;
-use crate::driver::Record;
+use crate::driver::{Interleaving, Record};
 use crate::host::CallError;
-use crate::report::{ChainPicture, chain_heads};
+use crate::report::{ChainPicture, DefaultEntries, chain_heads};
 use crate::text::{Errno, Listed};
 
 /// How many of a call's commands a line shows at each end.
@@ -46,6 +46,7 @@ impl fmt::Display for Commands<'_> {
             match (record.opcode, record.index) {
                 (Opcode::READ_MGM, Some(index)) => write!(f, "read {index}"),
                 (Opcode::WRITE_MGM, Some(index)) => write!(f, "write {index}"),
+                (Opcode::WRITE_MGM, None) => f.write_str("write default"),
                 _ => f.write_str("hash"),
             }?;
             f.write_str(&record.mishap())?;
@@ -67,6 +68,19 @@ pub fn write_call(
     writeln!(out)
 }
 
+/// Ends a line with the results of two calls, and adds a line for each of their commands.
+pub fn write_pair(
+    out: &mut impl Write,
+    pair: &Interleaving,
+    commands: &[Record],
+    indent: usize,
+) -> io::Result<()> {
+    writeln!(out, " -> {}", pair.results_in_words())?;
+    pair.turns_in_words(commands)
+        .iter()
+        .try_for_each(|line| writeln!(out, "{:indent$}{FAINT}{line}{FAINT:#}", ""))
+}
+
 /// Ends a line with who got a packet, and adds a line for each copy that was dropped.
 pub fn write_reception(
     out: &mut impl Write,
@@ -74,6 +88,9 @@ pub fn write_reception(
     indent: usize,
 ) -> io::Result<()> {
     write!(out, " -> received by {}", Listed(&reception.received()))?;
+    if reception.default_entry().is_some() {
+        write!(out, ", through the default entry")?;
+    }
     if let Some(reason) = reception.dropped() {
         write!(out, ": {reason}")?;
     }
@@ -89,15 +106,19 @@ pub fn write_reception(
 pub fn write_chains(
     out: &mut impl Write,
     card: &Card,
-    group: Option<Gid>,
+    group: Option<Key>,
     indent: usize,
 ) -> io::Result<()> {
     let table = card.table();
-    let heads = group.map_or_else(|| chain_heads(table), |group| vec![card.bucket(group)]);
+    let heads = group.map_or_else(|| chain_heads(table), |group| vec![card.bucket_of(group)]);
     if heads.is_empty() {
         writeln!(out, "{:indent$}the table is empty", "")?;
     }
-    heads.into_iter().try_for_each(|head| write!(out, "{}", ChainPicture { table, head, indent }))
+    heads
+        .into_iter()
+        .try_for_each(|head| write!(out, "{}", ChainPicture { table, head, indent }))?;
+    let is_for_frames = group.is_none_or(|key| key.frame_class().is_some());
+    if is_for_frames { write!(out, "{}", DefaultEntries { table, indent }) } else { Ok(()) }
 }
 
 #[derive(Default, Serialize)]
@@ -105,6 +126,8 @@ pub struct JsonStep {
     line: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     errno: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errnos: Option<[Option<i32>; 2]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     commands: Option<Vec<JsonCommand>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,7 +138,7 @@ pub struct JsonStep {
 
 #[derive(Serialize)]
 pub struct JsonCommand {
-    op: AsText<Opcode>,
+    op: &'static str,
     index: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<AsText<Status>>,
@@ -129,7 +152,7 @@ impl JsonCommand {
     pub fn of(record: &Record) -> Self {
         let lost = record.fault == Some(Fault::Lost);
         Self {
-            op: AsText(record.opcode),
+            op: record.name(),
             index: record.index.map(Index::get),
             status: (record.status != Status::OK && !lost).then_some(AsText(record.status)),
             late: record.fault == Some(Fault::Late),
@@ -155,6 +178,12 @@ impl JsonStep {
         };
         let commands = commands.iter().map(JsonCommand::of);
         Self { line, errno, commands: Some(commands.collect()), ..Self::default() }
+    }
+
+    /// Adds the result of each call of a `together`.
+    pub fn with_results(self, pair: Option<&Interleaving>) -> Self {
+        let errno = |result: Result<(), Errno>| result.err().map_or(0, Errno::get);
+        Self { errnos: pair.map(|pair| pair.results.map(|result| result.map(errno))), ..self }
     }
 
     pub fn of_send(line: u32, reception: &Reception) -> Self {

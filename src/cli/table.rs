@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{Entries, Geometry, GeometryError, Gid, Index, Table};
+use mgm_hw_model::{Entries, Family, Geometry, GeometryError, Gid, Index, Mac, Table};
 use serde::Serialize;
 
 use super::json::{self, AsText, Report};
@@ -12,7 +12,8 @@ use super::options::{self, PinsFile, Reporting};
 use super::output::{self, FAINT, Output};
 use super::{Failure, Verdict, files};
 use crate::dump::{Dump, DumpError, DumpFormat, LoneEntry};
-use crate::report::rules::table::NON_MULTICAST_ENTRY;
+use crate::report::rules::steering::COUNT_OVER_CAPACITY;
+use crate::report::rules::table::{NON_MULTICAST_ENTRY, RESERVED_BITS};
 use crate::report::{ChainPicture, EntryBytes, chain_heads};
 use crate::text::{Counted, Listed};
 
@@ -20,7 +21,10 @@ use crate::text::{Counted, Listed};
 pub struct Arguments {
     /// A raw image of the table, or a hex dump of the table or of some entries
     image: PathBuf,
-    /// Bytes in an entry [default: 256]
+    /// The card that it is from, which decides the format of an entry
+    #[arg(long, value_name = "NAME", default_value = "tavor", value_parser = options::family)]
+    device: Family,
+    /// Bytes in an entry [default: 256, or 1024 on a ConnectX]
     #[arg(long, value_name = "N", value_parser = options::number::<u32>)]
     entry_size: Option<u32>,
     /// How many entries are hash heads [default: half]
@@ -38,6 +42,13 @@ pub struct Arguments {
 #[derive(Serialize)]
 struct JsonGroup {
     gid: AsText<Gid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mac: Option<AsText<Mac>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    port: Option<u8>,
+    /// Its number in a ConnectX's entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    protocol: Option<u8>,
     index: u32,
     members: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,7 +70,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         }
         Dump::Entries(entries) => {
             let entries = entries.iter().map(|lone| (lone.index, lone.entry()));
-            entries.filter(|(_, entry)| entry.gid() != Gid::ZERO).collect()
+            entries.filter(|(_, entry)| !entry.is_unused()).collect()
         }
     };
 
@@ -72,7 +83,11 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         report.list("groups")?;
         for (index, entry) in groups {
             let (members, next) = (json::qpns(entry.members()), entry.next().map(Index::get));
+            let ethernet = entry.key().mac_and_port();
             report.item(&JsonGroup {
+                mac: ethernet.map(|(mac, _)| AsText(mac)),
+                port: ethernet.map(|(_, port)| port.get()),
+                protocol: entry.declared_count().map(|_| entry.key().protocol().code()),
                 gid: AsText(entry.gid()),
                 index: index.get(),
                 members,
@@ -90,8 +105,13 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     }
     writeln!(out)?;
     findings.iter().try_for_each(|finding| output::write_finding(&mut out, finding))?;
-    if findings.iter().any(|finding| finding.rule() == NON_MULTICAST_ENTRY.id()) {
-        writeln!(out, "hint: check --entry-size and, for a hex dump of words, --little-endian")?;
+    let suggest_misreading =
+        [&NON_MULTICAST_ENTRY, &COUNT_OVER_CAPACITY, &RESERVED_BITS].map(|it| it.id());
+    if findings.iter().any(|finding| suggest_misreading.contains(&finding.rule())) {
+        writeln!(
+            out,
+            "hint: check --device, --entry-size and, for a hex dump of words, --little-endian"
+        )?;
     }
     writeln!(out, "{}, {}", Counted(groups.len(), "group"), output::tally(findings))?;
     out.flush()?;
@@ -99,10 +119,11 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
 }
 
 fn read(arguments: &Arguments) -> Result<Dump, Failure> {
-    let &Arguments { image: ref path, entry_size, heads, little_endian, .. } = arguments;
+    let &Arguments { image: ref path, entry_size, heads, little_endian, device: family, .. } =
+        arguments;
     options::geometry(Some(Geometry::MAX_ENTRIES), heads.or(Some(1)), entry_size)?;
 
-    Dump::read(files::open(path)?, DumpFormat { heads, entry_size, little_endian }).map_err(|error| {
+    Dump::read(files::open(path)?, DumpFormat { family, heads, entry_size, little_endian }).map_err(|error| {
         let hint = match error {
             DumpError::Input(error) => return Failure::in_file(path, error),
             DumpError::Empty | DumpError::NoRows => {
@@ -124,8 +145,9 @@ fn write_table(
     arguments: &Arguments,
 ) -> io::Result<()> {
     writeln!(out, "{}", table.geometry())?;
+    let usual_size = format!("{}-byte entries (--entry-size)", table.geometry().entry_size());
     let assumed = [
-        arguments.entry_size.is_none().then_some("256-byte entries (--entry-size)"),
+        arguments.entry_size.is_none().then_some(usual_size.as_str()),
         arguments.heads.is_none().then_some("half of them heads (--heads)"),
     ];
     let assumed: Vec<_> = assumed.into_iter().flatten().collect();
@@ -165,7 +187,7 @@ fn write_entries(out: &mut Output, entries: &[LoneEntry]) -> io::Result<()> {
             out,
             "\nentry {}{of}: {}, QPs {}",
             lone.index,
-            entry.gid(),
+            entry.key(),
             Listed(entry.members())
         )?;
         entry.next().map_or(Ok(()), |next| write!(out, ", links to {next}"))?;

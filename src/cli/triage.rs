@@ -1,12 +1,11 @@
 //! `mgm triage`.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use indicatif::ProgressIterator;
+use mgm_hw_model::Geometry;
 use serde::Serialize;
 
 use super::check::{JsonCounterexample, save, write_counterexample};
@@ -38,31 +37,37 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
-    let (chosen, mut drivers, mut cases) =
-        (arguments.driver.source()?, BTreeMap::new(), Vec::new());
-    let baseline = arguments.baseline.as_deref().map(Chosen::open).transpose()?;
+    let (mut drivers, mut cases) = (Vec::new(), Vec::new());
     for path in artifacts(&arguments.paths)? {
         let case = read_input(&path)?;
-        let entry_size = case.geometry.entry_size() as u32;
-        if let Entry::Vacant(vacant) = drivers.entry(entry_size) {
-            let prepare = |chosen| arguments.driver.prepare(chosen, entry_size);
-            vacant.insert((prepare(&chosen)?, baseline.as_ref().map(prepare).transpose()?));
+        let (family, entry_size) = (case.geometry.family(), case.geometry.entry_size() as u32);
+        // One build serves every table of a family and an entry size.
+        let table =
+            Geometry::for_family(family, None, None, Some(entry_size)).map_err(Failure::new)?;
+        if drivers.iter().all(|(known, _, _)| *known != table) {
+            let prepare = |chosen| arguments.driver.prepare(&chosen, entry_size);
+            let baseline = arguments.baseline.as_ref().map(|it| prepare(Chosen::open(it, family)?));
+            drivers.push((
+                table,
+                prepare(arguments.driver.source(family)?)?,
+                baseline.transpose()?,
+            ));
         }
-        cases.push((files::display_name(&path), entry_size, case));
+        cases.push((files::display_name(&path), table, case));
     }
     if let Some(folder) = &arguments.out {
         files::create_folder(folder)?;
     }
 
-    let prepared = drivers.values().flat_map(|(driver, baseline)| baseline.iter().chain([driver]));
+    let prepared = drivers.iter().flat_map(|(_, driver, baseline)| baseline.iter().chain([driver]));
     let Reporting { json, allow } = &arguments.reporting;
     arguments.driver.run(Job { json: *json, searches: true }, prepared, |has_died| {
         let mut results = Vec::new();
-        for (&size, (driver, baseline)) in &drivers {
-            let (mut driver, _) = driver.load(Some(size))?;
-            let mut baseline = baseline.as_ref().map(|it| it.load(Some(size))).transpose()?;
-            for (name, _, case) in cases.iter().progress().filter(|case| case.1 == size) {
-                let baseline = baseline.as_mut().map(|(baseline, _)| baseline as _);
+        for (table, driver, baseline) in &drivers {
+            let mut driver = driver.load_for(*table)?;
+            let mut baseline = baseline.as_ref().map(|it| it.load_for(*table)).transpose()?;
+            for (name, _, case) in cases.iter().progress().filter(|case| case.1 == *table) {
+                let baseline = baseline.as_mut().map(|baseline| baseline as _);
                 let found = triage(&mut driver, baseline, case.clone(), allow, !has_died);
                 results.push((name.clone(), found));
             }

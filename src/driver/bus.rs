@@ -187,12 +187,6 @@ impl Bus {
         self.free_mailbox(mailbox);
     }
 
-    /// Starts an attach or a detach.
-    #[inline]
-    pub(crate) fn begin_call(&mut self) {
-        self.begin(Purpose::Call);
-    }
-
     #[inline]
     pub(crate) fn begin(&mut self, purpose: Purpose) {
         self.caller.begin(purpose, self.geometry());

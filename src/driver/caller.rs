@@ -14,8 +14,8 @@ const MAX_FAILED_COMMANDS: u32 = 16_384;
 pub enum Purpose {
     #[default]
     Call,
-    /// A change of promiscuous mode, which may rewrite every entry and then undo that.
-    Promisc,
+    /// Two calls, or a change of promiscuous mode, which may rewrite every entry and undo that.
+    ManyEntries,
     /// Init or cleanup, which may well write the whole table.
     Housekeeping,
 }
@@ -42,7 +42,7 @@ impl Caller {
         self.purpose = purpose;
         self.commands_left = 4 * geometry.entries() + 256;
         self.max_writes = MAX_WRITES;
-        if purpose == Purpose::Promisc {
+        if purpose == Purpose::ManyEntries {
             self.commands_left *= 4;
             self.max_writes += 4 * geometry.entries() as usize;
         }

@@ -3,6 +3,7 @@
 use mgm_hw_model::{Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Qpn};
 
 use super::bus::Bus;
+use super::pair::{Interleaving, Pair};
 use crate::text::Errno;
 
 /// The multicast part of a driver. It owns its allocator, and borrows the [`Bus`] for each call.
@@ -71,6 +72,18 @@ pub trait Driver {
     ) -> Result<(), Errno> {
         Err(Errno::EOPNOTSUPP)
     }
+
+    /// Whether [`Driver::together`] can run. Only C in the kernel's style has locks to schedule by.
+    #[doc(hidden)]
+    fn takes_two_callers(&self) -> bool {
+        false
+    }
+
+    /// Makes two calls at once.
+    #[doc(hidden)]
+    fn together(&mut self, _bus: &mut Bus, _pair: &Pair) -> Interleaving {
+        Interleaving::default()
+    }
 }
 
 fn infiniband_group(key: Key) -> Option<Gid> {
@@ -131,6 +144,14 @@ macro_rules! forward_driver {
                 on: bool,
             ) -> Result<(), Errno> {
                 (**self).set_promiscuous(bus, qpn, class, on)
+            }
+
+            fn takes_two_callers(&self) -> bool {
+                (**self).takes_two_callers()
+            }
+
+            fn together(&mut self, bus: &mut Bus, pair: &Pair) -> Interleaving {
+                (**self).together(bus, pair)
             }
         })*
     };

@@ -116,17 +116,6 @@ impl Journal {
         &self.written
     }
 
-    /// Whether any write took effect, to a default entry or another.
-    #[inline]
-    pub fn has_writes(&self) -> bool {
-        !self.written.is_empty() || !self.defaults_written.is_empty()
-    }
-
-    /// What each of [`Journal::written`] replaced.
-    pub fn replaced(&self, geometry: Geometry) -> impl Iterator<Item = (Index, Entry<'_>)> {
-        self.written.iter().copied().zip(entries_in(&self.replaced, geometry))
-    }
-
     /// What each write to a default entry replaced.
     #[inline]
     pub fn replaced_defaults(

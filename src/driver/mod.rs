@@ -12,6 +12,7 @@ mod interface;
 mod journal;
 mod mailboxes;
 mod mthca;
+mod pair;
 mod request;
 
 pub use self::bus::Bus;
@@ -19,11 +20,20 @@ pub use self::call::{Call, Verb};
 pub use self::caller::Purpose;
 pub use self::command::{CommandError, TableCommand};
 pub use self::connectx::ConnectXDriver;
-pub use self::faults::{Effect, PlannedFault};
+pub use self::faults::{Activity, Attempt, Effect, PlannedFault};
 pub use self::hardened::Hardened;
 pub use self::interface::{Driver, Limits};
 pub use self::journal::{Journal, Record, Rewound};
 pub use self::mailboxes::{Mailbox, POISON};
 pub use self::mthca::Mthca;
+pub use self::pair::{CallerId, Interleaving, Pair, Turn};
 pub use self::request::Request;
 pub use crate::report::Origin;
+
+/// Our own driver for a family's cards, which a scenario gets unless it is given another.
+pub fn own_driver(family: mgm_hw_model::Family) -> Box<dyn Driver> {
+    match family {
+        mgm_hw_model::Family::InfiniHost => Box::new(Mthca::default()),
+        mgm_hw_model::Family::ConnectX => Box::new(ConnectXDriver::default()),
+    }
+}

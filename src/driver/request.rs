@@ -54,10 +54,26 @@ impl Request {
     /// The group of an attach or a detach.
     #[inline]
     pub fn key(self) -> Option<Key> {
+        self.on_group().map(|(_, key)| key)
+    }
+
+    /// The verb and the group of an attach or a detach.
+    #[inline]
+    pub fn on_group(self) -> Option<(Verb, Key)> {
         match self {
-            Self::Attach { key, .. } | Self::Detach { key, .. } => Some(key),
+            Self::Attach { key, .. } => Some((Verb::Attach, key)),
+            Self::Detach { key, .. } => Some((Verb::Detach, key)),
             Self::Promisc { .. } => None,
         }
+    }
+
+    /// Whether it may change what this QP gets of this group.
+    pub fn concerns(self, qpn: Qpn, key: Key) -> bool {
+        self.qpn() == qpn
+            && match self {
+                Self::Promisc { class, .. } => key.frame_class() == Some(class),
+                _ => self.key() == Some(key),
+            }
     }
 
     /// The first word of its statement.

@@ -5,7 +5,7 @@ mod hex;
 use std::io::{self, BufReader, Read};
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, Geometry, GeometryError, Index, Table};
+use mgm_hw_model::{BucketHash, Family, Geometry, GeometryError, Index, Table};
 
 use self::hex::HexRun;
 use crate::judge::{Source, judge_table};
@@ -21,6 +21,7 @@ const MAX_LEADING_ENTRIES: usize = 16;
 /// What a dump does not say about itself. The entry size must be a legal one.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DumpFormat {
+    pub family: Family,
     pub heads: Option<u32>,
     pub entry_size: Option<u32>,
     /// Whether each group of digits in a hex dump is a little-endian word.
@@ -39,6 +40,7 @@ pub struct LoneEntry {
     /// From its offset, or else its position in the dump.
     pub index: Index,
     pub is_index_known: bool,
+    family: Family,
     bytes: Vec<u8>,
 }
 
@@ -66,7 +68,7 @@ impl From<io::Error> for DumpError {
 
 impl LoneEntry {
     pub fn entry(&self) -> Entry<'_> {
-        Entry::new(&self.bytes).expect("every legal entry size holds a header")
+        Entry::of(self.family, &self.bytes).expect("every legal entry size holds a header")
     }
 }
 
@@ -84,7 +86,8 @@ impl Dump {
 
         let runs = hex::read(input, format.little_endian)?;
         let first = runs.first().ok_or(DumpError::NoRows)?;
-        let (length, usual) = (first.bytes.len(), Geometry::LINUX.entry_size());
+        let (length, usual) =
+            (first.bytes.len(), Geometry::default_for(format.family).entry_size());
         // A short dump, or each of several, is one entry.
         let is_one_entry = (length < usual
             || runs.len() > 1 && runs.iter().all(|run| run.start == 0))
@@ -98,7 +101,7 @@ impl Dump {
         {
             return read_image(first.bytes.as_slice(), format).map(Self::Table);
         }
-        lone_entries(&runs, size).map(Self::Entries)
+        lone_entries(&runs, size, format.family).map(Self::Entries)
     }
 
     /// Applies the table rules, and gives the reachable entries of a whole table.
@@ -116,7 +119,8 @@ impl Dump {
 }
 
 fn read_image(mut input: impl Read, format: DumpFormat) -> Result<Table, DumpError> {
-    let size = format.entry_size.map_or(Geometry::LINUX.entry_size(), |size| size as usize);
+    let usual = Geometry::default_for(format.family).entry_size();
+    let size = format.entry_size.map_or(usual, |size| size as usize);
     let (mut used, mut bytes, mut count) = (Vec::new(), Vec::with_capacity(size), 0);
     loop {
         bytes.clear();
@@ -132,7 +136,8 @@ fn read_image(mut input: impl Read, format: DumpFormat) -> Result<Table, DumpErr
         }
         count += 1;
     }
-    let geometry = Geometry::with_defaults(Some(count), format.heads, format.entry_size);
+    let geometry =
+        Geometry::for_family(format.family, Some(count), format.heads, format.entry_size);
     let mut table = Table::new(geometry.map_err(|error| DumpError::Shape(error, size))?);
     for (index, bytes) in used {
         table.bytes_mut(index).expect("it was counted").copy_from_slice(&bytes);
@@ -140,7 +145,7 @@ fn read_image(mut input: impl Read, format: DumpFormat) -> Result<Table, DumpErr
     Ok(table)
 }
 
-fn lone_entries(runs: &[HexRun], size: usize) -> Result<Vec<LoneEntry>, DumpError> {
+fn lone_entries(runs: &[HexRun], size: usize, family: Family) -> Result<Vec<LoneEntry>, DumpError> {
     let mut entries = Vec::new();
     for (position, run) in runs.iter().enumerate() {
         if run.bytes.len() % size != 0 {
@@ -174,6 +179,7 @@ fn lone_entries(runs: &[HexRun], size: usize) -> Result<Vec<LoneEntry>, DumpErro
         entries.extend(run.bytes.chunks(size).zip(first..).map(|(bytes, index)| LoneEntry {
             index: Index::new(index as u32),
             is_index_known,
+            family,
             bytes: bytes.into(),
         }));
     }
@@ -184,7 +190,7 @@ fn lone_entries(runs: &[HexRun], size: usize) -> Result<Vec<LoneEntry>, DumpErro
 fn judge_alone(lone: &LoneEntry, findings: &mut Findings) {
     let count = (lone.index.get() + 1).next_power_of_two();
     let Ok(geometry) = Geometry::new(count, count, lone.bytes.len() as u32) else { return };
-    let mut table = Table::new(geometry);
+    let mut table = Table::new(geometry.with_family(lone.family));
     let Some(bytes) = table.bytes_mut(lone.index) else { return };
     bytes[4..].copy_from_slice(&lone.bytes[4..]);
 

@@ -6,6 +6,7 @@ use super::Host;
 use crate::driver::{Call, Driver, Verb};
 
 const AUDIT_GROUPS: u128 = 0xff12_a0d1_ffff << 80;
+const MAX_OVERFILLED_ENTRIES: u32 = 256;
 const AUDIT_QP: Qpn = Qpn::new(0xa0d1);
 
 /// Each attach walks its chain, so filling few long chains costs the square of their length.
@@ -27,14 +28,26 @@ impl<D: Driver> Host<D> {
     /// Its groups count from `ff12:a0d1:ffff::` and its QP is 0xa0d1. It passes over any of them
     /// that you have put to another use.
     pub fn audit(&mut self) -> u32 {
+        let capacity = self.limits.overflow_entries(self.bus.geometry());
+        self.fill_and_empty(capacity)
+    }
+
+    /// As [`Host::audit`], but goes on until the driver refuses. So it hands out any linked index
+    /// that the driver takes for free.
+    pub(crate) fn overfill(&mut self) {
+        if self.bus.geometry().entries() <= MAX_OVERFILLED_ENTRIES {
+            self.fill_and_empty(usize::MAX);
+        }
+    }
+
+    fn fill_and_empty(&mut self, capacity: usize) -> u32 {
         self.lapse_faults();
         let geometry = self.bus.geometry();
-        let capacity = self.limits.overflow_entries(geometry);
         let qpn = self.audit_qp();
         let mut attached = std::mem::take(&mut self.audited);
         for number in 0.. {
             if self.judge.linked_entries() >= capacity
-                || attached.len() == geometry.entries() as usize
+                || attached.len() > geometry.entries() as usize
             {
                 break;
             }

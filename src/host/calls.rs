@@ -1,16 +1,21 @@
-//! Attach and detach: the verbs checks, the driver, then the judge.
+//! Calls to the driver: the verbs checks, the driver, then the judge.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use mgm_hw_model::{Gid, Lid, Qpn, Transport};
+use mgm_hw_model::{Family, FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn, Transport};
 
 use super::Host;
-use crate::driver::{Bus, Call, Driver, Verb};
+use crate::driver::{
+    Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
+};
 use crate::judge::Outcome;
 use crate::report::Finding;
 use crate::report::rules::{conduct, scenario};
 use crate::text::Errno;
+
+/// IPoIB's groups, which no driver may decline: a check must have some to try.
+const IPOIB_PREFIX: u128 = 0xff12_401b;
 
 /// Why an attach or a detach did not succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,34 +52,117 @@ impl<D: Driver> Host<D> {
         self.call(Call { verb: Verb::Detach, qpn, group, lid })
     }
 
+    /// Attaches a QP to an InfiniBand group or, on a ConnectX, to an Ethernet address.
+    #[inline]
+    pub fn attach_key(&mut self, qpn: Qpn, key: Key, loopback: Loopback) -> Result<(), CallError> {
+        self.call(Request::Attach { qpn, key, lid: Lid::FIRST_MULTICAST, loopback })
+    }
+
+    /// Undoes [`Host::attach_key`].
+    #[inline]
+    pub fn detach_key(&mut self, qpn: Qpn, key: Key) -> Result<(), CallError> {
+        self.call(Request::new(Verb::Detach, qpn, key))
+    }
+
+    /// Makes a QP of a ConnectX get every frame of a class, or ends that.
+    pub fn set_promiscuous(
+        &mut self,
+        qpn: Qpn,
+        class: FrameClass,
+        on: bool,
+    ) -> Result<(), CallError> {
+        self.call(Request::Promisc { qpn, class, on })
+    }
+
     #[inline(always)]
-    pub(crate) fn call(&mut self, call: Call) -> Result<(), CallError> {
-        self.bus.begin_call();
-        let result = self.verify_and_call(call);
+    pub(crate) fn call(&mut self, request: impl Into<Request>) -> Result<(), CallError> {
+        let request = request.into();
+        self.bus.begin(if request.key().is_some() { Purpose::Call } else { Purpose::ManyEntries });
+        let result = self.verify_and_call(request);
         self.lapse_faults();
         result
     }
 
     #[inline(always)]
-    fn verify_and_call(&mut self, call: Call) -> Result<(), CallError> {
-        let Call { verb, qpn, group, lid } = call;
+    fn verify_and_call(&mut self, request: Request) -> Result<(), CallError> {
         if self.is_stopped() {
             return Err(CallError::Stopped);
         }
-        let is_datagram = self.qp(qpn).transport == Transport::Ud;
-        if !(is_datagram && group.is_multicast() && lid.is_multicast()) {
-            return Err(Errno::EINVAL.into());
-        }
-        let result = self.enter_driver(|driver, bus| match verb {
-            Verb::Attach => driver.attach(bus, qpn, group, lid),
-            Verb::Detach => driver.detach(bus, qpn, group, lid),
-        });
+        self.verify(request)?;
+        let result = self.enter_driver(|driver, bus| dispatch(driver, bus, request));
         if self.bus.watched {
-            self.judge_call(call, result);
+            self.judge_call(request, result);
         }
         result.ok_or(CallError::Stopped)??;
-        self.queues.count_call(verb, qpn);
+        self.queues.count_call(request);
         Ok(())
+    }
+
+    /// The checks of the kernel's verbs layer. Ethernet calls do not pass through it.
+    #[inline(always)]
+    fn verify(&mut self, request: Request) -> Result<(), Errno> {
+        let is_datagram = self.qp(request.qpn()).transport == Transport::Ud;
+        let is_valid = match request {
+            Request::Attach { key, lid, .. } | Request::Detach { key, lid, .. } => {
+                match key.protocol() {
+                    Protocol::InfiniBand => {
+                        is_datagram && key.gid().is_multicast() && lid.is_multicast()
+                    }
+                    _ => key.frame_class().is_some(),
+                }
+            }
+            Request::Promisc { .. } => true,
+        };
+        if is_valid { Ok(()) } else { Err(Errno::EINVAL) }
+    }
+
+    /// Makes two calls at once, and gives the result of the first to fail. A driver with no locks
+    /// of the kernel's gets them one after the other.
+    pub(crate) fn together(&mut self, pair: &Pair) -> Result<(), CallError> {
+        self.bus.begin(Purpose::ManyEntries);
+        self.interleaving = Interleaving::default();
+        if !self.is_stopped() {
+            let checks = pair.calls.map(|request| self.verify(request));
+            let is_scheduled = self.driver.takes_two_callers() && checks.iter().all(Result::is_ok);
+            let mut interleaving = Interleaving::default();
+            self.enter_driver(|driver, bus| match is_scheduled {
+                true => interleaving = driver.together(bus, pair),
+                false => {
+                    for caller in CallerId::BOTH {
+                        let result =
+                            checks[caller].and_then(|()| dispatch(driver, bus, pair.calls[caller]));
+                        interleaving.results[caller] = Some(result);
+                        let commands = bus.caller.journal.records().len();
+                        interleaving.turns.push(Turn { caller, commands, paused_at: None });
+                    }
+                }
+            });
+            self.interleaving = interleaving;
+            self.judge_pair(pair, checks);
+        }
+        self.lapse_faults();
+        let mut results = self.interleaving.results.into_iter();
+        results.try_for_each(|result| Ok(result.ok_or(CallError::Stopped)??))
+    }
+
+    fn judge_pair(&mut self, pair: &Pair, checks: [Result<(), Errno>; 2]) {
+        let outcomes = CallerId::BOTH.map(|caller| {
+            let result = self.interleaving.results[caller].filter(|_| !self.bus.is_stopped())?;
+            let outcome = self.outcome(pair.calls[caller], result);
+            if result.is_ok() {
+                self.queues.count_call(outcome.call);
+            }
+            Some(Outcome { faulted: outcome.faulted || checks[caller].is_err(), ..outcome })
+        });
+        let Bus { card, caller, findings, .. } = &mut self.bus;
+        let (table, hash, journal) = (card.table(), card.hash(), &caller.journal);
+        match outcomes {
+            [Some(first), Some(second)] => {
+                let record = (journal, &self.interleaving);
+                self.judge.judge_pair(table, hash, record, &[first, second], findings);
+            }
+            _ => self.judge.judge(table, hash, journal, None, findings),
+        }
     }
 
     /// Runs driver code. There is no result if it was stopped on the way.
@@ -93,11 +181,26 @@ impl<D: Driver> Host<D> {
         }
     }
 
-    fn judge_call(&mut self, call: Call, result: Option<Result<(), Errno>>) {
+    #[inline]
+    fn outcome(&mut self, call: Request, result: Result<(), Errno>) -> Outcome {
         let faulted = self.bus.faults.has_struck();
-        let is_unknown = faulted && self.bus.is_outcome_unknown();
-        let limits = self.limits;
-        let outcome = result.map(|result| Outcome { call, result, faulted, is_unknown, limits });
+        // A change of promiscuous mode takes many writes, which a failed card lets nobody undo.
+        let is_unknown = faulted
+            && (self.bus.is_outcome_unknown()
+                || call.key().is_none() && self.bus.faults.has_card_failed());
+        let is_declined = result.is_err() && !faulted && self.is_declined(call);
+        Outcome { call, result, faulted, is_unknown, is_declined, limits: self.limits }
+    }
+
+    fn is_declined(&mut self, request: Request) -> bool {
+        let Request::Attach { key, .. } = request else { return false };
+        key.protocol() == Protocol::InfiniBand
+            && key.gid().to_bits() >> 96 != IPOIB_PREFIX
+            && self.enter_driver(|driver, bus| driver.refuses(bus, key.gid())) == Some(true)
+    }
+
+    fn judge_call(&mut self, call: Request, result: Option<Result<(), Errno>>) {
+        let outcome = result.map(|result| self.outcome(call, result));
         let Bus { card, caller, findings, .. } = &mut self.bus;
         self.judge.judge(card.table(), card.hash(), &caller.journal, outcome.as_ref(), findings);
     }
@@ -109,6 +212,21 @@ impl<D: Driver> Host<D> {
             let message = "a fault was not reached, and has lapsed";
             self.bus.findings.push_separately(Finding::new(&scenario::FAULT_NOT_REACHED, message));
         }
+    }
+}
+
+#[inline(always)]
+fn dispatch(driver: &mut impl Driver, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+    match (request.as_call().filter(|_| driver.family() == Family::InfiniHost), request) {
+        (Some(Call { verb: Verb::Attach, qpn, group, lid }), _) => {
+            driver.attach(bus, qpn, group, lid)
+        }
+        (Some(Call { qpn, group, lid, .. }), _) => driver.detach(bus, qpn, group, lid),
+        (_, Request::Attach { qpn, key, loopback, .. }) => {
+            driver.attach_key(bus, qpn, key, loopback)
+        }
+        (_, Request::Detach { qpn, key, .. }) => driver.detach_key(bus, qpn, key),
+        (_, Request::Promisc { qpn, class, on }) => driver.set_promiscuous(bus, qpn, class, on),
     }
 }
 

@@ -5,14 +5,16 @@ mod calls;
 mod queues;
 mod traffic;
 
-use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Model};
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Key, Model};
 
 pub use self::audit::{audit_attach, audit_is_affordable};
 pub use self::calls::CallError;
 use self::queues::Queues;
 pub use self::queues::Receives;
 pub use self::traffic::Datagram;
-use crate::driver::{Bus, Driver, Journal, Limits, Mthca, PlannedFault, Purpose};
+use crate::driver::{
+    Attempt, Bus, Driver, Interleaving, Journal, Limits, Mthca, PlannedFault, Purpose,
+};
 use crate::judge::Judge;
 use crate::report::rules::conduct;
 use crate::report::{Finding, Findings};
@@ -33,6 +35,8 @@ pub struct Host<D = Mthca> {
     audited: Vec<Gid>,
     /// Whether the driver has been started and not yet cleaned up.
     running: bool,
+    /// How the last two calls that ran together took turns.
+    interleaving: Interleaving,
 }
 
 /// A Tavor with Linux's table and the reference driver.
@@ -55,9 +59,9 @@ pub enum PinError {
 }
 
 impl<D: Driver> Host<D> {
-    /// Brings up a Tavor with such a table, and starts the driver on it.
+    /// Brings up a card of the driver's family with such a table, and starts the driver on it.
     pub fn new(driver: D, geometry: Geometry) -> Self {
-        Self::with_card(Card::new(Model::Tavor), driver, geometry)
+        Self::with_card(Card::new(driver.family().default_model()), driver, geometry)
     }
 
     /// As [`Host::new`], for a card of another model or with another hash.
@@ -80,6 +84,7 @@ impl<D: Driver> Host<D> {
             wire: Vec::new(),
             audited: Vec::new(),
             running: false,
+            interleaving: Interleaving::default(),
         }
     }
 
@@ -100,6 +105,11 @@ impl<D: Driver> Host<D> {
 
         faults.iter().for_each(|&fault| self.plan_fault(fault));
         self.bus.begin(Purpose::Housekeeping);
+        let (own, card) = (self.driver.family(), self.bus.model().family());
+        if own != card {
+            let message = format_args!("the driver is for {own} cards, not for {card} ones");
+            return self.bus.stop(&conduct::INIT_FAILED, message);
+        }
         match self.enter_driver(|driver, bus| driver.init(bus)) {
             Some(Err(_)) if self.bus.faults.has_struck() => {
                 self.bus.report_leaked_mailbox();
@@ -143,14 +153,19 @@ impl<D: Driver> Host<D> {
 
     /// Makes a GID hash to a bucket.
     pub fn pin(&mut self, group: Gid, bucket: Index) -> Result<(), PinError> {
-        let current = self.card().bucket(group);
+        self.pin_key(group.into(), bucket)
+    }
+
+    /// As [`Host::pin`], for a key under the hash function of its protocol.
+    pub fn pin_key(&mut self, key: Key, bucket: Index) -> Result<(), PinError> {
+        let current = self.card().bucket_of(key);
         if !self.bus.geometry().is_head(bucket) {
             return Err(PinError::NoSuchBucket(bucket));
         }
-        if current != bucket && self.card().table().find(current, group).is_ok() {
+        if current != bucket && self.card().table().find_key(current, key).is_ok() {
             return Err(PinError::InUse(current));
         }
-        self.bus.card.hash_mut().pin(group, bucket);
+        self.bus.card.hash_mut().pin_key(key, bucket);
         Ok(())
     }
 
@@ -197,6 +212,37 @@ impl<D: Driver> Host<D> {
     /// The commands of the last call.
     pub(crate) fn journal(&self) -> &Journal {
         &self.bus.caller.journal
+    }
+
+    pub(crate) fn interleaving(&self) -> &Interleaving {
+        &self.interleaving
+    }
+
+    /// Makes the calls from now on note their [`Host::attempts`], even with no fault planned.
+    pub(crate) fn note_attempts(&mut self, notes: bool) {
+        self.bus.faults.notes_attempts = notes;
+    }
+
+    pub(crate) fn attempts(&self) -> &[Attempt] {
+        self.bus.faults.attempts()
+    }
+
+    /// Whether the driver was stopped for a mistake, and not just shut down.
+    pub(crate) fn has_crashed(&self) -> bool {
+        self.bus.is_stopped()
+    }
+
+    /// What the judge remembers that the table does not show.
+    pub(crate) fn judged_state(&self) -> impl std::hash::Hash {
+        self.judge.memory()
+    }
+
+    /// Puts in a card of another model, if it is one. Call [`Host::reset`] next.
+    pub(crate) fn change_card(&mut self, model: Model) {
+        if self.bus.model() != model {
+            self.shut_down();
+            self.bus.card = Card::new(model);
+        }
     }
 
     pub(crate) fn findings_mut(&mut self) -> &mut Findings {

@@ -1,11 +1,11 @@
 //! The host's side of each QP: its posted receives, and how often it is attached.
 
 use mgm_hw_model::layout::Packet;
-use mgm_hw_model::{DropReason, QpAttributes, Qpn, ReceiveQueues};
+use mgm_hw_model::{DropReason, Protocol, QpAttributes, Qpn, ReceiveQueues};
 use rustc_hash::FxHashMap;
 
 use super::Host;
-use crate::driver::{Driver, Verb};
+use crate::driver::{Driver, Request, Verb};
 use crate::text::Errno;
 
 /// The receives that a QP has posted. By default they never run out, and hold any packet.
@@ -44,8 +44,11 @@ impl Queues {
     }
 
     #[inline(always)]
-    pub fn count_call(&mut self, verb: Verb, qpn: Qpn) {
-        if let Some(queue) = self.0.get_mut(&qpn) {
+    pub fn count_call(&mut self, request: Request) {
+        if let Some((verb, key)) = request.on_group()
+            && key.protocol() == Protocol::InfiniBand
+            && let Some(queue) = self.0.get_mut(&request.qpn())
+        {
             let change = if verb == Verb::Attach { 1 } else { -1 };
             queue.attachments = queue.attachments.saturating_add_signed(change);
         }

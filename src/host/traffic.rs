@@ -2,7 +2,9 @@
 
 use mgm_hw_model::layout::Addressing;
 use mgm_hw_model::unstable::PortIdentity;
-use mgm_hw_model::{DropReason, Gid, Lid, PKey, Port, QKey, QpState, Qpn, Reception, Transport};
+use mgm_hw_model::{
+    DropReason, Gid, Lid, Mac, PKey, Port, QKey, QpState, Qpn, Reception, Transport,
+};
 
 use super::Host;
 use crate::driver::Driver;
@@ -93,8 +95,21 @@ impl<D: Driver> Host<D> {
     ) -> Result<Port, DropReason> {
         self.wire.clear();
         let port = self.encode(source, datagram)?;
-        self.bus.card.receive(port, &self.wire, &mut self.queues, reception);
+        let Self { bus, wire, queues, .. } = self;
+        match datagram.sender {
+            Some(_) => bus.card.loop_back(port, wire, queues, reception),
+            None => bus.card.receive(port, wire, queues, reception),
+        }
         Ok(port)
+    }
+
+    /// Says who gets an Ethernet frame at a port of a ConnectX. `sender` is the host's own QP that
+    /// sent it, if one did.
+    pub fn send_frame(&mut self, mac: Mac, port: Port, sender: Option<Qpn>) -> Reception {
+        let mut reception = Reception::default();
+        self.wire.clear();
+        self.bus.card.steer_frame(mac, port, sender, &mut reception);
+        reception
     }
 
     /// Takes a whole packet, from its LRH through its VCRC, in at a port.

@@ -1,24 +1,37 @@
-//! The judge of one card. It shares no attach logic with any driver, and sends no packets.
+//! The judge of one card: it reads a call's writes, and reports each rule that they break. It shares
+//! no attach logic with any driver, and sends no packets.
 //!
-//! It keeps no list of members. After a mistake the record would adopt the table's answer anyway,
-//! so the record always equals what the table delivered before the call, and the journal gives that.
+//! For InfiniBand groups it keeps no list of members. It expects what the table delivered before
+//! the call, which the journal can still show, plus or minus the call's own QP. So after a mistake
+//! it goes on from what the table really holds. Only Ethernet needs lists, in `subscriptions`.
 
+mod bystanders;
 mod chain;
 mod links;
 mod membership;
+mod pair;
 mod routine;
+mod steering;
+mod subscriptions;
 mod table;
 
-use mgm_hw_model::{BucketHash, Entries, Gid, Index, Table};
+use std::collections::BTreeSet;
+use std::hash::Hash;
 
+use mgm_hw_model::{BucketHash, Entries, Family, Index, Key, Qpn, Table};
+
+use self::bystanders::Change;
 use self::chain::Chain;
 use self::links::Links;
-use self::membership::Deliveries;
 pub use self::membership::Outcome;
+use self::membership::{GroupCall, Overflow};
 use self::routine::Writes;
+use self::steering::{Earlier, ModeChange};
+use self::subscriptions::Subscriptions;
 use self::table::TableRules;
 pub use self::table::{Source, judge_table};
-use crate::driver::{Journal, Record};
+use crate::driver::{Interleaving, Journal, Request};
+use crate::report::rules::steering::PROMISC_REFUSED;
 use crate::report::rules::{conduct, membership as calls, table as rules};
 use crate::report::{Finding, Findings, chain_heads};
 
@@ -32,12 +45,16 @@ pub struct Judge {
     indices_in_doubt: usize,
     /// Whether the table is known to break no rule, as [`routine`] needs.
     is_sound: bool,
+    ethernet: Subscriptions,
+    ever_promiscuous: BTreeSet<Qpn>,
     // The rest is scratch space.
     buckets: Vec<Index>,
     before: Chain,
     after: Chain,
     newly_linked: Vec<Index>,
-    groups: Vec<Gid>,
+    groups: Vec<Key>,
+    /// The groups of every chain, where `groups` has those of one.
+    changed_groups: Vec<Key>,
     table_rules: TableRules,
 }
 
@@ -46,7 +63,8 @@ impl Judge {
     pub fn adopt(&mut self, table: &Table) {
         self.links.clear();
         let heads = chain_heads(table);
-        self.is_sound = heads.is_empty();
+        self.is_sound = heads.is_empty() && table.geometry().family() == Family::InfiniHost;
+        (self.ethernet, self.ever_promiscuous) = Default::default();
         for head in heads {
             self.after.read(table, head);
             self.after.entries().iter().skip(1).for_each(|&entry| self.links.add(entry, head));
@@ -60,6 +78,11 @@ impl Judge {
         self.links.len()
     }
 
+    /// What it remembers that the table does not show.
+    pub fn memory(&self) -> impl Hash {
+        (&self.ethernet, self.indices_in_doubt)
+    }
+
     /// Applies the table rules to what the journal's writes changed and, if the call is known,
     /// the membership rules too. `hash` must know the bucket of every GID written.
     pub fn judge(
@@ -70,33 +93,117 @@ impl Judge {
         outcome: Option<&Outcome>,
         findings: &mut Findings,
     ) {
-        if let Some(record) = journal.first_rejected() {
-            report_rejected(record, findings);
-        }
-        let earlier = journal.rewound(table, 0);
-        let deliveries = outcome.map(|it| Deliveries::new(table, &earlier, hash, journal, it));
-        if let Some(deliveries) = &deliveries {
+        report_rejected(journal, findings);
+        let earlier = &journal.rewound(table, 0);
+        let requests = outcome.map_or(&[][..], |it| std::slice::from_ref(&it.call));
+        let change = Change { table, earlier, journal, hash, requests };
+        let call = outcome.and_then(|it| GroupCall::new(&change, it));
+        let mut is_attached = false;
+        if let Some((call, outcome)) = call.as_ref().zip(outcome) {
             let in_use = self.links.len() + self.indices_in_doubt;
-            deliveries.judge_result(in_use, &mut self.overflow_requests, findings);
-            self.indices_in_doubt += usize::from(deliveries.outcome.is_unknown);
+            let overflow = Overflow { in_use, may_have_leaked: self.overflow_requests > in_use };
+            is_attached = call.judge_result(&self.ethernet, overflow, findings);
+            self.overflow_requests += usize::from(call.asked_for_overflow());
+            self.indices_in_doubt += usize::from(outcome.is_unknown);
         }
-        if journal.written().is_empty()
-            || self.is_sound
-                && deliveries.as_ref().is_some_and(|call| self.accepts_as_routine(call))
-        {
+        let is_routine =
+            |judge: &mut Self| call.as_ref().is_some_and(|it| judge.accepts_as_routine(it));
+        if self.is_sound && (journal.written().is_empty() || is_routine(self)) {
             return;
         }
-        let offered = findings.offered();
-        self.judge_writes(table, hash, journal, deliveries.as_ref(), findings);
-        self.is_sound &= findings.offered() == offered;
+        self.judge_writes(&change, findings);
+        if let Some(outcome) = outcome.filter(|_| table.geometry().family() == Family::ConnectX) {
+            self.judge_connectx_call(&change, outcome, is_attached, findings);
+        }
     }
 
-    fn accepts_as_routine(&mut self, call: &Deliveries<'_>) -> bool {
+    #[inline(never)]
+    fn judge_connectx_call(
+        &mut self,
+        change: &Change<'_>,
+        outcome: &Outcome,
+        is_attached: bool,
+        findings: &mut Findings,
+    ) {
+        let Outcome { call, result, faulted, is_unknown, limits, .. } = *outcome;
+        let earlier = Earlier::of(change, &self.changed_groups, &self.ethernet);
+        let slots = limits.qps_per_group(change.table.geometry());
+        match (call, result) {
+            (Request::Attach { qpn, key, .. } | Request::Detach { qpn, key, .. }, _) => {
+                self.ethernet.set_attached(key, qpn, is_attached && key.frame_class().is_some());
+            }
+            (Request::Promisc { .. }, Ok(())) => self.ethernet.apply(call),
+            (Request::Promisc { qpn, class, on }, Err(errno)) => {
+                if !faulted && self.ethernet.must_grant(qpn, class, on, slots) {
+                    let but = if on { "every entry had room" } else { "the QP is promiscuous" };
+                    let message = format!("`{call}` returned {errno}, but {but}");
+                    findings.push(Finding::new(&PROMISC_REFUSED, message).with_qpn(qpn));
+                }
+            }
+        }
+        let known = Some(result).filter(|result| result.is_ok() || !is_unknown);
+        self.judge_steering(change, &earlier, &[(call, known)], findings);
+    }
+
+    fn judge_steering(
+        &mut self,
+        change: &Change<'_>,
+        earlier: &Earlier,
+        results: &[ModeChange],
+        findings: &mut Findings,
+    ) {
+        earlier.judge(change, &self.ethernet, results, findings);
+        for &request in change.requests {
+            match request.key() {
+                Some(key) => steering::judge_gap(change, key, &self.ethernet, findings),
+                None => drop(self.ever_promiscuous.insert(request.qpn())),
+            }
+        }
+        let was_promiscuous = |qpn| self.ever_promiscuous.contains(&qpn);
+        change.judge_loopback(&self.changed_groups, was_promiscuous, findings);
+    }
+
+    /// As [`Judge::judge`], for two calls that ran together and both returned.
+    pub fn judge_pair(
+        &mut self,
+        table: &Table,
+        hash: &BucketHash,
+        (journal, interleaving): (&Journal, &Interleaving),
+        outcomes: &[Outcome; 2],
+        findings: &mut Findings,
+    ) {
+        let known = findings.as_slice().len();
+        report_rejected(journal, findings);
+        let (earlier, requests) = (&journal.rewound(table, 0), &outcomes.map(|it| it.call));
+        let change = Change { table, earlier, journal, hash, requests };
+        let in_use = self.links.len() + self.indices_in_doubt;
+        let order = pair::valid_order(&change, outcomes.each_ref(), &self.ethernet, in_use);
+        let is_unknown = outcomes.iter().any(|outcome| outcome.is_unknown);
+        if order.is_none() && !is_unknown {
+            findings.push(pair::no_valid_order(&change, interleaving));
+        }
+        self.overflow_requests += outcomes.len();
+        self.indices_in_doubt += usize::from(is_unknown);
+        self.judge_writes(&change, findings);
+        if let Some(sets) = order.filter(|_| table.geometry().family() == Family::ConnectX) {
+            let earlier = Earlier::of(&change, &self.changed_groups, &self.ethernet);
+            self.ethernet = sets;
+            let results = outcomes.map(|it| (it.call, Some(it.result).filter(|_| !is_unknown)));
+            self.judge_steering(&change, &earlier, &results, findings);
+        }
+        if findings.as_slice()[known..].iter().any(Finding::is_error)
+            && let Some(finding) = pair::interference(journal, interleaving)
+        {
+            findings.push(finding);
+        }
+    }
+
+    fn accepts_as_routine(&mut self, call: &GroupCall<'_>) -> bool {
         match routine::classify(call, &self.links) {
             Writes::EditMembers => true,
             Writes::EndInOwnChain => {
-                self.before.read(call.earlier, call.head);
-                self.after.read(call.table, call.head);
+                self.before.read(call.change.earlier, call.head);
+                self.after.read(call.change.table, call.head);
                 let is_routine = routine::keeps_other_groups(call, &self.before, &self.after);
                 let has_links = self.before.entries().len() > 1 || self.after.entries().len() > 1;
                 if is_routine && has_links {
@@ -110,39 +217,39 @@ impl Judge {
     }
 
     #[inline(never)]
-    fn judge_writes(
-        &mut self,
-        table: &Table,
-        hash: &BucketHash,
-        journal: &Journal,
-        deliveries: Option<&Deliveries<'_>>,
-        findings: &mut Findings,
-    ) {
+    fn judge_writes(&mut self, change: &Change<'_>, findings: &mut Findings) {
+        let Change { table, earlier, journal, hash, requests } = *change;
+        let (offered, source) = (findings.offered(), Source::Driver(hash));
         self.find_touched_buckets(table, journal);
         self.newly_linked.clear();
+        self.changed_groups.clear();
         for position in 0..self.buckets.len() {
             let head = self.buckets[position];
-            self.before.read(&journal.rewound(table, 0), head);
-            if let Some(deliveries) = deliveries {
-                self.judge_moments_between(deliveries, head, findings);
+            self.before.read(earlier, head);
+            if !requests.is_empty() {
+                self.judge_moments_between(change, head, findings);
             }
             self.after.read(table, head);
             self.relink(head);
 
             let changed = || self.after.changed_from(&self.before, journal.written());
-            let source = Source::Driver(hash);
             self.table_rules.judge_chain(table, &self.after, changed(), source, findings);
-            if let Some(deliveries) = deliveries {
+            if !requests.is_empty() {
                 self.groups.clear();
                 self.groups.extend(groups_at(table, changed()));
                 let replaced = self.before.changed_from(&self.after, journal.written());
-                self.groups.extend(groups_at(deliveries.earlier, replaced));
+                self.groups.extend(groups_at(earlier, replaced));
                 self.groups.sort_unstable();
                 self.groups.dedup();
-                deliveries.judge_bystanders(&self.groups, findings);
+                change.judge_bystanders(&self.groups, findings);
+                self.changed_groups.extend_from_slice(&self.groups);
             }
         }
+        for (class, _) in journal.replaced_defaults(table.geometry()) {
+            self.table_rules.judge_default(table, class, findings);
+        }
         self.report_shared_entries(findings);
+        self.is_sound &= findings.offered() == offered;
     }
 
     /// A write can change its own bucket, if it is to a head, and any chain that led to it.
@@ -156,11 +263,17 @@ impl Judge {
         self.buckets.dedup();
     }
 
-    /// Looks at the chain after each write but the last.
-    fn judge_moments_between(&mut self, call: &Deliveries<'_>, head: Index, found: &mut Findings) {
-        let Deliveries { table, earlier, journal, .. } = *call;
+    /// Looks at the chain after each write to it but the call's last.
+    fn judge_moments_between(&mut self, call: &Change<'_>, head: Index, found: &mut Findings) {
+        let Change { table, earlier, journal, .. } = *call;
+        let mut has_changed = false;
         for writes in 1..journal.written().len() {
             let (done, to_come) = journal.written().split_at(writes);
+            let chain = if has_changed { &self.after } else { &self.before };
+            if !chain.entries().contains(&done[writes - 1]) {
+                continue;
+            }
+            has_changed = true;
             self.after.read(&journal.rewound(table, writes), head);
             let replaced = self.before.changed_from(&self.after, done);
             call.judge_moment(writes, groups_at(earlier, replaced), found);
@@ -201,13 +314,14 @@ impl Judge {
 fn groups_at(
     table: &impl Entries,
     indices: impl Iterator<Item = Index>,
-) -> impl Iterator<Item = Gid> {
-    indices.filter_map(|index| Some(table.entry(index)?.gid()))
+) -> impl Iterator<Item = Key> {
+    indices.filter_map(|index| Some(table.entry(index)?.key()))
 }
 
-#[cold]
-fn report_rejected(record: &Record, findings: &mut Findings) {
+#[inline]
+fn report_rejected(journal: &Journal, findings: &mut Findings) {
+    let Some(record) = journal.first_rejected() else { return };
     let index = record.index.map(|index| format!(" of {index}")).unwrap_or_default();
-    let message = format!("{}{index} was rejected with {}", record.opcode, record.status);
+    let message = format!("{}{index} was rejected with {}", record.name(), record.status);
     findings.push(Finding::new(&conduct::COMMAND_REJECTED, message));
 }

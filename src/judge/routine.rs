@@ -1,4 +1,4 @@
-//! Recognising, in a table that broke no rule before, the writes that plainly break none.
+//! Recognising, in an InfiniHost's table that broke no rule before, the writes that plainly break none.
 //!
 //! This is for speed alone, and can only acquit: whatever it does not recognise goes to the rules.
 //! `routine/tests.rs` holds it to the same findings as they give.
@@ -11,7 +11,7 @@ use mgm_hw_model::{ChainEnd, Entries, Gid, Index, Qpn};
 
 use super::chain::Chain;
 use super::links::Links;
-use super::membership::Deliveries;
+use super::membership::GroupCall;
 
 /// The bytes of an entry that hold its link.
 const LINK_SIZE: usize = 4;
@@ -26,19 +26,21 @@ pub enum Writes {
 }
 
 #[inline]
-pub fn classify(call: &Deliveries<'_>, links: &Links) -> Writes {
-    let Some((&last, leading)) = call.journal.written().split_last() else { return Writes::Other };
-    let chain_of = |index| match call.table.geometry().is_head(index) {
+pub fn classify(call: &GroupCall<'_>, links: &Links) -> Writes {
+    let Some((&last, leading)) = call.change.journal.written().split_last() else {
+        return Writes::Other;
+    };
+    let chain_of = |index| match call.change.table.geometry().is_head(index) {
         true => Some(index),
         false => links.bucket_of(index),
     };
     for (writes, &index) in (1..).zip(leading) {
-        let moment = call.journal.rewound(call.table, writes);
+        let moment = call.change.journal.rewound(call.change.table, writes);
         if members_after_edit(call, index, &moment).is_none() && chain_of(index).is_some() {
             return Writes::Other;
         }
     }
-    match members_after_edit(call, last, call.table) {
+    match members_after_edit(call, last, call.change.table) {
         Some(1..) => Writes::EditMembers,
         _ if chain_of(last) == Some(call.head) => Writes::EndInOwnChain,
         _ => Writes::Other,
@@ -47,10 +49,10 @@ pub fn classify(call: &Deliveries<'_>, links: &Links) -> Writes {
 
 /// How many members the group's own entry has, if it is at `index` and only they have changed.
 #[inline]
-fn members_after_edit(call: &Deliveries<'_>, index: Index, table: &impl Entries) -> Option<usize> {
+fn members_after_edit(call: &GroupCall<'_>, index: Index, table: &impl Entries) -> Option<usize> {
     let (_, old) = call.own.ok().filter(|&(own, _)| own == index)?;
     let new = table.entry(index).filter(|&new| header(new) == header(old))?;
-    members_if_others_kept(old.member_words(), new, call.outcome.call.qpn)
+    members_if_others_kept(old.member_words(), new, call.qpn)
 }
 
 fn header(entry: Entry<'_>) -> Option<&[u8; Entry::HEADER_SIZE]> {
@@ -59,9 +61,9 @@ fn header(entry: Entry<'_>) -> Option<&[u8; Entry::HEADER_SIZE]> {
 
 /// Whether the chain ends well, holds the other groups' bytes in their old order, and has the
 /// call's own group once, or not at all if nobody else was in it.
-pub fn keeps_other_groups(call: &Deliveries<'_>, before: &Chain, after: &Chain) -> bool {
-    let (group, qpn) = (call.outcome.call.group, call.outcome.call.qpn);
-    let old_entries = before.entries().iter().filter_map(|&index| call.earlier.entry(index));
+pub fn keeps_other_groups(call: &GroupCall<'_>, before: &Chain, after: &Chain) -> bool {
+    let (group, qpn) = (call.key.gid(), call.qpn);
+    let old_entries = before.entries().iter().filter_map(|&index| call.change.earlier.entry(index));
     let mut others = old_entries.filter(|old| old.gid() != group && old.gid() != Gid::ZERO);
     let mut own_members = Some(call.own.map_or(&[][..], |(_, entry)| entry.member_words()));
 
@@ -74,7 +76,10 @@ pub fn keeps_other_groups(call: &Deliveries<'_>, before: &Chain, after: &Chain) 
         _ => others.next().is_some_and(|old| is_same_but_for_link(old, new)),
     };
     matches!(after.end(), ChainEnd::LastLink | ChainEnd::Unused(_))
-        && after.entries().iter().all(|&at| call.table.entry(at).is_some_and(&mut is_in_order))
+        && after
+            .entries()
+            .iter()
+            .all(|&at| call.change.table.entry(at).is_some_and(&mut is_in_order))
         && others.next().is_none()
         && own_members.is_none_or(|gone| gone.iter().all(|&word| word == word_of(qpn)))
 }

@@ -2,11 +2,13 @@
 
 use bitvec::bitvec;
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, ChainEnd, Entries, Gid, Index, Qpn, Table};
+use mgm_hw_model::{
+    BucketHash, ChainEnd, Entries, FrameClass, Gid, Index, Key, Protocol, Qpn, Table,
+};
 
 use super::chain::Chain;
-use crate::report::rules::table as rules;
-use crate::report::{Finding, Findings, Rule, Severity, chain_heads};
+use crate::report::rules::{steering, table as rules};
+use crate::report::{Finding, Findings, Rule, Severity, chain_heads, mark_of_use};
 
 /// Where a table comes from, which decides how much is known about it.
 #[derive(Clone, Copy, Debug)]
@@ -18,10 +20,10 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
-    fn bucket(self, group: Gid, table: &Table) -> Option<Index> {
+    fn bucket(self, group: Key, table: &Table) -> Option<Index> {
         match self {
-            Self::Driver(hash) => Some(hash.bucket(group, table.geometry())),
-            Self::Dump(hash) => hash.pinned(group),
+            Self::Driver(hash) => Some(hash.bucket_of(group, table.geometry())),
+            Self::Dump(hash) => hash.pinned_key(group),
         }
     }
 }
@@ -43,7 +45,7 @@ pub fn judge_table(table: &Table, source: Source<'_>, findings: &mut Findings) -
     }
     let mut listed = bitvec![0; visited.len()];
     reachable.retain(|&index| {
-        table.entry(index).is_some_and(|entry| entry.gid() != Gid::ZERO)
+        table.entry(index).is_some_and(|entry| !entry.is_unused())
             && !listed.replace(index.as_usize(), true)
     });
     rules.judge_duplicate_groups(table, &reachable, findings);
@@ -53,7 +55,7 @@ pub fn judge_table(table: &Table, source: Source<'_>, findings: &mut Findings) -
 /// The rules, with their scratch space.
 #[derive(Debug, Default)]
 pub struct TableRules {
-    groups: Vec<(Gid, Index)>,
+    groups: Vec<(Key, Index)>,
     members: Vec<Qpn>,
 }
 
@@ -77,8 +79,8 @@ impl TableRules {
                 let message = format!("chain {head} links to {index}, which is a head");
                 findings.push(Finding::new(&rules::LINK_INTO_HEADS, message));
             }
-            if let Some(entry) = table.entry(index).filter(|entry| entry.gid() != Gid::ZERO) {
-                let misplaced = source.bucket(entry.gid(), table).filter(|&bucket| bucket != head);
+            if let Some(entry) = table.entry(index).filter(|entry| !entry.is_unused()) {
+                let misplaced = source.bucket(entry.key(), table).filter(|&bucket| bucket != head);
                 self.judge_entry(index, entry, misplaced, source, findings);
             }
         }
@@ -89,12 +91,12 @@ impl TableRules {
             return;
         }
         self.groups.clear();
-        self.groups.extend(entries.iter().filter_map(|&at| Some((table.entry(at)?.gid(), at))));
+        self.groups.extend(entries.iter().filter_map(|&at| Some((table.entry(at)?.key(), at))));
         self.groups.sort_unstable();
         for same in self.groups.chunk_by(|a, b| a.0 == b.0) {
             if let [(group, first), (_, second), ..] = *same {
                 let message = format!("{group} is in both entry {first} and entry {second}");
-                found.push(Finding::new(&rules::DUPLICATE_GROUP, message).with_gid(group));
+                found.push(Finding::new(&rules::DUPLICATE_GROUP, message).with_gid(group.gid()));
             }
         }
     }
@@ -107,17 +109,57 @@ impl TableRules {
         source: Source<'_>,
         findings: &mut Findings,
     ) {
-        let group = entry.gid();
+        let group = entry.key();
         let finding = |rule: &'static Rule, what: std::fmt::Arguments<'_>| {
-            Finding::new(rule, format_args!("entry {index} ({group}) {what}")).with_gid(group)
+            Finding::new(rule, format_args!("entry {index} ({group}) {what}")).with_gid(group.gid())
         };
         if let Some(bucket) = belongs_in {
             let what = format_args!("is outside the chain of its bucket, {bucket}");
             findings.push(finding(&rules::WRONG_BUCKET, what));
         }
-        if !group.is_multicast() {
+        let can_match = match group.protocol() {
+            Protocol::InfiniBand => group.gid().is_multicast(),
+            _ => group.frame_class().is_some(),
+        };
+        if !can_match {
             findings
                 .push(finding(&rules::NON_MULTICAST_ENTRY, format_args!("holds no group's GID")));
+        }
+        self.judge_slots(entry, source, finding, findings);
+        if self.members.is_empty() && entry.member_behind_gap().is_none() {
+            let what = format_args!("stays in its chain with no members");
+            findings.push(finding(&rules::EMPTY_GROUP, what));
+        }
+    }
+
+    /// Judges the form of a ConnectX's default entry. One with no members is unused.
+    pub fn judge_default(&mut self, table: &Table, class: FrameClass, findings: &mut Findings) {
+        let Some(entry) = table.default_entry(class).filter(|it| !it.is_unused()) else { return };
+        let finding = |rule: &'static Rule, what: std::fmt::Arguments<'_>| {
+            Finding::new(rule, format_args!("the default entry {class} {what}"))
+        };
+        if entry.next().is_some() || entry.key() != Key::new(Gid::ZERO, Protocol::Ethernet) {
+            let (key, link) = (entry.key(), entry.next().unwrap_or(Index::new(0)));
+            let what =
+                format_args!("has GID {}, protocol {} and link {link}", key.gid(), key.protocol());
+            findings.push(finding(&steering::BAD_DEFAULT_ENTRY, what));
+        }
+        self.judge_slots(entry, Source::Driver(&BucketHash::default()), finding, findings);
+    }
+
+    fn judge_slots(
+        &mut self,
+        entry: Entry<'_>,
+        source: Source<'_>,
+        finding: impl Fn(&'static Rule, std::fmt::Arguments<'_>) -> Finding,
+        findings: &mut Findings,
+    ) {
+        let slots = entry.slots().len();
+        if let Some(count) = entry.declared_count().filter(|&count| count > slots) {
+            let what = format_args!("counts {count} members, and has {slots} slots");
+            // Its slots are then mostly zeros, of which there is nothing more to say.
+            self.members = entry.members().collect();
+            return findings.push(finding(&steering::COUNT_OVER_CAPACITY, what));
         }
         if let Some(offset) = entry.reserved_bits_at() {
             let what = format_args!("has reserved bits set in its word at offset {offset:#x}");
@@ -136,9 +178,6 @@ impl TableRules {
         if let Some(qpn) = entry.member_behind_gap() {
             let what = format_args!("holds QP {qpn} behind invalid slot {}", self.members.len());
             findings.push(finding(&rules::SLOT_GAP, what).with_qpn(qpn));
-        } else if self.members.is_empty() {
-            let what = format_args!("stays in its chain with no members");
-            findings.push(finding(&rules::EMPTY_GROUP, what));
         }
     }
 }
@@ -156,7 +195,10 @@ fn judge_end(table: &Table, chain: &Chain, source: Source<'_>) -> Option<Finding
             (&rules::LINK_OUT_OF_RANGE, message)
         }
         ChainEnd::Unused(index) if index != head => {
-            let message = format!("chain {head} leads to entry {index}, whose GID is zero");
+            let message = format!(
+                "chain {head} leads to entry {index}, whose {} is zero",
+                mark_of_use(table.geometry())
+            );
             (&rules::ZERO_GID_IN_CHAIN, message)
         }
         ChainEnd::Unused(_) => return judge_unused_head(table, head, source),
@@ -171,10 +213,10 @@ fn judge_unused_head(table: &Table, head: Index, source: Source<'_>) -> Option<F
     const MAX_ENTRIES_BEHIND: usize = 256;
     let mut behind = table.walk(table.entry(head)?.next()?).take(MAX_ENTRIES_BEHIND);
     let (index, entry) = behind.find(|(_, entry)| {
-        let is_ours = source.bucket(entry.gid(), table).is_none_or(|bucket| bucket == head);
+        let is_ours = source.bucket(entry.key(), table).is_none_or(|bucket| bucket == head);
         is_ours && entry.members().next().is_some()
     })?;
-    let group = entry.gid();
-    let message = format!("head {head} has a zero GID, but links on to {group} at {index}");
-    Some(Finding::new(&rules::GROUP_BEHIND_UNUSED_HEAD, message).with_gid(group))
+    let (group, mark) = (entry.key(), mark_of_use(table.geometry()));
+    let message = format!("head {head} has a zero {mark}, but links on to {group} at {index}");
+    Some(Finding::new(&rules::GROUP_BEHIND_UNUSED_HEAD, message).with_gid(group.gid()))
 }

@@ -13,5 +13,7 @@ pub use capture::Capture;
 pub use finding::Finding;
 pub use findings::{Findings, Place, Sieve};
 pub use origin::Origin;
-pub use picture::{ChainPicture, EntryBytes, chain_heads, write_image};
+pub use picture::{
+    ChainPicture, DefaultEntries, EntryBytes, chain_heads, mark_of_use, write_image,
+};
 pub use rules::{Rule, Severity};

@@ -4,19 +4,54 @@ use std::fmt;
 use std::io::{self, Write};
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{ChainEnd, Entries, Gid, Index, Table};
+use mgm_hw_model::{ChainEnd, Entries, Family, FrameClass, Geometry, Index, Loopback, Table};
 
 use crate::text::Listed;
 
-/// The heads that start a chain, or hide one behind a zero GID, in order.
+/// The heads that start a chain, or hide one behind an unused entry, in order.
 pub fn chain_heads(table: &Table) -> Vec<Index> {
-    let starts_chain = |entry: Entry<'_>| entry.gid() != Gid::ZERO || entry.next().is_some();
+    let starts_chain = |entry: Entry<'_>| !entry.is_unused() || entry.next().is_some();
     let mut heads = table.written().to_vec();
     heads.retain(|&index| {
         table.geometry().is_head(index) && table.entry(index).is_some_and(starts_chain)
     });
     heads.sort_unstable();
     heads
+}
+
+/// The field that is zero in an unused entry.
+pub fn mark_of_use(geometry: Geometry) -> &'static str {
+    match geometry.family() {
+        Family::InfiniHost => "GID",
+        Family::ConnectX => "count",
+    }
+}
+
+fn members(entry: Entry<'_>) -> String {
+    let member = |(qpn, loopback)| match loopback {
+        Loopback::On => format!("{qpn}"),
+        Loopback::Off => format!("{qpn}(no loopback)"),
+    };
+    Listed(entry.members_with_loopback().map(member)).to_string()
+}
+
+/// A line for each default entry that has members.
+pub struct DefaultEntries<'a> {
+    pub table: &'a Table,
+    /// Spaces in front of each line.
+    pub indent: usize,
+}
+
+impl fmt::Display for DefaultEntries<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        FrameClass::ALL.into_iter().try_for_each(|class| {
+            let entry = self.table.default_entry(class).filter(|entry| !entry.is_unused());
+            let indent = self.indent;
+            entry.map_or(Ok(()), |it| {
+                writeln!(f, "{:indent$}default {class}  QPs {}", "", members(it))
+            })
+        })
+    }
 }
 
 /// Writes every entry in order, with no header.
@@ -47,14 +82,16 @@ impl<T: Entries> fmt::Display for ChainPicture<'_, T> {
         match (entries.last().map(|(_, last)| last.next()), end) {
             (None, _) => writeln!(f, " (unused)"),
             (Some(None), _) => writeln!(f),
-            (Some(Some(next)), ChainEnd::Unused(_)) => writeln!(f, " -> {next} (zero GID)"),
+            (Some(Some(next)), ChainEnd::Unused(_)) => {
+                writeln!(f, " -> {next} (zero {})", mark_of_use(self.table.geometry()))
+            }
             (Some(Some(next)), ChainEnd::Cycle) => writeln!(f, " -> {next} (a cycle)"),
             (Some(Some(next)), _) => writeln!(f, " -> {next} (outside the table)"),
         }?;
-        let width = entries.iter().map(|(_, entry)| entry.gid().to_string().len()).max();
+        let width = entries.iter().map(|(_, entry)| entry.key().to_string().len()).max();
         for (index, entry) in &entries {
-            let (gid, width) = (entry.gid(), width.unwrap_or(0));
-            writeln!(f, "{margin}  {index:<7} {gid:<width$}  QPs {}", Listed(entry.members()))?;
+            let (gid, width) = (entry.key(), width.unwrap_or(0));
+            writeln!(f, "{margin}  {index:<7} {gid:<width$}  QPs {}", members(*entry))?;
         }
         Ok(())
     }
@@ -78,6 +115,9 @@ impl fmt::Display for EntryBytes<'_> {
                 write!(f, " {:08x}", u32::from_be_bytes(*word))?;
             }
             match row {
+                0 if self.entry.family() == Family::ConnectX => {
+                    writeln!(f, "  link << 6, protocol << 30 | count, reserved")
+                }
                 0 => writeln!(f, "  link << 6, reserved"),
                 1 => writeln!(f, "  GID"),
                 _ => writeln!(f, "  slots {}-{}", 4 * (row - 2), 4 * (row - 2) + 3),

@@ -32,15 +32,21 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// A scenario on a Tavor, with lines numbered as it will print.
+    /// A scenario on the plainest card of the table's family, with lines numbered as it will print.
     pub(crate) fn new(
         geometry: Geometry,
         pins: Pins,
         statements: impl IntoIterator<Item = Statement>,
     ) -> Self {
-        let first_line = 2 + pins.iter().len() as u32;
+        let first_line = 2 + pins.keyed().len() as u32;
         let statements = (first_line..).zip(statements).collect();
-        Self { geometry, pins, statements, ..Self::default() }
+        Self {
+            model: geometry.family().default_model(),
+            geometry,
+            pins,
+            statements,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn statements(&self) -> impl Iterator<Item = &Statement> + Clone {

@@ -1,10 +1,10 @@
 //! What each statement does. This is the only interpreter: one card and a subnet both run on it.
 
-use mgm_hw_model::{Entries, Qpn};
+use mgm_hw_model::{Entries, Qpn, Reception};
 
 use super::statement::{QpChange, Send, Statement};
 use super::subnet::Action;
-use crate::driver::{Call, Driver};
+use crate::driver::{Driver, Request};
 use crate::host::{CallError, Datagram, Host};
 use crate::report::rules::scenario::EXPECT_FAILED;
 use crate::report::{Finding, Findings};
@@ -33,9 +33,12 @@ pub trait Target {
     /// Does something that concerns one host alone.
     fn with_host<T>(&mut self, host: HostId, work: impl FnOnce(&mut Host<Self::Driver>) -> T) -> T;
 
-    fn call(&mut self, host: HostId, call: Call) -> Result<(), CallError>;
+    fn call(&mut self, host: HostId, call: Request) -> Result<(), CallError>;
 
     fn send(&mut self, host: HostId, datagram: Datagram<'_>);
+
+    /// Takes note of where an Ethernet frame went.
+    fn sent_frame(&mut self, _reception: Reception) {}
 
     /// The result of a host's latest call, or `None` while that is under way.
     fn result(&self, host: HostId) -> Option<Result<(), CallError>>;
@@ -69,6 +72,15 @@ pub fn execute(target: &mut impl Target, line: u32, whole: &Statement) -> Step {
         Statement::Call(call) => {
             let result = target.call(host, call);
             return returned(target, host, result);
+        }
+        Statement::Together(ref pair) => {
+            let result = target.with_host(host, |it| it.together(pair));
+            return returned(target, host, result);
+        }
+        Statement::SendFrame(mac, port, sender) => {
+            let reception = target.with_host(host, |it| it.send_frame(mac, port, sender));
+            target.sent_frame(reception);
+            return Step::Sent;
         }
         Statement::Destroy(qpn) => {
             let result = target.with_host(host, |it| it.destroy_qp(qpn));

@@ -18,5 +18,6 @@ pub use self::definition::Scenario;
 pub use self::interpret::Step;
 pub use self::run::Runner;
 pub use self::simulation::{Progress, SubnetRunner};
+pub use self::spelling::MODELS;
 pub use self::statement::{Send, Statement};
 pub use self::subnet::Action;

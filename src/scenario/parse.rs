@@ -3,17 +3,19 @@
 use std::io;
 use std::str::FromStr;
 
-use mgm_hw_model::{Fault, Geometry, GeometryError, Lid, PKey, Port, QKey};
+use mgm_hw_model::{
+    Cast, Family, Fault, FrameClass, Geometry, GeometryError, Lid, Loopback, PKey, Port, QKey,
+};
 use rustc_hash::FxHashSet;
 
 use super::definition::Scenario;
 use super::spelling::{MODELS, Parsed, STATES, TRANSPORTS, number};
 use super::statement::{QpChange, Send, Statement};
 use super::subnet::{Action, Expectation, SubnetParser};
-use crate::driver::{Call, Effect, PlannedFault, Verb};
+use crate::driver::{Effect, Pair, PlannedFault, Request};
 use crate::host::audit_is_affordable;
 use crate::subnet::HostId;
-use crate::text::{Errno, InputError, Word, Words, for_each_line};
+use crate::text::{Address, Errno, InputError, Word, Words, for_each_line};
 
 /// What a line comes to. A declaration leaves no statement.
 type Read = Parsed<Option<Statement>>;
@@ -24,10 +26,12 @@ type Reader = fn(&mut Parser, Word<'_>, &mut Words<'_>) -> Read;
 const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("attach", (Parser::call, "attach QPN GID [lid=LID]")),
     ("detach", (Parser::call, "detach QPN GID [lid=LID]")),
+    ("promisc", (Parser::call, "promisc QPN on|off [port=N] [type=multicast|unicast]")),
+    ("together", (Parser::together, "together CALL and CALL [switch POINT...]")),
     ("send", (Parser::send, "send GID [from=QPN] [lid=LID] [qkey=KEY] [pkey=KEY] [port=N]")),
     ("expect", (Parser::expect, "expect ok, expect ERRNO, or expect received QPN... or none")),
     ("fail", (Parser::fail, "fail [init] N [late|lost] [onward], fail alloc N, or fail wait N")),
-    ("device", (Parser::device, "device [tavor] [entries=N] [heads=N] [entry-size=N]")),
+    ("device", (Parser::device, "device [tavor|connectx] [entries=N] [heads=N] [entry-size=N]")),
     ("pin", (Parser::pin, "pin GID BUCKET")),
     ("qp", (Parser::qp, "qp QPN [state=S] [qkey=KEY] [pkey=KEY] [port=N] [receives=N]")),
     ("destroy", (Parser::destroy, "destroy QPN")),
@@ -113,10 +117,18 @@ impl Parser {
         }
         let [entries, heads, size] = words.options(["entries", "heads", "entry-size"])?;
         let count = |word| number(word, "a count");
-        let geometry = Geometry::with_defaults(count(entries)?, count(heads)?, count(size)?);
+        let geometry = Geometry::for_family(
+            self.scenario.model.family(),
+            count(entries)?,
+            count(heads)?,
+            count(size)?,
+        );
         self.scenario.geometry = geometry.map_err(|error| {
             let (word, hint) = match error {
                 GeometryError::Entries(_) => (entries, "Linux has entries=8192"),
+                GeometryError::EntrySize(_) if self.is_connectx() => {
+                    (size, "Linux has entry-size=1024")
+                }
                 GeometryError::EntrySize(_) => (size, "Linux has entry-size=256, and had 64"),
                 _ if heads.is_none() => (entries, "half are heads by default: add heads=32768"),
                 _ => (heads, "Linux makes half of the entries heads"),
@@ -127,6 +139,7 @@ impl Parser {
     }
 
     fn pin(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
+        self.address(&mut words.clone())?;
         self.scenario.pins.parse_pin(words, self.scenario.geometry.heads())?;
         Ok(None)
     }
@@ -152,20 +165,104 @@ impl Parser {
         Ok(Some(Statement::Destroy(words.qpn()?)))
     }
 
-    fn call(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        let verb = if keyword.is("attach") { Verb::Attach } else { Verb::Detach };
-        let mut call = Call::new(verb, words.qpn()?, words.gid()?);
-        let [lid] = words.options(["lid"])?;
-        call.lid = number(lid, "a LID")?.map_or(call.lid, Lid::new);
-        self.note_result();
-        Ok(Some(Statement::Call(call)))
+    fn is_connectx(&self) -> bool {
+        self.scenario.model.family() == Family::ConnectX
     }
 
-    fn send(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
-        let group = words.gid()?;
+    /// Refuses a word that needs a ConnectX on another card.
+    fn need_connectx(&self, word: Word<'_>, what: &str) -> Parsed<()> {
+        let error = || word.error(format!("an InfiniHost has no {what}"));
+        let refusal = || error().hint("start the scenario with `device connectx`");
+        self.is_connectx().then_some(()).ok_or_else(refusal)
+    }
+
+    /// Refuses a statement that a subnet's hosts do not take.
+    fn need_one_card(&self, word: Word<'_>, what: &str) -> Parsed<()> {
+        let error =
+            || word.error(format!("{what} is for one card, and this scenario has a subnet"));
+        let refusal = || error().hint("put it in a scenario with no `host`");
+        (!self.subnet.has_hosts()).then_some(()).ok_or_else(refusal)
+    }
+
+    fn address(&self, words: &mut Words<'_>) -> Parsed<Address> {
+        let (word, address) = (words.peek(), words.address()?);
+        if let Some(word) = word.filter(|_| address.is_mac()) {
+            self.need_connectx(word, "Ethernet entries, so it takes no MAC")?;
+        }
+        Ok(address)
+    }
+
+    fn call(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        self.note_result();
+        Ok(Some(Statement::Call(self.request(keyword, words)?)))
+    }
+
+    fn request(&self, keyword: Word<'_>, words: &mut Words<'_>) -> Parsed<Request> {
+        const SWITCH: &[(&str, bool)] = &[("on", true), ("off", false)];
+        const CASTS: &[(&str, Cast)] =
+            &[("multicast", Cast::Multicast), ("unicast", Cast::Unicast)];
+        keyword.one_of("call", &[("attach", ()), ("detach", ()), ("promisc", ())])?;
+        let qpn = words.qpn()?;
+        if keyword.is("promisc") {
+            self.need_connectx(keyword, "promiscuous mode")?;
+            let on = words.require("`on` or `off`")?.one_of("mode", SWITCH)?;
+            let [port, cast] = words.options(["port", "type"])?;
+            let cast = cast.map_or(Ok(Cast::Multicast), |word| word.one_of("type", CASTS))?;
+            let class = FrameClass::new(self.port(port)?.unwrap_or(Port::FIRST), cast);
+            return Ok(Request::Promisc { qpn, class: class.expect("the port was checked"), on });
+        }
+        let address = self.address(words)?;
+        let [lid, port, loopback] = words.options(["lid", "port", "loopback"])?;
+        if let Some(lid) = lid.filter(|_| address.is_mac()) {
+            return Err(lid.error("an Ethernet address has no LID").hint("leave `lid=` out"));
+        }
+        let (key, lid) =
+            (address.key(port)?, number(lid, "a LID")?.map_or(Lid::FIRST_MULTICAST, Lid::new));
+        match loopback {
+            None if keyword.is("detach") => Ok(Request::Detach { qpn, key, lid }),
+            Some(word) if keyword.is("detach") => {
+                Err(word.error("only an attach sets loopback").hint("leave `loopback=` out"))
+            }
+            Some(word) if !word.one_of("mode", SWITCH)? => {
+                self.need_connectx(word, "way to block loopback")?;
+                Ok(Request::Attach { qpn, key, lid, loopback: Loopback::Off })
+            }
+            _ => Ok(Request::Attach { qpn, key, lid, loopback: Loopback::On }),
+        }
+    }
+
+    fn together(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        self.need_one_card(keyword, "`together`")?;
+        let first = self.request(words.require("a call")?, words)?;
+        words.require("`and`")?.one_of("word", &[("and", ())])?;
+        let second = self.request(words.require("a call")?, words)?;
+        let mut switches = Vec::new();
+        if words.take_keyword("switch") {
+            while switches.is_empty() || words.peek().is_some() {
+                switches.push(words.require("a point")?.number("a point")?);
+            }
+        }
+        self.note_result();
+        Ok(Some(Statement::Together(Box::new(Pair { calls: [first, second], switches }))))
+    }
+
+    fn send(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        self.has_sent = true;
+        let group = match self.address(words)? {
+            Address::Gid(group) => group,
+            Address::Mac(mac) => {
+                self.need_one_card(keyword, "a `send` to a MAC")?;
+                let [sender, port] = words.options(["from", "port"])?;
+                let port = self.port(port)?.unwrap_or(Port::FIRST);
+                return Ok(Some(Statement::SendFrame(
+                    mac,
+                    port,
+                    sender.map(Word::qpn).transpose()?,
+                )));
+            }
+        };
         let [sender, lid, qkey, pkey, port] =
             words.options(["from", "lid", "qkey", "pkey", "port"])?;
-        self.has_sent = true;
         Ok(Some(Statement::Send(Box::new(Send {
             group,
             sender: sender.map(Word::qpn).transpose()?,
@@ -197,7 +294,11 @@ impl Parser {
     }
 
     fn show(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
-        Ok(Some(Statement::Show(words.peek().map(|_| words.gid()).transpose()?)))
+        let Some(address) = words.peek().map(|_| self.address(words)).transpose()? else {
+            return Ok(Some(Statement::Show(None)));
+        };
+        let [port] = if address.is_mac() { words.options(["port"])? } else { [None] };
+        Ok(Some(Statement::Show(Some(address.key(port)?))))
     }
 
     fn expect(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
@@ -270,14 +371,7 @@ impl Parser {
     }
 
     fn port(&self, word: Option<Word<'_>>) -> Parsed<Option<Port>> {
-        let ports = self.scenario.model.ports();
-        match (word, number(word, "a port")?) {
-            (Some(word), Some(port)) if port == 0 || port > ports => {
-                let error = word.error(format!("this card has no port {port}"));
-                Err(error.hint(format!("ports count from 1, and it has {ports}")))
-            }
-            (_, port) => Ok(port.map(Port::new)),
-        }
+        word.map(|word| word.port(self.scenario.model.ports())).transpose()
     }
 }
 

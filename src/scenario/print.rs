@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use mgm_hw_model::Key;
+
 use super::definition::Scenario;
 use super::spelling::{MODELS, STATES, TRANSPORTS, name, option};
 use super::statement::Statement;
@@ -35,6 +37,11 @@ impl Display for Statement {
             }
             Self::Destroy(qpn) => write!(f, "destroy {qpn}"),
             Self::Call(call) => call.fmt(f),
+            Self::Together(pair) => pair.fmt(f),
+            Self::SendFrame(mac, port, sender) => {
+                write!(f, "send {}", Key::ethernet(*mac, *port))?;
+                option(f, "from", *sender)
+            }
             Self::Send(send) => {
                 write!(f, "send {}", send.group)?;
                 option(f, "from", send.sender)?;

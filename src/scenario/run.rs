@@ -1,13 +1,13 @@
 //! Running statements on one card, one at a time, so that steps stream to whoever wants them.
 
-use mgm_hw_model::{Card, Geometry, Gid, Index, Model, Qpn, Reception};
+use mgm_hw_model::{Card, Geometry, Index, Key, Model, Qpn, Reception};
 
 use super::definition::Scenario;
 use super::interpret::{self, Step, Target};
 use super::simulation::SubnetRunner;
 use super::statement::Statement;
 use super::subnet::Action;
-use crate::driver::{Call, Driver, Mthca, PlannedFault};
+use crate::driver::{Driver, PlannedFault, Request, own_driver};
 use crate::host::{CallError, Datagram, Host};
 use crate::report::rules::subnet::SIMULATION_STOPPED;
 use crate::report::{Finding, Findings};
@@ -17,12 +17,12 @@ use crate::text::Listed;
 impl Scenario {
     /// Runs it on a driver, and gives what the judge and its `expect` statements found.
     ///
-    /// With a topology, the first host gets this driver and every other host the reference one.
+    /// With a topology, the first host gets this driver and every other host our own for the card.
     pub fn run(&self, driver: impl Driver) -> Vec<Finding> {
         let Some(topology) = &self.topology else {
             return Runner::new(self.model, driver, Findings::default()).run(self).to_vec();
         };
-        let others = std::iter::repeat_with(|| Box::new(Mthca::default()) as AnyDriver<'_>);
+        let others = std::iter::repeat_with(|| own_driver(self.model.family()) as AnyDriver<'_>);
         let drivers = [Box::new(driver) as AnyDriver<'_>].into_iter().chain(others);
         SubnetRunner::new(self, topology, drivers, Findings::default(), false).run(self).to_vec()
     }
@@ -51,24 +51,24 @@ impl<D: Driver> Runner<D> {
     }
 
     /// Resets the host, and starts the driver afresh.
-    pub fn start(&mut self, geometry: Geometry, pins: impl Iterator<Item = (Gid, Index)>) {
+    pub fn start(&mut self, geometry: Geometry, pins: impl Iterator<Item = (Key, Index)>) {
         self.start_with_faults(geometry, pins, &[]);
     }
 
     /// As [`Runner::start`], as a scenario's declarations ask.
     pub fn start_for(&mut self, scenario: &Scenario) {
-        self.start_with_faults(scenario.geometry, scenario.pins.iter(), &scenario.init_faults);
+        self.start_with_faults(scenario.geometry, scenario.pins.keyed(), &scenario.init_faults);
     }
 
     pub fn start_with_faults(
         &mut self,
         geometry: Geometry,
-        pins: impl Iterator<Item = (Gid, Index)>,
+        pins: impl Iterator<Item = (Key, Index)>,
         init_faults: &[PlannedFault],
     ) {
         let hash = self.host.card_mut().hash_mut();
         hash.clear_pins();
-        pins.for_each(|(group, bucket)| hash.pin(group, bucket));
+        pins.for_each(|(group, bucket)| hash.pin_key(group, bucket));
         self.host.reset_with_faults(geometry, init_faults);
     }
 
@@ -110,12 +110,16 @@ impl<D: Driver> Target for Runner<D> {
         work(&mut self.host)
     }
 
-    fn call(&mut self, _: HostId, call: Call) -> Result<(), CallError> {
+    fn call(&mut self, _: HostId, call: Request) -> Result<(), CallError> {
         self.host.call(call)
     }
 
     fn send(&mut self, _: HostId, datagram: Datagram<'_>) {
         self.host.send_into(&datagram, &mut self.reception);
+    }
+
+    fn sent_frame(&mut self, reception: Reception) {
+        self.reception = reception;
     }
 
     fn result(&self, _: HostId) -> Option<Result<(), CallError>> {

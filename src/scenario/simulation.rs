@@ -3,13 +3,13 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use mgm_hw_model::{BucketHash, Card, Qpn, Reception};
+use mgm_hw_model::{BucketHash, Card, Key, Protocol, Qpn, Reception};
 
 use super::definition::Scenario;
 use super::interpret::{self, Step, Target};
 use super::statement::Statement;
 use super::subnet::{self, Action};
-use crate::driver::Call;
+use crate::driver::Request;
 use crate::host::{CallError, Datagram, Host};
 use crate::report::{Finding, Findings};
 use crate::subnet::{AnyDriver, Event, HostId, Received, Subnet, Topology};
@@ -43,9 +43,12 @@ impl<'a> SubnetRunner<'a> {
         scenario.pins.apply_to(&mut pinned);
         let pinned = Arc::new(pinned);
         let hardware = drivers.into_iter().map(|driver| {
-            let (mut card, hash) = (Card::new(scenario.model), Arc::clone(&pinned));
-            *card.hash_mut() =
-                BucketHash::from_fn(move |it| hash.bucket(it, geometry).get() as u16);
+            let mut card = Card::new(scenario.model);
+            let [general, ethernet] = [Protocol::InfiniBand, Protocol::Ethernet].map(|protocol| {
+                let hash = Arc::clone(&pinned);
+                move |gid| hash.bucket_of(Key::new(gid, protocol), geometry).get() as u16
+            });
+            *card.hash_mut() = BucketHash::from_fn(general).with_ethernet_fn(ethernet);
             (card, driver)
         });
         Self { subnet: Subnet::new(topology, hardware, geometry, findings, keeps_log) }
@@ -95,7 +98,7 @@ impl<'a> Target for SubnetRunner<'a> {
         self.subnet.with_host(host, work)
     }
 
-    fn call(&mut self, host: HostId, call: Call) -> Result<(), CallError> {
+    fn call(&mut self, host: HostId, call: Request) -> Result<(), CallError> {
         self.subnet.call(host, call)
     }
 

@@ -8,8 +8,12 @@ use crate::text::{Located, Word};
 
 pub type Parsed<T> = Result<T, Located>;
 
-pub const MODELS: &[(&str, Model)] =
-    &[("tavor", Model::Tavor), ("arbel", Model::Arbel), ("sinai", Model::Sinai)];
+pub const MODELS: &[(&str, Model)] = &[
+    ("tavor", Model::Tavor),
+    ("arbel", Model::Arbel),
+    ("sinai", Model::Sinai),
+    ("connectx", Model::ConnectX),
+];
 pub const TRANSPORTS: &[(&str, Transport)] =
     &[("ud", Transport::Ud), ("uc", Transport::Uc), ("rc", Transport::Rc)];
 pub const STATES: &[(&str, QpState)] = &[

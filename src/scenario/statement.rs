@@ -1,9 +1,9 @@
 //! One line of a scenario, as a value.
 
-use mgm_hw_model::{Gid, Lid, PKey, Port, QKey, QpState, Qpn, Transport};
+use mgm_hw_model::{Gid, Key, Lid, Mac, PKey, Port, QKey, QpState, Qpn, Transport};
 
 use super::subnet::Action;
-use crate::driver::{Call, PlannedFault};
+use crate::driver::{Pair, PlannedFault, Request};
 use crate::subnet::{HostId, Name};
 use crate::text::Errno;
 
@@ -11,13 +11,16 @@ use crate::text::Errno;
 pub enum Statement {
     Qp(Qpn, Box<QpChange>),
     Destroy(Qpn),
-    Call(Call),
+    Call(Request),
+    Together(Box<Pair>),
     Send(Box<Send>),
+    /// A `send` to a MAC at a port, perhaps from a QP of the host.
+    SendFrame(Mac, Port, Option<Qpn>),
     /// A fault for the next attach or detach.
     Fail(PlannedFault),
     Audit,
     /// The chain of one group, or all chains.
-    Show(Option<Gid>),
+    Show(Option<Key>),
     ExpectResult(Result<(), Errno>),
     /// Sorted.
     ExpectReceived(Vec<Qpn>),

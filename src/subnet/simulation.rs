@@ -19,7 +19,7 @@ use super::settings::Setting;
 use super::timeline::{Event, What};
 use super::topology::Topology;
 use super::traffic::Traffic;
-use crate::driver::Call;
+use crate::driver::Request;
 use crate::fabric::{Fabric, HostId, Link, Loss};
 use crate::host::{CallError, Datagram, Host};
 use crate::report::rules::subnet as rules;
@@ -155,7 +155,7 @@ impl<'a> Subnet<'a> {
     }
 
     /// An attach or a detach of the scenario's own, of which the SA hears nothing.
-    pub fn call(&mut self, host: HostId, call: Call) -> Result<(), CallError> {
+    pub fn call(&mut self, host: HostId, call: Request) -> Result<(), CallError> {
         self.run_node(host, |node| node.machine.call_driver(call))
     }
 

@@ -15,4 +15,4 @@ pub use lines::{decoded, for_each_line};
 pub use located::{InputError, Located};
 pub use pins::Pins;
 pub use printable::{Counted, Listed, Printable};
-pub use words::{Word, Words, did_you_mean, parse_number};
+pub use words::{Address, Word, Words, did_you_mean, parse_number};

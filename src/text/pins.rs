@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Read, Write};
 
-use mgm_hw_model::{AffineHash, BucketHash, Entries, Geometry, Gid, Index, Table};
+use mgm_hw_model::{AffineHash, BucketHash, Entries, Geometry, Gid, Index, Key, Protocol, Table};
 
 use super::{InputError, Located, Words, for_each_line};
 
 /// The buckets that some GIDs are known to have.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pins {
-    pairs: BTreeMap<Gid, Index>,
+    pairs: BTreeMap<Key, Index>,
     /// The size of the table that they were observed on, if their file states it.
     heads: Option<u32>,
     /// The function through the pairs, if their file says `hash affine`.
@@ -79,7 +79,7 @@ impl Pins {
             let error = word.error(format!("these pins are for {heads} heads, not for {table}"));
             return Err(error.hint("how a card's hash depends on the table's size is unknown"));
         }
-        if let Some((group, bucket)) = self.iter().find(|(_, bucket)| bucket.get() >= heads) {
+        if let Some((group, bucket)) = self.keyed().find(|(_, bucket)| bucket.get() >= heads) {
             return Err(word.error(format!("{group} is pinned to {bucket}, which is no head")));
         }
         self.heads = Some(heads);
@@ -99,28 +99,32 @@ impl Pins {
 
     /// Adds the pair that follows the word `pin`.
     pub fn parse_pin(&mut self, words: &mut Words<'_>, heads: u32) -> Result<(), Located> {
-        let group = words.gid()?;
+        let address = words.address()?;
         let word = words.require("a bucket")?;
+        let [port] = if address.is_mac() { words.options(["port"])? } else { [None] };
+        let group = address.key(port)?;
         let bucket = Index::new(word.number("a bucket")?);
         if bucket.get() >= heads.min(Geometry::MAX_HEADS) {
             let error = word.error(format!("the table has no bucket {bucket}"));
             return Err(error.hint(format!("its heads are 0 to {:#x}", heads - 1)));
         }
-        if let Some(earlier) = self.insert(group, bucket).filter(|&earlier| earlier != bucket) {
+        if let Some(earlier) = self.insert_key(group, bucket).filter(|&earlier| earlier != bucket) {
             let error = word.error(format!("{group} is already pinned to {earlier}"));
             return Err(error.hint("a GID has one bucket for the whole run"));
         }
         words.finish()
     }
 
-    /// Sets a pair, and gives the bucket that the GID had before.
-    pub fn insert(&mut self, group: Gid, bucket: Index) -> Option<Index> {
-        self.pairs.insert(group, bucket)
+    /// Sets a pair, and gives the bucket that the key had before.
+    pub fn insert_key(&mut self, key: Key, bucket: Index) -> Option<Index> {
+        self.pairs.insert(key, bucket)
     }
 
-    /// A GID's bucket, if it is pinned or the function settles it.
-    pub fn get(&self, group: Gid) -> Option<Index> {
-        self.pairs.get(&group).copied().or_else(|| self.function.as_ref()?.bucket(group))
+    /// A key's bucket, if it is pinned or the function settles it. The function is not Ethernet's.
+    pub fn get(&self, key: impl Into<Key>) -> Option<Index> {
+        let key = key.into();
+        let function = self.function.as_ref().filter(|_| key.protocol() != Protocol::Ethernet);
+        self.pairs.get(&key).copied().or_else(|| function?.bucket(key.gid()))
     }
 
     pub fn heads(&self) -> Option<u32> {
@@ -132,16 +136,23 @@ impl Pins {
         self.function = other.function;
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Gid, Index)> + '_ {
-        self.pairs.iter().map(|(&group, &bucket)| (group, bucket))
+    /// The pairs of InfiniBand groups.
+    pub fn iter(&self) -> impl Iterator<Item = (Gid, Index)> + '_ {
+        let groups = self.keyed().filter(|(key, _)| key.protocol() == Protocol::InfiniBand);
+        groups.map(|(key, bucket)| (key.gid(), bucket))
+    }
+
+    /// Every pair.
+    pub fn keyed(&self) -> impl ExactSizeIterator<Item = (Key, Index)> + '_ {
+        self.pairs.iter().map(|(&key, &bucket)| (key, bucket))
     }
 
     /// A hash that pins each group of a table whose bucket these pins settle.
     pub fn for_groups_of(&self, table: &Table) -> BucketHash {
         let mut hash = BucketHash::default();
-        for group in table.written().iter().filter_map(|&index| Some(table.entry(index)?.gid())) {
+        for group in table.written().iter().filter_map(|&index| Some(table.entry(index)?.key())) {
             if let Some(bucket) = self.get(group) {
-                hash.pin(group, bucket);
+                hash.pin_key(group, bucket);
             }
         }
         hash
@@ -156,18 +167,22 @@ impl Pins {
                 function.bucket(group).unwrap_or_else(|| earlier.bucket(group, widest)).get() as u16
             });
         }
-        self.iter().for_each(|(group, bucket)| hash.pin(group, bucket));
+        self.keyed().for_each(|(key, bucket)| hash.pin_key(key, bucket));
     }
 }
 
-impl FromIterator<(Gid, Index)> for Pins {
-    fn from_iter<I: IntoIterator<Item = (Gid, Index)>>(pairs: I) -> Self {
-        Self { pairs: pairs.into_iter().collect(), ..Self::default() }
+impl<K: Into<Key>> FromIterator<(K, Index)> for Pins {
+    fn from_iter<I: IntoIterator<Item = (K, Index)>>(pairs: I) -> Self {
+        let pairs = pairs.into_iter().map(|(key, bucket)| (key.into(), bucket)).collect();
+        Self { pairs, ..Self::default() }
     }
 }
 
 impl fmt::Display for Pins {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().try_for_each(|(group, bucket)| writeln!(f, "pin {group} {bucket}"))
+        self.keyed().try_for_each(|(key, bucket)| match key.mac_and_port() {
+            Some((mac, port)) => writeln!(f, "pin {mac} {bucket} port={port}"),
+            None => writeln!(f, "pin {key} {bucket}"),
+        })
     }
 }

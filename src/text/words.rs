@@ -1,6 +1,6 @@
 //! The words of one line of a scenario or a pins file, each of which knows its place.
 
-use mgm_hw_model::{Gid, Qpn};
+use mgm_hw_model::{Gid, Key, Mac, Port, Qpn};
 
 use super::{Located, parse_gid};
 
@@ -71,11 +71,47 @@ impl<'a> Word<'a> {
         Qpn::try_from(number).map_err(|error| self.error(error).hint("the largest is 0xffffff"))
     }
 
+    /// One of a card's `ports` ports.
+    pub fn port(self, ports: u8) -> Result<Port, Located> {
+        match self.number("a port")? {
+            port if (1..=ports).contains(&port) => Ok(Port::new(port)),
+            port => Err(self
+                .error(format!("this card has no port {port}"))
+                .hint(format!("ports count from 1, and it has {ports}"))),
+        }
+    }
+
     pub fn gid(self) -> Result<Gid, Located> {
         parse_gid(self.text()).ok_or_else(|| {
             let error = self.error(format!("expected a GID, found `{}`", self.text()));
             error.hint("write it as in ff12:401b:ffff::1, or as 32 hex digits")
         })
+    }
+}
+
+/// What names a group in a statement.
+#[derive(Clone, Copy, Debug)]
+pub enum Address {
+    Gid(Gid),
+    Mac(Mac),
+}
+
+impl Address {
+    pub fn is_mac(self) -> bool {
+        matches!(self, Self::Mac(_))
+    }
+
+    /// `port` is the value of the statement's `port=`, which is part of an Ethernet key.
+    pub fn key(self, port: Option<Word<'_>>) -> Result<Key, Located> {
+        match (self, port) {
+            (Self::Gid(group), None) => Ok(group.into()),
+            (Self::Gid(_), Some(port)) => Err(port
+                .error("a GID's entry serves both ports")
+                .hint("`port=` goes with a MAC; `qp QPN port=N` binds a QP to a port")),
+            (Self::Mac(mac), port) => {
+                Ok(Key::ethernet(mac, port.map_or(Ok(Port::FIRST), |port| port.port(2))?))
+            }
+        }
     }
 }
 
@@ -126,13 +162,23 @@ impl<'a> Words<'a> {
         word.gid()
     }
 
-    /// Reads the rest of the line as `name=value` pairs, and gives the value of each of `names`.
+    /// A GID, or a MAC.
+    pub fn address(&mut self) -> Result<Address, Located> {
+        match self.peek().and_then(|word| word.text().parse().ok()) {
+            Some(mac) => self.require("a MAC").map(|_| Address::Mac(mac)),
+            None => self.gid().map(Address::Gid),
+        }
+    }
+
+    /// Reads `name=value` pairs, and gives the value of each of `names`. They go on to the end of
+    /// the line, or to a word that joins the parts of a `together`.
     pub fn options<const N: usize>(
         &mut self,
         names: [&str; N],
     ) -> Result<[Option<Word<'a>>; N], Located> {
         let mut values = [None; N];
-        while let Some(name) = self.next() {
+        while let Some(name) = self.peek().filter(|word| !word.is("and") && !word.is("switch")) {
+            self.next();
             let choices: [_; N] = std::array::from_fn(|position| (names[position], position));
             let position = name.one_of("option", &choices)?;
             if !self.take_keyword("=") {

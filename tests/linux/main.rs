@@ -4,6 +4,7 @@
 mod common;
 mod defects;
 mod differential;
+mod patches;
 mod rewrites;
 
 use std::fs;

@@ -233,7 +233,7 @@ fn bad_arguments_are_refused_before_listening() {
         (vec![&path("nowhere/socket")], "No such file"),
         (vec![&socket, "--fail", "0"], "count from 1"),
         (vec![&socket, "--fail", "3", "--fail-late", "3"], "command 3 too"),
-        (vec![&socket, "--image", &socket], "named twice"),
+        (vec![&socket, "--image", &socket], "are one file"),
         (vec![&socket, "--pins", &file], "bucket"),
     ] {
         mgm(&[&["serve", "--socket"], arguments.as_slice()].concat()).exits(2).says(complaint);

@@ -14,7 +14,7 @@ use super::super::loaded::CDriver;
 /// A driver that is ready to load.
 #[derive(Debug)]
 pub struct Built {
-    pub(super) _folder: TempDir,
+    pub(super) folder: TempDir,
     pub(super) file: LibraryFile,
     pub(super) source: PathBuf,
     pub(super) library: PathBuf,
@@ -37,6 +37,11 @@ impl Built {
     /// The main file, or the prebuilt library, as the user named it.
     pub fn source(&self) -> &Path {
         &self.source
+    }
+
+    /// Whether instances can run on several threads. Another's library may share state among them.
+    pub fn is_our_build(&self) -> bool {
+        self.library.starts_with(self.folder.path())
     }
 
     /// Loads an instance with static variables of its own.

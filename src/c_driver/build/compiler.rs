@@ -15,29 +15,39 @@ const COMMON_FLAGS: &str = "-std=gnu11 -pipe -fPIC -fvisibility=hidden -fno-stri
     -fwrapv -fno-delete-null-pointer-checks -ffunction-sections -fdata-sections \
     -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
     -Werror=int-conversion -Werror=return-type -fdiagnostics-color=never";
-/// What a kernel's build adds to those.
-const KERNEL_FLAGS: &str = "-funsigned-char -fshort-wchar -fno-common -Werror=implicit-int";
 
 impl Plan<'_> {
-    /// Compiles every unit, side by side, and links them.
-    pub(super) fn compile(&mut self, on_shim: bool) -> Result<(), BuildError> {
-        let common = self.common_flags(on_shim)?;
+    /// Compiles every unit, side by side.
+    pub(super) fn compile(&mut self) -> Result<(), BuildError> {
+        self.compile_from(0, self.our_units.clone())
+    }
+
+    /// Compiles the user's file that was added last.
+    pub(super) fn compile_last(&mut self) -> Result<(), BuildError> {
+        self.compile_from(self.user_units.len() - 1, Vec::new())
+    }
+
+    fn compile_from(&mut self, first: usize, ours: Vec<PathBuf>) -> Result<(), BuildError> {
+        if self.kernel_flags.is_some() {
+            self.write_kernel_headers()?;
+        }
+        let common = self.common_flags()?;
         let for_users = [&common[..], &self.checking_flags()?].concat();
-        let for_ours = [&common[..], &["-O1".into(), "-fno-omit-frame-pointer".into()]].concat();
-        let for_ours = if self.is_bare() { &for_users } else { &for_ours };
-        let users = self.user_units.iter().map(|unit| (unit, &for_users));
-        let units = users.chain(self.our_units.iter().map(|unit| (unit, for_ours)));
+        let for_ours = if self.is_bare() { &for_users } else { &common };
+        let users: Vec<_> = self.user_units[first..].iter().map(|(unit, _)| unit.clone()).collect();
+        let units =
+            users.iter().map(|it| (it, &for_users)).chain(ours.iter().map(|it| (it, for_ours)));
         let plan = &*self;
         thread::scope(|scope| {
             let started = units.map(|(unit, flags)| scope.spawn(|| plan.compile_unit(unit, flags)));
             let running: Vec<_> = started.collect();
             running.into_iter().try_for_each(|it| it.join().expect("compiling does not panic"))
         })?;
-        for unit in self.user_units.clone() {
+        for unit in users {
             let list = fs::read(self.folder.path().join(unit).with_extension("d"))?;
             depfile::absolute_paths(&list).iter().for_each(|path| self.note_input(path));
         }
-        self.link()
+        Ok(())
     }
 
     fn compile_unit(&self, unit: &Path, flags: &[OsString]) -> Result<(), BuildError> {
@@ -46,30 +56,27 @@ impl Plan<'_> {
         self.run(&mut command).map(drop)
     }
 
-    fn link(&self) -> Result<(), BuildError> {
-        let units = self.user_units.iter().chain(&self.our_units);
+    /// If it `is_strict`, a name that nothing defines is an error.
+    pub(super) fn link(&self, is_strict: bool) -> Result<(), BuildError> {
+        let units = self.user_units.iter().map(|(unit, _)| unit).chain(&self.our_units);
         let objects: Vec<PathBuf> = units.map(|unit| unit.with_extension("o")).collect();
         let mut link = self.compiler();
-        link.args(["-shared", "-Wl,--gc-sections", "-o", LIBRARY]).args(objects);
-        match self.options.flavour {
-            Flavour::Checking => link.args([ARCHIVE, "-Wl,--no-undefined"]),
-            // A fuzzer supplies the sanitizers' functions when it loads the library.
-            Flavour::Fuzzing { .. } => link.arg(ARCHIVE),
-            Flavour::Bare(_) => link.args(["-O3", "-flto", "-Wl,--no-undefined"]),
-        };
-        self.run(&mut link).map(drop)
+        // Its messages are read for the names that it lacks.
+        link.env("LC_ALL", "C").args(["-shared", "-Wl,--gc-sections", "-o", LIBRARY]).args(objects);
+        link.args(if self.is_bare() { &["-O3", "-flto"][..] } else { &[ARCHIVE] });
+        self.run(link.args(is_strict.then_some("-Wl,--no-undefined"))).map(drop)
     }
 
-    fn common_flags(&self, on_shim: bool) -> Result<Vec<OsString>, BuildError> {
+    fn common_flags(&self) -> Result<Vec<OsString>, BuildError> {
         let mut flags: Vec<OsString> = COMMON_FLAGS.split_whitespace().map(Into::into).collect();
-        flags.extend(["-iquote", "shim", "-I", "shim"].map(Into::into));
-        if on_shim {
-            flags.extend(KERNEL_FLAGS.split_whitespace().map(Into::into));
-            flags.extend(["-include", "mthca/mgm_mthca.h"].map(Into::into));
-        }
+        flags.extend(["-iquote", ".", "-iquote", "shim", "-I", "shim"].map(Into::into));
+        flags.extend(self.kernel_flags.iter().flatten().cloned());
         // Absolute paths cannot be taken for flags.
         let beside = path::absolute(self.source)?.with_file_name("");
-        flags.extend(["-iquote".into(), beside.into()]);
+        for folder in [&beside].into_iter().chain(&self.header_folders) {
+            flags.extend(["-iquote".into(), folder.into()]);
+        }
+        flags.extend(["-iquote", "shim/mthca/headers"].map(Into::into));
         for folder in &self.options.include_folders {
             flags.extend(["-I".into(), path::absolute(folder)?.into()]);
         }
@@ -82,6 +89,7 @@ impl Plan<'_> {
             let header = beside_us.unwrap_or(Path::new(".").join(header));
             flags.extend(["-include".into(), header.into()]);
         }
+        flags.extend(self.forced_headers.iter().flat_map(|&name| ["-include".into(), name.into()]));
         Ok(flags)
     }
 
@@ -90,6 +98,10 @@ impl Plan<'_> {
         let mut flags = match self.options.flavour {
             Flavour::Bare(_) => {
                 return Ok(["-O3", "-flto", "-DMGM_UNTRACED"].map(Into::into).into());
+            }
+            // Only the compiler's part of the sanitizer, which tells the shim of each access.
+            Flavour::Checking if self.kernel_flags.is_some() => {
+                vec!["-g", "-O0", "-fsanitize=thread"]
             }
             Flavour::Checking => vec!["-g", "-O0"],
             Flavour::Fuzzing { address_sanitizer: false } => {

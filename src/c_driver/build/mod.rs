@@ -2,10 +2,17 @@
 
 mod built;
 mod compiler;
+mod config;
 mod depfile;
+mod headers;
+mod helpers;
+mod mlx4;
+mod mthca;
 mod options;
 mod plan;
 mod shim;
+
+use mgm_hw_model::Family;
 
 pub use self::built::Built;
 pub use self::options::{BuildOptions, Flavour};
@@ -22,16 +29,16 @@ impl DriverSource {
                 return plan.finish(&std::path::absolute(path)?);
             }
             Self::Portable(main) => plan.add_user_file(main)?,
-            Self::Kernel { main, allocator, header } => {
-                plan.add_kernel_files(main, allocator.as_ref(), header.as_ref())?;
-            }
+            Self::Kernel(Family::InfiniHost, main) => plan.add_mthca(main)?,
+            Self::Kernel(Family::ConnectX, main) => plan.add_mlx4(main)?,
         }
         for path in &options.sources {
             plan.add_user_file(&SourceFile::read(path)?)?;
             plan.yours.push(path.display().to_string());
         }
         plan.write_our_files()?;
-        plan.compile(matches!(self, Self::Kernel { .. }))?;
+        plan.compile()?;
+        plan.link_with_helpers()?;
         plan.finish(plan::LIBRARY.as_ref())
     }
 }

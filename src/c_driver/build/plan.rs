@@ -1,12 +1,14 @@
 //! The temporary folder of a build, and what is to be compiled in it.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::super::coverage::LeftOut;
 use super::super::error::BuildError;
 use super::super::library::LibraryFile;
 use super::super::source::SourceFile;
@@ -21,8 +23,16 @@ pub struct Plan<'a> {
     pub options: &'a BuildOptions,
     pub source: &'a Path,
     pub folder: TempDir,
-    pub user_units: Vec<PathBuf>,
+    /// The files to compile, in the build's folder. Each of the user's has its original.
+    pub user_units: Vec<(PathBuf, SourceFile)>,
     pub our_units: Vec<PathBuf>,
+    /// What a driver on the shim is compiled with. There is none for a portable one.
+    pub kernel_flags: Option<Vec<OsString>>,
+    /// Headers that are included in front of each file, behind those that the user names.
+    pub forced_headers: Vec<&'static str>,
+    /// More folders that the user's files include from.
+    pub header_folders: Vec<PathBuf>,
+    pub left_out: Option<&'static LeftOut>,
     pub yours: Vec<String>,
     pub shim: Vec<String>,
     inputs: BTreeSet<PathBuf>,
@@ -36,6 +46,10 @@ impl<'a> Plan<'a> {
             folder: tempfile::Builder::new().prefix("mgm-").tempdir()?,
             user_units: Vec::new(),
             our_units: Vec::new(),
+            kernel_flags: None,
+            forced_headers: Vec::new(),
+            header_folders: Vec::new(),
+            left_out: None,
             yours: vec![source.display().to_string()],
             shim: Vec::new(),
             inputs: BTreeSet::new(),
@@ -57,7 +71,7 @@ impl<'a> Plan<'a> {
     pub fn add_user_file(&mut self, file: &SourceFile) -> Result<(), BuildError> {
         let name = PathBuf::from(format!("user{}.c", self.user_units.len()));
         self.write(&name, [line_marker(&file.path, 1).as_bytes(), &file.bytes].concat())?;
-        self.user_units.push(name);
+        self.user_units.push((name, file.clone()));
         self.note_input(&file.path);
         Ok(())
     }
@@ -66,9 +80,9 @@ impl<'a> Plan<'a> {
     pub fn finish(self, library: &Path) -> Result<Built, BuildError> {
         let library = self.folder.path().join(library);
         Ok(Built {
-            file: LibraryFile::read(&library, self.folder.path())?,
+            file: LibraryFile::read(&library, self.folder.path(), self.left_out)?,
             library,
-            _folder: self.folder,
+            folder: self.folder,
             source: self.source.to_owned(),
             inputs: self.inputs.into_iter().collect(),
             yours: self.yours,

@@ -1,11 +1,13 @@
 //! From the bytes of a fuzz input to statements.
 
-use mgm_hw_model::{Fault, Geometry, Gid, Index, Lid, Qpn};
+use mgm_hw_model::{
+    Family, Fault, FrameClass, Geometry, Gid, Index, Key, Lid, Loopback, Mac, Port, Qpn,
+};
 use rustc_hash::FxHashSet;
 
 use super::format::*;
-use crate::check::{nth_group, nth_qp};
-use crate::driver::{Call, PlannedFault, Verb};
+use crate::check::names::{nth_group, nth_mac, nth_qp};
+use crate::driver::{PlannedFault, Request, Verb};
 use crate::scenario::{Scenario, Send, Statement};
 
 /// A decoded input. It is reused from one to the next.
@@ -13,27 +15,31 @@ use crate::scenario::{Scenario, Send, Statement};
 pub struct Input {
     /// The table that it runs on.
     pub geometry: Geometry,
-    pub(super) pins: Vec<(Gid, Index)>,
+    pub(super) pins: Vec<(Key, Index)>,
     pub(super) init_faults: Vec<PlannedFault>,
     pub(super) statements: Vec<Statement>,
     is_marked: bool,
     /// The groups whose bucket is settled: a GID keeps the one that it first had.
-    settled: FxHashSet<Gid>,
+    settled: FxHashSet<Key>,
 }
 
 /// The values that operands name.
 struct Registers {
     /// Each group with its bucket, and whether it has been named yet.
-    groups: [(Gid, u16, bool); REGISTERS],
+    groups: [(Key, u16, bool); REGISTERS],
     qps: [Qpn; REGISTERS],
     lid: Lid,
 }
 
-impl Default for Registers {
-    /// Groups collide in fours.
-    fn default() -> Self {
+impl Registers {
+    /// Groups collide in fours. On a ConnectX, three of each four are MACs of one class.
+    fn new(family: Family) -> Self {
+        let group = |number: usize| match family == Family::ConnectX && number % 4 < 3 {
+            true => nth_mac(number, FrameClass::ALL[number / 4]),
+            false => nth_group(number),
+        };
         Self {
-            groups: std::array::from_fn(|number| (nth_group(number), number as u16 / 4, false)),
+            groups: std::array::from_fn(|number| (group(number), number as u16 / 4, false)),
             qps: std::array::from_fn(nth_qp),
             lid: Lid::FIRST_MULTICAST,
         }
@@ -49,14 +55,17 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
 impl Input {
     /// Replaces the content. An operation that the bytes end inside is dropped.
     pub fn decode(&mut self, bytes: &[u8]) {
-        self.is_marked = bytes.starts_with(MARK);
-        let mut bytes = bytes.strip_prefix(MARK).unwrap_or(bytes);
+        let family =
+            if bytes.starts_with(CONNECTX_MARK) { Family::ConnectX } else { Family::InfiniHost };
+        let body = bytes.strip_prefix(MARK).or(bytes.strip_prefix(CONNECTX_MARK));
+        self.is_marked = body.is_some();
+        let mut bytes = body.unwrap_or(bytes);
         self.init_faults.clear();
         self.pins.clear();
         self.statements.clear();
         self.settled.clear();
-        self.geometry = decode_table(&mut bytes).unwrap_or_default();
-        let mut registers = Registers::default();
+        self.geometry = decode_table(&mut bytes).unwrap_or_default().with_family(family);
+        let mut registers = Registers::new(family);
         while self.decode_operation(&mut bytes, &mut registers).is_some() {}
     }
 
@@ -64,25 +73,34 @@ impl Input {
         let [opcode, operand] = take(bytes)?;
         let (high, low) = (usize::from(operand >> 4), usize::from(operand & 0xf));
         let nth = u32::from(operand % if operand < ANY_POSITION { 8 } else { 32 }) + 1;
+        let is_connectx = self.geometry.family() == Family::ConnectX;
         match opcode {
             ATTACH..SEND => {
                 let attaches = matches!(opcode, ATTACH..DETACH | ATTACH_MANY..DETACH_MANY);
                 let verb = if attaches { Verb::Attach } else { Verb::Detach };
                 let count = if opcode < ATTACH_MANY { 1 } else { take::<1>(bytes)?[0] % 64 + 1 };
-                let (group, lid) = (self.name_group(&mut registers.groups[high]), registers.lid);
+                let key = self.name_group(&mut registers.groups[high]);
+                let lid = key.frame_class().map_or(registers.lid, |_| Lid::FIRST_MULTICAST);
                 let qps = (0..count)
                     .map(|step| Qpn::from_word(registers.qps[low].get() + u32::from(step)));
                 self.statements
-                    .extend(qps.map(|qpn| Statement::Call(Call { verb, qpn, group, lid })));
+                    .extend(qps.map(|qpn| Statement::Call(Request::with_lid(verb, qpn, key, lid))));
             }
             SEND..SET_GROUP => {
-                let group = self.name_group(&mut registers.groups[high]);
-                self.statements.push(Statement::Send(Box::new(Send { group, ..Send::default() })));
+                let key = self.name_group(&mut registers.groups[high]);
+                self.statements.push(match key.mac_and_port() {
+                    Some((mac, port)) => Statement::SendFrame(mac, port, None),
+                    None => Statement::Send(Box::new(Send { group: key.gid(), ..Send::default() })),
+                });
             }
             SET_GROUP..SET_QP => {
-                let (gid, bucket) =
-                    (Gid::from_bytes(take(bytes)?), u16::from_be_bytes(take(bytes)?));
-                registers.groups[high] = (gid, bucket, false);
+                let (gid, bucket): ([u8; 16], _) = (take(bytes)?, u16::from_be_bytes(take(bytes)?));
+                let port = Port::new(1 + u8::from(operand & ON_SECOND_PORT != 0));
+                let key = match is_connectx && operand & IS_MAC != 0 {
+                    true => Key::ethernet(Mac::from_bytes(*gid.last_chunk()?), port),
+                    false => Gid::from_bytes(gid).into(),
+                };
+                registers.groups[high] = (key, bucket, false);
             }
             SET_QP..SET_LID => {
                 let [a, b, c] = take(bytes)?;
@@ -98,7 +116,7 @@ impl Input {
             FAIL_LATE..FAIL_ALLOCATION => self.push_fault(PlannedFault::command(nth, Fault::Late)),
             FAIL_ALLOCATION..VERSION_2 => self.push_fault(PlannedFault::allocation(nth)),
             VERSION_2.. if !self.is_marked => {}
-            ANY_FAULT..RESERVED => {
+            ANY_FAULT..PROMISC_ON => {
                 let [kind] = take(bytes)?;
                 let effect = EFFECTS[usize::from(kind) % EFFECTS.len()];
                 let fault = PlannedFault { nth, effect, onward: kind & ONWARD != 0 };
@@ -108,12 +126,25 @@ impl Input {
                     self.init_faults.push(fault);
                 }
             }
-            AUDIT..FAIL | RESERVED.. => {}
+            PROMISC_ON..ATTACH_WITHOUT_LOOPBACK if is_connectx => {
+                let (qpn, class) = (registers.qps[low], FrameClass::ALL[high / 4]);
+                self.statements.push(Statement::Call(Request::Promisc {
+                    qpn,
+                    class,
+                    on: opcode < PROMISC_OFF,
+                }));
+            }
+            ATTACH_WITHOUT_LOOPBACK.. if is_connectx => {
+                let (qpn, key) = (registers.qps[low], self.name_group(&mut registers.groups[high]));
+                let (lid, loopback) = (Lid::FIRST_MULTICAST, Loopback::Off);
+                self.statements.push(Statement::Call(Request::Attach { qpn, key, lid, loopback }));
+            }
+            AUDIT..FAIL | PROMISC_ON.. => {}
         }
         Some(())
     }
 
-    fn name_group(&mut self, (group, bucket, is_named): &mut (Gid, u16, bool)) -> Gid {
+    fn name_group(&mut self, (group, bucket, is_named): &mut (Key, u16, bool)) -> Key {
         if !std::mem::replace(is_named, true) && self.settled.insert(*group) && *bucket != UNPINNED
         {
             self.pins.push((*group, Index::new(u32::from(*bucket) % self.geometry.heads())));

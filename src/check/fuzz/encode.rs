@@ -1,9 +1,9 @@
 //! From a scenario to the bytes of a fuzz input: of version 1 if that can say it all.
 
-use mgm_hw_model::{Fault, Gid, Lid, Qpn};
+use mgm_hw_model::{Family, Fault, Key, Lid, Loopback, Port, Qpn};
 
 use super::format::*;
-use crate::driver::{Call, Effect, PlannedFault, Verb};
+use crate::driver::{Effect, PlannedFault, Request};
 use crate::scenario::{Scenario, Send, Statement};
 
 /// A scenario's table, calls, sends, faults and audits as a fuzz input, and how many statements
@@ -24,13 +24,18 @@ pub fn encode(scenario: &Scenario) -> (Vec<u8>, usize) {
     let left_out =
         scenario.init_faults.iter().filter(|&&it| !encoder.fault(it, INIT_FAULT)).count()
             + scenario.statements().filter(|statement| !encoder.statement(statement)).count();
-    ([if encoder.needs_mark { MARK } else { &[] }, &encoder.bytes].concat(), left_out)
+    let mark = match table.family() {
+        Family::ConnectX => CONNECTX_MARK,
+        Family::InfiniHost if encoder.needs_mark => MARK,
+        Family::InfiniHost => &[],
+    };
+    ([mark, &encoder.bytes].concat(), left_out)
 }
 
 struct Encoder<'a> {
     scenario: &'a Scenario,
     bytes: Vec<u8>,
-    groups: Recent<Gid>,
+    groups: Recent<Key>,
     qps: Recent<Qpn>,
     lid: Lid,
     needs_mark: bool,
@@ -40,17 +45,27 @@ impl Encoder<'_> {
     /// False if something of it is lost.
     fn statement(&mut self, statement: &Statement) -> bool {
         let operation = match *statement {
-            Statement::Call(Call { verb, qpn, group, lid }) => {
+            Statement::Call(Request::Promisc { qpn, class, on }) => [
+                if on { PROMISC_ON } else { PROMISC_OFF },
+                (class.position() as u8) << 6 | self.qp(qpn),
+            ],
+            Statement::Call(Request::Attach { qpn, key, lid, loopback: Loopback::Off }) => {
+                let operand = self.group(key) | self.qp(qpn);
+                self.bytes.extend([ATTACH_WITHOUT_LOOPBACK, operand]);
+                return lid == Lid::FIRST_MULTICAST;
+            }
+            Statement::Call(
+                call @ (Request::Attach { qpn, key, lid, .. } | Request::Detach { qpn, key, lid }),
+            ) => {
                 if std::mem::replace(&mut self.lid, lid) != lid {
                     self.bytes.extend([SET_LID].into_iter().chain(lid.get().to_be_bytes()));
                 }
-                [
-                    if verb == Verb::Attach { ATTACH } else { DETACH },
-                    self.group(group) | self.qp(qpn),
-                ]
+                let opcode = if matches!(call, Request::Attach { .. }) { ATTACH } else { DETACH };
+                [opcode, self.group(key) | self.qp(qpn)]
             }
+            Statement::SendFrame(mac, port, None) => [SEND, self.group(Key::ethernet(mac, port))],
             Statement::Send(ref send) => {
-                let operand = self.group(send.group);
+                let operand = self.group(send.group.into());
                 self.bytes.extend([SEND, operand]);
                 return **send == Send { group: send.group, ..Send::default() };
             }
@@ -86,13 +101,18 @@ impl Encoder<'_> {
         true
     }
 
-    fn group(&mut self, group: Gid) -> u8 {
+    fn group(&mut self, group: Key) -> u8 {
         let (register, is_new) = self.groups.place(group);
         if is_new {
             let bucket =
                 self.scenario.pins.get(group).map_or(UNPINNED, |bucket| bucket.get() as u16);
-            self.bytes.extend([SET_GROUP, register << 4]);
-            self.bytes.extend(group.to_bytes().into_iter().chain(bucket.to_be_bytes()));
+            let kind = match group.mac_and_port() {
+                Some((_, Port::FIRST)) => IS_MAC,
+                Some(_) => IS_MAC | ON_SECOND_PORT,
+                None => 0,
+            };
+            self.bytes.extend([SET_GROUP, register << 4 | kind]);
+            self.bytes.extend(group.gid().to_bytes().into_iter().chain(bucket.to_be_bytes()));
         }
         register << 4
     }

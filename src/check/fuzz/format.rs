@@ -9,6 +9,8 @@ use crate::driver::Effect;
 
 /// Starts an input of version 2. It is too long for a fuzzer to have stored by chance.
 pub const MARK: &[u8] = b"mgm-fuzz/2";
+/// Starts an input for a ConnectX. It is one of version 2, with more kinds of group and call.
+pub const CONNECTX_MARK: &[u8] = b"mgm-fuzz/X";
 
 /// A first byte from here up is followed by the three logarithms of any table.
 pub const ANY_TABLE: u8 = 0xf0;
@@ -30,7 +32,14 @@ pub const FAIL_ALLOCATION: u8 = 0xe0;
 pub const VERSION_2: u8 = 0xe2;
 pub const ANY_FAULT: u8 = VERSION_2;
 pub const INIT_FAULT: u8 = 0xe7;
-pub const RESERVED: u8 = 0xe8;
+// The rest do nothing on an InfiniHost.
+pub const PROMISC_ON: u8 = 0xe8;
+pub const PROMISC_OFF: u8 = 0xf4;
+pub const ATTACH_WITHOUT_LOOPBACK: u8 = 0xfc;
+
+/// In the operand of `SET_GROUP` on a ConnectX: the GID's last six bytes are a MAC, on this port.
+pub const IS_MAC: u8 = 0x01;
+pub const ON_SECOND_PORT: u8 = 0x02;
 
 /// What the low three bits of a fault's last byte choose.
 pub const EFFECTS: [Effect; 8] = [

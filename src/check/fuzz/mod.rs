@@ -4,14 +4,15 @@ mod decode;
 mod encode;
 mod format;
 
-use mgm_hw_model::Model;
-
 pub use self::decode::Input;
 pub use self::encode::encode;
-pub use self::format::MARK;
-use super::bench::{Bench, Subject};
+pub use self::format::{CONNECTX_MARK, MARK};
+use super::comparison::Comparison;
+use super::counterexample::{Counterexample, Standing};
+use super::explain::explain;
 use super::shrink::{Goal, shrink};
-use super::{Counterexample, Standing, explain};
+use super::subject::Mode;
+use super::tester::Tester;
 use crate::driver::Driver;
 use crate::report::{Findings, Rule};
 use crate::scenario::{Runner, Scenario, Step};
@@ -28,7 +29,11 @@ impl<D: Driver> Interpreter<D> {
     /// The allowed rules are never reported.
     pub fn new(driver: D, allowed: &[&'static Rule]) -> Self {
         Self {
-            runner: Runner::new(Model::Tavor, driver, Findings::allowing(allowed)),
+            runner: Runner::new(
+                driver.family().default_model(),
+                driver,
+                Findings::allowing(allowed),
+            ),
             operations: 0,
         }
     }
@@ -52,7 +57,7 @@ impl<D: Driver> Interpreter<D> {
 }
 
 /// The first error of a case, shrunk, or `None` if the driver passes it. With a baseline, an
-/// error counts only if the baseline gets that far without one.
+/// error counts only if it is new.
 pub fn triage<'a>(
     driver: &'a mut dyn Driver,
     baseline: Option<&'a mut dyn Driver>,
@@ -60,18 +65,13 @@ pub fn triage<'a>(
     allowed: &[&'static Rule],
     shrinks: bool,
 ) -> Option<Counterexample> {
-    let entry_size = case.geometry.entry_size() as u32;
-    let subject = |driver| Subject::new(driver, entry_size, allowed);
-    let mut bench = Bench::new(subject(driver), baseline.map(subject));
-    let trials = bench.run(&case);
-    let (error, standing) = (trials.candidate.first_error()?, Standing::New);
+    let mut tester = Tester::new((driver, None), baseline.map(|it| (it, None)), allowed);
+    let trial = tester.subject().run(&case, Mode::default());
+    let error = trial.first_error()?;
+    let ruling = tester.rule_on(&mut Comparison::new(&case, &trial), error);
+    let ruling = ruling.filter(|ruling| ruling.standing == Standing::New)?;
     case.statements.truncate(error.length);
-    if trials.other_side_fails(error, standing) || !bench.confirms(&case, &trials, error, standing)
-    {
-        return None;
-    }
-    let goal =
-        Goal { rule: error.rule, standing, other_side_may_fail: false, may_vary_calls: shrinks };
-    let case = shrink(&mut bench, case, goal);
-    Some(explain::explain(&mut bench.candidate, case, error.rule, standing))
+    let goal = Goal { rule: error.rule, ruling: Some(ruling), may_vary_calls: shrinks };
+    let case = shrink(&mut tester, case, goal);
+    Some(explain(tester.subject(), case, error.rule, ruling))
 }

@@ -162,7 +162,7 @@ impl<'a> View<'a> {
         }?;
         if let Statement::Show(only) = *statement {
             steps::write_chains(out, subnet.host(host).card(), only, MARGIN + 2)?;
-            for group in only.map_or_else(|| subnet.groups(host).collect(), |group| vec![group]) {
+            for group in only.map_or_else(|| subnet.groups(host).collect(), |key| vec![key.gid()]) {
                 writeln!(out, "{:1$}{group}  {2}", "", MARGIN + 2, subnet.views(host, group))?;
             }
         }

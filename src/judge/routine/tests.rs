@@ -7,9 +7,9 @@ use fastrand::Rng;
 use mgm_hw_model::layout::{Entry, EntryMut, Slot};
 use mgm_hw_model::{Card, Entries, Geometry, Gid, Index, Qpn};
 
-use super::super::{Deliveries, Judge, Outcome};
+use super::super::{Change, GroupCall, Judge, Outcome};
 use super::members_if_others_kept;
-use crate::driver::{Bus, Call, Driver, Hardened, Limits, Mthca, Verb};
+use crate::driver::{Bus, Call, Driver, Hardened, Mthca, Purpose, Verb};
 use crate::report::rules::FAMILIES;
 use crate::report::{Finding, Findings};
 
@@ -36,7 +36,7 @@ fn plan(driver: &mut dyn Driver, bus: &mut Bus, rng: &mut Rng) -> (Outcome, Vec<
     let verb = if rng.u8(..5) < 3 { Verb::Attach } else { Verb::Detach };
     let qps = if rng.bool() { 1 } else { 4 };
     let call = Call::new(verb, Qpn::new(rng.u32(..qps)), group(rng.u8(..6)));
-    bus.begin_call();
+    bus.begin(Purpose::Call);
     let result = match verb {
         Verb::Attach => driver.attach(bus, call.qpn, call.group, call.lid),
         Verb::Detach => driver.detach(bus, call.qpn, call.group, call.lid),
@@ -45,10 +45,7 @@ fn plan(driver: &mut dyn Driver, bus: &mut Bus, rng: &mut Rng) -> (Outcome, Vec<
         let moment = bus.caller.journal.rewound(bus.card.table(), done);
         (index, moment.entry(index).unwrap().bytes().try_into().unwrap())
     });
-    (
-        Outcome { call, result, faulted: false, is_unknown: false, limits: Limits::default() },
-        writes.collect(),
-    )
+    (Outcome::plain(call.into(), result), writes.collect())
 }
 
 fn spoil(writes: &mut Vec<Write>, bus: &Bus, rng: &mut Rng) {
@@ -77,7 +74,7 @@ fn spoil(writes: &mut Vec<Write>, bus: &Bus, rng: &mut Rng) {
 }
 
 fn apply(writes: &[Write], bus: &mut Bus) {
-    bus.begin_call();
+    bus.begin(Purpose::Call);
     let mailbox = bus.alloc_mailbox().unwrap();
     for (index, bytes) in writes {
         bus.mailbox_mut(&mailbox).copy_from_slice(bytes);
@@ -141,7 +138,9 @@ fn every_call_of_a_sound_driver_is_routine() {
             let (outcome, writes) = plan(&mut driver, &mut bus, &mut rng);
             let (table, journal) = (bus.card.table(), &bus.caller.journal);
             let earlier = journal.rewound(table, 0);
-            let call = Deliveries::new(table, &earlier, bus.card.hash(), journal, &outcome);
+            let (hash, requests) = (bus.card.hash(), &[outcome.call]);
+            let change = Change { table, earlier: &earlier, journal, hash, requests };
+            let call = GroupCall::new(&change, &outcome).unwrap();
             assert!(writes.is_empty() || judge.accepts_as_routine(&call), "{}", outcome.call);
         }
         judge.adopt(bus.card.table());

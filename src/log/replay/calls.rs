@@ -49,7 +49,7 @@ impl Calls {
     pub fn scenario(&self, geometry: Geometry, pins: Pins) -> Scenario {
         let calls = self.0.as_deref().unwrap_or_default();
         let mut runner = Runner::new(Model::Tavor, Mthca::default(), Findings::default());
-        runner.start(geometry, pins.iter());
+        runner.start(geometry, pins.keyed());
         let mut statements = Vec::new();
         let mut run = |runner: &mut Runner<Mthca>, statement: Statement| {
             let step = runner.execute(0, &statement);
@@ -64,7 +64,7 @@ impl Calls {
                 && call.verb == Verb::Detach
                 && *result == Some(Ok(()))
             {
-                run(&mut runner, Statement::Call(Call { verb: Verb::Attach, ..*call }));
+                run(&mut runner, Statement::Call(Call { verb: Verb::Attach, ..*call }.into()));
             }
         }
         for &LoggedCall { call, result, fault } in calls {
@@ -72,7 +72,7 @@ impl Calls {
                 let statement = fault.statement(call, runner.host.card());
                 run(&mut runner, statement);
             }
-            let step = run(&mut runner, Statement::Call(call));
+            let step = run(&mut runner, Statement::Call(call.into()));
             if let Some(result) =
                 result.filter(|&it| step == Step::Returned(it.map_err(CallError::from)))
             {

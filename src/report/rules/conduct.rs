@@ -4,7 +4,8 @@ rules! {
     RUNAWAY_WALK: Error "runaway-walk",
     "A call issued commands without end.",
     "The host stopped it at its budget, which is four commands for each entry of the table and \
-     256 more, or 1024 writes. In a kernel it would spin with the table's mutex held.";
+     256 more, or 1024 writes, or 16,384 commands that fail. In a kernel it would spin with the \
+     table's mutex held.";
 
     DRIVER_HANG: Error "driver-hang",
     "A call never returned.",
@@ -40,18 +41,35 @@ rules! {
     "In a kernel it may belong to another command by then.";
 
     COMMAND_WITHOUT_LOCK: Error "command-without-lock",
-    "READ_MGM or WRITE_MGM ran without the table's lock.",
-    "Each edit is a walk, a read and then a write, so one lock that other calls share must be \
-     held from the first to the last, or the walk must start again. Judged for drivers on the kernel shim only.";
+    "A call wrote the table without keeping other calls out.",
+    "Each edit is a walk, a read and then a write. This is reported when a call writes with no \
+     lock of its own, or when another call's write gets between its read and its write and the \
+     outcome is wrong. Judged for drivers on the kernel shim only.";
 
     LOCK_HELD_ON_RETURN: Error "lock-held-on-return",
     "A call returned with a lock still held.",
     "The next call would wait for ever. Judged for drivers on the kernel shim only.";
 
     LOCK_MISUSE: Error "lock-misuse",
-    "A lock was used uninitialised, reset in use, released when free, or spun over a sleep.",
+    "A lock was used uninitialised, reset while held, released when free, or spun over a sleep.",
     "Commands and GFP_KERNEL allocations sleep, so only a mutex or a semaphore can cover them. \
      Judged for drivers on the kernel shim only.";
+
+    DEADLOCK: Error "deadlock",
+    "Two calls that run together wait for each other.",
+    "For example, attach takes lock A and then B, while detach takes B and then A. Judged for \
+     drivers on the kernel shim only.";
+
+    DATA_RACE: Error "data-race",
+    "Two calls that run together touch the same memory, and no lock or atomic operation orders them.",
+    "For example, both add to a counter after they have unlocked. At least one access is a write. \
+     A read and a write may meet if either is marked, as with READ_ONCE. Judged for drivers on \
+     the kernel shim only.";
+
+    NO_VALID_ORDER: Error "no-valid-order",
+    "Two calls that ran together gave an outcome that neither order of them would give.",
+    "For example, both attaches return 0 and only one QP receives, or one is refused only because \
+     the other held a lock.";
 
     POSITIVE_ERRNO: Warning "positive-errno",
     "A call returned a positive number.",

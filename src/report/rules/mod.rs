@@ -21,6 +21,7 @@ pub mod hash;
 pub mod log;
 pub mod membership;
 pub mod scenario;
+pub mod steering;
 pub mod subnet;
 pub mod table;
 
@@ -28,6 +29,7 @@ pub mod table;
 pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("The table's bytes", table::ALL),
     ("Calls and delivery", membership::ALL),
+    ("ConnectX", steering::ALL),
     ("A driver's conduct", conduct::ALL),
     ("Scenarios", scenario::ALL),
     ("The subnet", subnet::ALL),

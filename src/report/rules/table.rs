@@ -23,7 +23,8 @@ rules! {
 
     ZERO_GID_IN_CHAIN: Error "zero-gid-in-chain",
     "A link leads to an entry whose GID is zero.",
-    "A zero GID marks an entry as unused. Linux refuses every new group of that bucket with \
+    "A zero GID, or on a ConnectX a zero count, marks an entry as unused. \
+     Linux refuses every new group of that bucket with \
      EINVAL, and no source says whether a card looks behind it.";
 
     GROUP_BEHIND_UNUSED_HEAD: Error "group-behind-unused-head",

@@ -6,9 +6,9 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use mgm_hw_model::unstable::PortIdentity;
-use mgm_hw_model::{Entries, Gid, Lid, Qpn, Reception};
+use mgm_hw_model::{Entries, Gid, Key, Lid, Qpn, Reception};
 
-use crate::driver::{Call, Driver};
+use crate::driver::{Call, Driver, Request};
 use crate::fabric::HostId;
 use crate::host::{CallError, Datagram, Host};
 use crate::report::{Finding, Rule};
@@ -148,19 +148,21 @@ impl<'a> Machine<'a> {
     }
 
     /// Calls the driver. The SA hears nothing of it.
-    pub fn call_driver(&mut self, call: Call) -> Result<(), CallError> {
+    pub fn call_driver(&mut self, call: Request) -> Result<(), CallError> {
         let result = self.with_host(|host| host.call(call));
         self.steps += self.host.journal().records().len();
         self.copy_driver_log();
-        self.mark_changed(call.group);
-        let is_listening = self.table_members(call.group).next().is_some();
-        self.outbox.push(Output::Listening(call.group, is_listening));
+        if let Some(group) = call.key().filter(|key| key.frame_class().is_none()).map(Key::gid) {
+            self.mark_changed(group);
+            let is_listening = self.table_members(group).next().is_some();
+            self.outbox.push(Output::Listening(group, is_listening));
+        }
         result
     }
 
     /// Calls the driver, and shows that on the timeline.
     pub fn consumer_call(&mut self, call: Call) -> Result<(), CallError> {
-        let result = self.call_driver(call);
+        let result = self.call_driver(call.into());
         self.tell(What::Called(call, result));
         result
     }

@@ -29,3 +29,8 @@ void mgm_free(const void *memory)
 	if (!ZERO_OR_NULL_PTR(memory))
 		mgm_host->free(mgm_host, (void *)memory, MGM_PLACE);
 }
+
+struct kmem_cache *mgm_new_cache(size_t size)
+{
+	return kmemdup(&(struct kmem_cache){ size }, sizeof(struct kmem_cache), GFP_KERNEL);
+}

@@ -41,6 +41,8 @@ void mgm_free(const void *memory);
 #define kmalloc_array(count, size, flags) kmalloc(size_mul(count, size), flags)
 #define kcalloc(count, size, flags) kzalloc(size_mul(count, size), flags)
 #define kmalloc_node(size, flags, node) kmalloc(size, flags)
+#define kmalloc_array_node(count, size, flags, node) kmalloc_array(count, size, flags)
+#define kvzalloc_node(size, flags, node) kzalloc(size, flags)
 #define kzalloc_node(size, flags, node) kzalloc(size, flags)
 #define kcalloc_node(count, size, flags, node) kcalloc(count, size, flags)
 #define kmemdup(from, size, flags) MGM_TRACED(mgm_duplicate(from, size, flags))
@@ -64,6 +66,16 @@ void mgm_free(const void *memory);
 #define free_page(address) kfree((void *)(address))
 #define free_pages(address, order) free_page(address)
 #define clear_page(page) ((void)memset(page, 0, PAGE_SIZE))
+
+struct kmem_cache { size_t size; };
+struct kmem_cache *mgm_new_cache(size_t size);
+#define kmem_cache_create(name, size, alignment, flags, constructor) MGM_TRACED(mgm_new_cache(size))
+#define KMEM_CACHE(type, flags) MGM_TRACED(mgm_new_cache(sizeof(struct type)))
+#define kmem_cache_destroy kfree
+#define kmem_cache_alloc(cache, flags) kmalloc((cache)->size, flags)
+#define kmem_cache_zalloc(cache, flags) kzalloc((cache)->size, flags)
+#define kmem_cache_free(cache, memory) kfree(memory)
+
 DEFINE_FREE(kfree, void *, if (!IS_ERR_OR_NULL(_T)) kfree(_T))
 DEFINE_FREE(kvfree, void *, if (!IS_ERR_OR_NULL(_T)) kfree(_T))
 

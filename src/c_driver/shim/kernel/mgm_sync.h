@@ -45,7 +45,7 @@ void mgm_delay(unsigned long long microseconds, _Bool sleeps);
 /* What an atomic access does: any of these. READ_ONCE is MGM_READS alone. */
 enum { MGM_READS = 1, MGM_WRITES = 2, MGM_ACQUIRES = 4, MGM_RELEASES = 8 };
 
-/* Comes before each atomic or marked access, which itself lies in MGM_UNWATCHED code. May switch. */
+/* Comes before each atomic or marked access, which the shim makes itself. May switch. */
 void mgm_before_atomic(const volatile void *address, unsigned long size, int how);
 /* A plain access that the shim makes for the driver, as in memcpy or __set_bit, for the race detector. */
 void mgm_access(const volatile void *address, unsigned long size, _Bool writes);
@@ -68,5 +68,9 @@ void mgm_before_command(int command, const void *mailbox, unsigned long size);
 /* These two surround init and cleanup too. Whatever the driver has on its stack lies below `frame`. */
 void mgm_call_begins(const void *frame);
 void mgm_call_returns(void);
+/* Notes the driver's line by a return address, or that of a call so many wrappers further out. */
+void mgm_at_caller(void *return_address, unsigned int wrappers);
+/* Reports a broken rule at the noted line. */
+void mgm_report_here(const char *rule, const char *message);
 
 #endif

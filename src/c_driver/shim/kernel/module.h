@@ -19,6 +19,9 @@ struct module;
 #define module_param_named(...) MGM_NO_DECLARATION
 #define module_param_array(...) MGM_NO_DECLARATION
 #define module_param_string(...) MGM_NO_DECLARATION
+#define MODULE_DEVICE_TABLE(...) MGM_NO_DECLARATION
+#define KERNEL_VERSION(major, minor, patch) (((major) << 16) + ((minor) << 8) + (patch))
+#define LINUX_VERSION_CODE KERNEL_VERSION(6, 12, 0)
 #define ALLOW_ERROR_INJECTION(...) MGM_NO_DECLARATION
 
 #endif

@@ -6,7 +6,10 @@
 
 #undef snprintf
 
-enum { LINE_SIZE = 1024 };
+enum { LINE_SIZE = 1024, AF_INET6 = 10, INET6_ADDRSTRLEN = 46 };
+
+/* <arpa/inet.h> would clash with the kernel's types. */
+const char *inet_ntop(int family, const void *address, char *text, unsigned int size);
 
 /* Text that is cut off at the end of its buffer, while its length goes on counting. */
 struct text { char *start; size_t size, length; };
@@ -27,7 +30,16 @@ static void append(struct text *text, const char *format, ...)
  * to run, so they are hidden, as a kernel hides them. */
 static const char *append_pointer(struct text *text, const char *format, int width, const u8 *bytes)
 {
-	if (!strncmp(format, "I6", 2) || !strncmp(format, "i6", 2)) {
+	if (!strncmp(format, "I6c", 3)) {
+		char address[INET6_ADDRSTRLEN];
+
+		append(text, "%s", inet_ntop(AF_INET6, bytes, address, sizeof address));
+	} else if (!strncmp(format, "I4", 2)) {
+		append(text, "%u.%u.%u.%u", bytes[0], bytes[1], bytes[2], bytes[3]);
+	} else if (*format == 'M' || *format == 'm') {
+		for (int i = 0; i < 6; i++)
+			append(text, i && *format == 'M' ? ":%02x" : "%02x", bytes[i]);
+	} else if (!strncmp(format, "I6", 2) || !strncmp(format, "i6", 2)) {
 		for (int i = 0; i < 16; i++)
 			append(text, i && i % 2 == 0 && *format == 'I' ? ":%02x" : "%02x", bytes[i]);
 	} else if (*format == 'h') {
@@ -77,6 +89,7 @@ static void append_formatted(struct text *text, const char *format, va_list *arg
 			format++, precision = max(number_in(&format, arguments), 0);
 		modifiers = strspn(format, "hlLzt");
 		wide = modifiers && *format != 'h';
+		strncat(conversion, format, wide ? 0 : min(modifiers, 2U));
 		format += modifiers;
 		if (!*format)
 			return;
@@ -134,6 +147,13 @@ int printk(const char *format, ...)
 	return text.length;
 }
 
+bool mgm_within_limit(struct ratelimit_state *limit)
+{
+	if (!limit->printed || time_after(jiffies, limit->begin + limit->interval))
+		limit->begin = jiffies, limit->printed = 0;
+	return !limit->interval || (limit->printed < limit->burst && ++limit->printed);
+}
+
 void print_hex_dump(const char *level __always_unused, const char *prefix, int prefix_type,
 		    int row_size, int group_size __always_unused, const void *bytes, size_t length,
 		    bool ascii __always_unused)
@@ -150,11 +170,9 @@ void print_hex_dump(const char *level __always_unused, const char *prefix, int p
 
 void mgm_report(const char *rule, const char *format, ...)
 {
-	const char *file = mgm_place.file ?: "unknown", *slash = strrchr(file, '/');
 	char message[LINE_SIZE];
 	struct text text = { message, sizeof message, 0 };
 
 	APPEND_ARGUMENTS(&text, format, format);
-	append(&text, " at %s:%d", slash ? slash + 1 : file, mgm_place.line);
-	mgm_host->report(mgm_host, rule, message);
+	mgm_report_here(rule, message);
 }

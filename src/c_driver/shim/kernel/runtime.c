@@ -7,6 +7,7 @@
 enum { GID_BYTES = 16, QP_BUCKETS = 64 };
 
 const struct mgm_bus *mgm_host;
+const char *mgm_module;
 struct mgm_source_line mgm_places[MGM_CALLERS];
 
 struct block { struct block *next; max_align_t bytes[]; };
@@ -56,9 +57,10 @@ void mgm_at(const char *file, int line)
 	mgm_place = (struct mgm_source_line){ file, line };
 }
 
-void mgm_start(const struct mgm_bus *bus)
+void mgm_start(const struct mgm_bus *bus, const char *module)
 {
 	mgm_host = bus;
+	mgm_module = module;
 	free_blocks();
 	mgm_start_mailboxes();
 }
@@ -74,6 +76,7 @@ int mgm_leave(int result)
 
 void mgm_finish(void)
 {
+	mgm_report_pending_work();
 	mgm_report_leaked_mailbox();
 }
 

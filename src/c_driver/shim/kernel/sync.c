@@ -1,170 +1,124 @@
-/* Judges a driver's locking from one thread: which lock covers each command, and what is left held. */
+/* Passes mgm_sync.h's functions, and the compiler's notice of each access, on to the host. */
 #include "runtime.h"
 
-enum { MAX_HELD = 8, REMEMBERED = 8 };
+enum { KEPT_CALLS = 16 };
 
-/* The locks that are held, oldest first. */
-static struct holding {
-	const struct mgm_lock *lock;
-	struct mgm_source_line place;
-	/* Differs for each acquisition, and is never 0. */
-	unsigned int serial;
-	bool spins;
-} held[MAX_HELD];
-static size_t held_count;
-static unsigned int spinlocks_held;
-static int depths[MGM_SECTIONS];
-static u64 now;
-static unsigned int acquisitions, acquisitions_before_call;
-static const void *callers_frame;
-/* The acquisitions under which this call first touched the table, and last read its bucket's head. */
-static unsigned int first_access, head_read;
+struct lock_at { const void *address; int kind, count; };
+typedef const struct mgm_bus *host;
 
-/* The lock that last covered a bucket. One lock for each bucket would do, so it is not global. */
-static struct { u32 bucket; const struct mgm_lock *lock; } covers[REMEMBERED];
-/* The acquisition under which an entry was last read. */
-static struct { u32 index; unsigned int serial; } reads[REMEMBERED];
+/* As `Link` in scheduler.rs. The host fills in all but `places`. */
+__attribute__((visibility("default"))) struct {
+	struct mgm_source_line *places;
+	host host;
+	int has_two_callers, caller;
+	void (*init_lock)(host, const void *);
+	int (*acquire)(host, struct lock_at, int how);
+	void (*release)(host, struct lock_at, int how);
+	bool (*is_held)(host, const void *, bool by_anyone);
+	int (*depth)(host, int section, int new_depth);
+	void (*may_sleep)(host);
+	u64 (*clock)(host, u64 delay);
+	void (*point)(host);
+	void (*atomic)(host, const volatile void *, size_t, int how, void *code);
+	void (*access)(host, const volatile void *, size_t, bool writes, void *code);
+	void (*ignore_races)(host, int change);
+	void (*command)(host, bool writes_table);
+	void (*call_begins)(host, const void *frame);
+	void (*call_returns)(host);
+	void (*report)(host, const char *rule, const char *message);
+} mgm_link = { .places = mgm_places };
 
-static struct holding *holding_of(const struct mgm_lock *lock)
+#define ASK(function, ...) mgm_link.function(mgm_link.host, ##__VA_ARGS__)
+#define LOCK_AT(lock) ((struct lock_at){ lock, (lock)->kind, (lock)->count })
+
+/* The return addresses of each caller's calls in progress. A deep one overwrites the oldest. */
+static struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[MGM_CALLERS];
+
+int mgm_caller(void) { return mgm_link.caller; }
+int mgm_acquire(struct mgm_lock *lock, int how) { return ASK(acquire, LOCK_AT(lock), how); }
+void mgm_release(struct mgm_lock *lock, int how) { ASK(release, LOCK_AT(lock), how); }
+bool mgm_holds(const struct mgm_lock *lock) { return ASK(is_held, lock, false); }
+bool mgm_is_locked(const struct mgm_lock *lock) { return ASK(point), ASK(is_held, lock, true); }
+int mgm_depth(int section) { return ASK(depth, section, -1); }
+void mgm_set_depth(int section, int depth) { ASK(depth, section, depth); }
+void mgm_may_sleep(void) { ASK(may_sleep); }
+u64 mgm_microseconds(void) { return ASK(clock, 0); }
+void mgm_ignore_races(int change) { ASK(ignore_races, change); }
+void mgm_call_returns(void) { ASK(call_returns); }
+void mgm_report_here(const char *rule, const char *message) { ASK(report, rule, message); }
+void mgm_before_atomic(const volatile void *at, size_t size, int how) { ASK(atomic, at, size, how, NULL); }
+
+void mgm_before_allocation(void)
 {
-	for (struct holding *holding = held; holding < held + held_count; holding++)
-		if (holding->lock == lock)
-			return holding;
-	return NULL;
+	if (mgm_link.has_two_callers)
+		ASK(point);
 }
 
-bool mgm_holds(const struct mgm_lock *lock) { return holding_of(lock); }
-bool mgm_is_locked(const struct mgm_lock *lock) { return holding_of(lock); }
-int mgm_depth(int section) { return depths[section]; }
-void mgm_set_depth(int section, int depth) { depths[section] = depth; }
-u64 mgm_microseconds(void) { return now += 10; }
-int mgm_caller(void) { return 0; }
-
-/* With one caller, nothing can come between two steps. */
-void mgm_before_atomic(const volatile void *address, unsigned long size, int how) {}
-void mgm_access(const volatile void *address, unsigned long size, bool writes) {}
-void mgm_ignore_races(int change) {}
-void mgm_before_allocation(void) {}
-
-static bool is_in_section(void)
+void mgm_init_lock(struct mgm_lock *lock, int kind, int count)
 {
-	return depths[MGM_PREEMPTION_OFF] || depths[MGM_SOFTIRQS_OFF] || depths[MGM_INTERRUPTS_OFF];
-}
-
-void mgm_may_sleep(void)
-{
-	if (spinlocks_held || is_in_section())
-		mgm_report("lock-misuse", "a spinlock is held over something that sleeps");
+	mgm_access(lock, sizeof *lock, true);
+	ASK(init_lock, lock);
+	*lock = (struct mgm_lock){ kind, count };
 }
 
 void mgm_delay(u64 microseconds, bool sleeps)
 {
 	might_sleep_if(sleeps);
-	now += microseconds;
+	ASK(clock, microseconds);
+	ASK(point);
 }
 
-void mgm_init_lock(struct mgm_lock *lock, int kind, int count)
+void mgm_access(const volatile void *address, size_t size, bool writes)
 {
-	for (int i = 0; i < REMEMBERED; i++) {
-		if (covers[i].lock != lock)
-			continue;
-		if (kind)
-			mgm_report("lock-misuse", "a lock that other calls may hold is initialised again");
-		covers[i].lock = NULL;
-	}
-	*lock = (struct mgm_lock){ kind, count };
+	if (mgm_link.has_two_callers && size)
+		ASK(access, address, size, writes, NULL);
 }
 
-int mgm_acquire(struct mgm_lock *lock, int how)
+void mgm_before_command(int command, const void *mailbox, size_t size)
 {
-	bool spins = lock->kind >= MGM_SPINLOCK;
-
-	if (how & MGM_TRY && holding_of(lock))
-		return 1;
-	if (!lock->kind) {
-		mgm_report("lock-misuse", "a lock that is not initialised is taken");
-		*lock = (struct mgm_lock){ MGM_MUTEX, 1 };
-	}
-	if (holding_of(lock) || held_count == MAX_HELD)
-		mgm_report("driver-hang", "the call waits for a lock that it already holds");
-	if (spins)
-		spinlocks_held++;
-	else
-		mgm_may_sleep();
-	held[held_count++] = (struct holding){ lock, mgm_place, ++acquisitions, spins };
-	return 0;
-}
-
-void mgm_release(struct mgm_lock *lock, int how)
-{
-	struct holding *holding = holding_of(lock);
-
-	if (!holding) {
-		mgm_report("lock-misuse", "a lock that is not held is released");
-		return;
-	}
-	spinlocks_held -= holding->spins;
-	if (holding != &held[--held_count])
-		memmove(holding, holding + 1, (&held[held_count] - holding) * sizeof *holding);
+	ASK(command, command == MGM_WRITE_COMMAND);
+	mgm_access(mailbox, size, command == MGM_READ_COMMAND);
 }
 
 void mgm_call_begins(const void *frame)
 {
-	callers_frame = frame;
+	calls[mgm_link.caller].depth = 0;
+	ASK(call_begins, frame);
 }
 
-/* Whether it keeps other calls out: it admits one holder, and is not on this call's stack. */
-static bool excludes(const struct mgm_lock *lock)
+void mgm_at_caller(void *return_address, unsigned int wrappers)
 {
-	uintptr_t address = (uintptr_t)lock;
+	unsigned int depth = calls[mgm_link.caller].depth;
 
-	return lock->count == 1 &&
-	       (address > (uintptr_t)callers_frame || address < (uintptr_t)__builtin_frame_address(0));
+	/* The outermost call returns to us. */
+	wrappers = min(wrappers, depth ? depth - 1 : 0);
+	if (wrappers)
+		return_address = calls[mgm_link.caller].returns_to[(depth - wrappers) % KEPT_CALLS];
+	mgm_at(return_address, MGM_LINE_AT_ADDRESS);
 }
 
-void mgm_before_access(u32 bucket, u32 index, bool writes)
+/* What -fsanitize=thread calls. The sanitizer's own library is never linked. */
+void __tsan_init(void) {}
+void __tsan_func_exit(void) { calls[mgm_link.caller].depth--; }
+
+void __tsan_func_entry(void *return_address)
 {
-	typeof(*covers) *cover = &covers[bucket % REMEMBERED];
-	typeof(*reads) *read = &reads[index % REMEMBERED];
-	bool is_known = cover->lock && cover->bucket == bucket;
-	const struct holding *holding = is_known ? holding_of(cover->lock) : held_count ? held : NULL;
+	typeof(*calls) *own = &calls[mgm_link.caller];
 
-	if (!holding || !excludes(holding->lock)) {
-		mgm_report("command-without-lock", "%s runs without the table's lock",
-			   writes ? "WRITE_MGM" : "READ_MGM");
-		return;
-	}
-	cover->bucket = bucket;
-	cover->lock = holding->lock;
-	first_access = first_access ?: holding->serial;
-
-	if (!writes) {
-		read->index = index;
-		read->serial = holding->serial;
-		head_read = index == bucket ? holding->serial : head_read;
-	} else if (first_access != holding->serial && read->index == index &&
-		   read->serial > acquisitions_before_call) {
-		/* Another call may have changed the entry since, or the chain that led to it. */
-		if (read->serial != holding->serial)
-			mgm_report("command-without-lock", "the lock was dropped between a read and the write");
-		else if (head_read != holding->serial)
-			mgm_report("command-without-lock", "the lock was dropped between the walk and the write");
-	}
+	own->returns_to[own->depth++ % KEPT_CALLS] = return_address;
 }
 
-void mgm_before_command(int command, const void *mailbox, unsigned long size)
-{
-	mgm_delay(20, true);
-}
-
-void mgm_call_returns(void)
-{
-	acquisitions_before_call = acquisitions;
-	first_access = 0;
-	if (held_count) {
-		mgm_place = held[0].place;
-		mgm_report("lock-held-on-return", "the call returns with the lock that it took");
-	}
-	if (is_in_section())
-		mgm_report("lock-held-on-return", "the call returns with interrupts, softirqs or preemption off");
-}
+#define NOTE(address, size, writes) \
+	if (unlikely(mgm_link.has_two_callers)) \
+		ASK(access, address, size, writes, __builtin_return_address(0))
+#define HOOKS(size) \
+	void __tsan_read##size(void *at) { NOTE(at, size, false); } \
+	void __tsan_write##size(void *at) { NOTE(at, size, true); } \
+	void __tsan_unaligned_read##size(void *at) { NOTE(at, size, false); } \
+	void __tsan_unaligned_write##size(void *at) { NOTE(at, size, true); }
+HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
+void __tsan_read_range(void *at, size_t size) { NOTE(at, size, false); }
+void __tsan_write_range(void *at, size_t size) { NOTE(at, size, true); }
+void *__tsan_memcpy(void *to, const void *from, size_t size) { return memmove(to, from, size); }
+void *__tsan_memmove(void *to, const void *from, size_t size) { return memmove(to, from, size); }
+void *__tsan_memset(void *at, int byte, size_t size) { return memset(at, byte, size); }

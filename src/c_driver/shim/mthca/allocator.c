@@ -2,9 +2,16 @@
  * Stands in when no mthca_allocator.c lies beside the driver. It gives the numbers that Linux's
  * gives: the lowest free one, with a generation count in whatever bits `mask` allows above it.
  */
+#include "kernel/runtime.h"
+#include "mthca_dev.h"
+
+/* The lines here are ours, so a finding keeps the driver's. */
+#undef MGM_TRACED
+#define MGM_TRACED(call) (call)
 
 int mthca_alloc_init(struct mthca_alloc *alloc, u32 count, u32 mask, u32 reserved)
 {
+	MGM_CALLED(0);
 	if (!is_power_of_2(count))
 		return -EINVAL;
 	*alloc = (struct mthca_alloc){ .max = count, .mask = mask, .table = bitmap_zalloc(count, GFP_KERNEL) };
@@ -16,6 +23,7 @@ int mthca_alloc_init(struct mthca_alloc *alloc, u32 count, u32 mask, u32 reserve
 
 void mthca_alloc_cleanup(struct mthca_alloc *alloc)
 {
+	MGM_CALLED(0);
 	bitmap_free(alloc->table);
 }
 
@@ -27,6 +35,7 @@ static void next_generation(struct mthca_alloc *alloc)
 
 u32 mthca_alloc(struct mthca_alloc *alloc)
 {
+	MGM_CALLED(0);
 	guard(spinlock_irqsave)(&alloc->lock);
 	u32 lowest = find_first_zero_bit(alloc->table, alloc->max);
 
@@ -40,6 +49,7 @@ u32 mthca_alloc(struct mthca_alloc *alloc)
 
 void mthca_free(struct mthca_alloc *alloc, u32 number)
 {
+	MGM_CALLED(0);
 	guard(spinlock_irqsave)(&alloc->lock);
 	__clear_bit(number % alloc->max, alloc->table);
 	next_generation(alloc);

@@ -1,25 +1,26 @@
 /* Presents mthca_mcg.c as an mgm_driver, and gives it mailboxes and the three commands. */
 #include "kernel/runtime.h"
+#include "mgm_settings.h"
+#include "mthca_dev.h"
+#include "mthca_cmd.h"
 
 #undef MGM_TRACED
 #define MGM_TRACED(call) (call)
 
-#undef mthca_alloc_mailbox
-#undef mthca_free_mailbox
-#undef mthca_MGID_HASH
-#undef mthca_READ_MGM
-#undef mthca_WRITE_MGM
-
 static struct pci_dev pci_device;
 static struct mthca_dev card;
 static bool is_initialised;
-/* These two serve the rule on locks in sync.c. */
-static u16 last_bucket;
-void mgm_before_access(u32 bucket, u32 index, bool writes);
+
+int __weak mthca_debug_level;
+struct mutex __weak mthca_device_mutex = __MUTEX_INITIALIZER(mthca_device_mutex);
+
+/* A memory-free card's whole table is mapped at probe, so these have nothing to do. */
+int __weak mthca_table_get(struct mthca_dev *dev, struct mthca_icm_table *table, int object) { return 0; }
+void __weak mthca_table_put(struct mthca_dev *dev, struct mthca_icm_table *table, int object) {}
 
 struct mthca_mailbox *mthca_alloc_mailbox(struct mthca_dev *dev, gfp_t flags)
 {
-	struct mthca_mailbox *box = (void *)mgm_allocate_mailbox(flags);
+	struct mthca_mailbox *box = (MGM_CALLED(0), (void *)mgm_allocate_mailbox(flags));
 
 	static_assert(sizeof *box <= sizeof_field(struct mgm_mailbox, drivers_struct));
 	if (!box)
@@ -31,6 +32,7 @@ struct mthca_mailbox *mthca_alloc_mailbox(struct mthca_dev *dev, gfp_t flags)
 
 void mthca_free_mailbox(struct mthca_dev *dev, struct mthca_mailbox *box)
 {
+	MGM_CALLED(0);
 	mgm_free_mailbox(box);
 }
 
@@ -47,6 +49,7 @@ static void *buffer_for(int command, struct mthca_mailbox *box, size_t size)
 	mgm_before_command(command, mgm_mailbox_buffer(box), size);
 	return mgm_mailbox_buffer(box);
 }
+#define buffer_for(...) (MGM_CALLED(0), buffer_for(__VA_ARGS__))
 
 int mthca_MGID_HASH(struct mthca_dev *dev, struct mthca_mailbox *box, u16 *hash MGM_STATUS_PARAMETER)
 {
@@ -55,7 +58,7 @@ int mthca_MGID_HASH(struct mthca_dev *dev, struct mthca_mailbox *box, u16 *hash 
 	int outcome = mgm_host->mgid_hash(mgm_host, gid, &bucket, MGM_PLACE);
 
 	mgm_access(hash, sizeof *hash, true);
-	*hash = last_bucket = bucket;
+	*hash = bucket;
 	RETURN(outcome);
 }
 
@@ -63,7 +66,6 @@ int mthca_READ_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box M
 {
 	void *entry = buffer_for(MGM_READ_COMMAND, box, MTHCA_MGM_ENTRY_SIZE);
 
-	mgm_before_access(last_bucket, index, false);
 	RETURN(mgm_host->read_mgm(mgm_host, index, entry, MGM_PLACE));
 }
 
@@ -71,35 +73,58 @@ int mthca_WRITE_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box 
 {
 	const void *entry = buffer_for(MGM_WRITE_COMMAND, box, MTHCA_MGM_ENTRY_SIZE);
 
-	mgm_before_access(last_bucket, index, true);
 	RETURN(mgm_host->write_mgm(mgm_host, index, entry, MGM_PLACE));
+}
+
+/* As a probe leaves it, as far as the driver's header has the fields. */
+static void probe(const struct mgm_bus *bus)
+{
+	bool is_tavor = bus->model == MGM_MODEL_TAVOR, is_sinai = bus->model == MGM_MODEL_SINAI;
+
+	pci_device = (struct pci_dev){ { &card }, 0x15b3, is_tavor ? 0x5a44 : is_sinai ? 0x6274 : 0x6282 };
+	card.pdev = &pci_device;
+	__builtin_strcpy(card.ib_dev.name, "mthca0");
+	card.ib_dev.phys_port_cnt = is_sinai ? 1 : 2;
+	card.limits.num_mgms = bus->heads;
+	card.limits.num_amgms = bus->entries - bus->heads;
+	IF_HAS_num_ports(card.limits.num_ports = card.ib_dev.phys_port_cnt);
+	IF_HAS_num_qps(card.limits.num_qps = 1 << 16);
+	IF_HAS_reserved_qps(card.limits.reserved_qps = 1024);
+	IF_HAS_MTHCA_FLAG_MEMFREE(card.mthca_flags |= is_tavor ? 0 : MTHCA_FLAG_MEMFREE);
+	IF_HAS_MTHCA_FLAG_PCIE(card.mthca_flags |= is_tavor ? 0 : MTHCA_FLAG_PCIE);
+	IF_HAS_MTHCA_FLAG_SINAI_OPT(card.mthca_flags |= is_sinai ? MTHCA_FLAG_SINAI_OPT : 0);
+	IF_HAS_fw_ver(card.fw_ver = is_tavor ? 0x300050000 : is_sinai ? 0x100020000 : 0x500030000);
+	IF_HAS_cap_mask_mutex(mutex_init(&card.cap_mask_mutex));
+	IF_HAS_hcr_mutex(mutex_init(&card.cmd.hcr_mutex));
+	IF_HAS_sm_lock(spin_lock_init(&card.sm_lock));
+	IF_HAS_mthca_qp_table(spin_lock_init(&card.qp_table.lock));
 }
 
 static int init(const struct mgm_bus *bus)
 {
 	int error;
 
-	mgm_start(bus);
-	__builtin_strcpy(card.ib_dev.name, "mthca0");
-	card.pdev = &pci_device;
-	card.limits.num_ports = 2;
-	card.limits.num_qps = 1 << 16;
-	card.limits.reserved_qps = 1024;
-	card.limits.num_mgms = bus->heads;
-	card.limits.num_amgms = bus->entries - bus->heads;
+	mgm_start(bus, "ib_mthca");
 	MGM_ENTER();
+	probe(bus);
 	error = mthca_init_mcg_table(&card);
 	is_initialised = !error;
+	IF_HAS_active(card.active = true);
 	return mgm_leave(error);
 }
 
 static struct ib_qp *qp_numbered(u32 qpn)
 {
+	enum { TRANSPORT_UD = 2 };
 	bool is_new;
 	struct mthca_qp *qp = mgm_qp_object(qpn, sizeof *qp, &is_new);
 
-	if (is_new)
-		*qp = (struct mthca_qp){ { &card.ib_dev, qpn, IB_QPT_UD }, qpn, 1 };
+	if (is_new) {
+		qp->ibqp = (struct ib_qp){ &card.ib_dev, qpn, IB_QPT_UD, .port = 1, .real_qp = &qp->ibqp };
+		qp->qpn = qpn, qp->port = 1, qp->transport = TRANSPORT_UD, qp->state = IB_QPS_RTS;
+		qp->sq.lock = qp->rq.lock = (spinlock_t)__SPIN_LOCK_UNLOCKED(queues);
+		IF_HAS_mutex(qp->mutex = (struct mutex)__MUTEX_INITIALIZER(mutex));
+	}
 	return &qp->ibqp;
 }
 

@@ -4,7 +4,7 @@ use mgm_hw_model::layout::{Entry, Opcode};
 use mgm_hw_model::{Geometry, Gid, Index};
 
 use super::table::TracedTable;
-use crate::driver::{Call, Limits, Verb};
+use crate::driver::{Call, Verb};
 use crate::judge::Outcome;
 use crate::log::parse::{CommandFailure, Line, TraceLine};
 use crate::log::replay::calls::{CallFault, LoggedCall};
@@ -269,8 +269,7 @@ impl TraceReplay {
             let faulted =
                 fault.is_some() || (self.table.reset.is_none() && result == Err(Errno::ENOMEM));
             self.since = Some(first);
-            let (is_unknown, limits) = (false, Limits::default());
-            self.judge(Some(Outcome { call, result, faulted, is_unknown, limits }), out);
+            self.judge(Some(Outcome { faulted, ..Outcome::plain(call.into(), result) }), out);
         }
         let (errno, cause) = (result.err(), self.cause(call, result.err()?));
         let report =
@@ -295,7 +294,8 @@ impl TraceReplay {
 
     /// Judges the commands since the last judgement, if enough is known.
     fn judge(&mut self, outcome: Option<Outcome>, out: &mut Observations) {
-        let outcome = outcome.filter(|outcome| self.table.can_look_up(outcome.call.group));
+        let outcome =
+            outcome.filter(|it| it.call.key().is_some_and(|key| self.table.can_look_up(key.gid())));
         let findings = self.table.judge(outcome.as_ref());
         let has_facts = !std::mem::take(&mut self.table.lacks_facts);
         out.comparisons.judged += u64::from(outcome.is_some() && has_facts);

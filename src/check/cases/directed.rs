@@ -1,100 +1,54 @@
 //! Cases that small bounds miss: the ends of each range, and long or full things.
 
-use mgm_hw_model::{Geometry, Gid, Index, Lid, Qpn};
+use mgm_hw_model::{Geometry, Gid, Lid, Model, Qpn};
 
-use super::session::Session;
-use super::{Check, nth_group, nth_qp};
-use crate::driver::{Call, Limits, Verb};
-use crate::scenario::{Scenario, Statement};
-use crate::text::Pins;
+use super::ethernet;
+use super::script::{Script, qps, reversed};
+use super::sweep::sweep;
+use crate::check::names::{attach, detach, nth_gid, nth_qp};
+use crate::check::session::Session;
+use crate::check::subject::Mode;
+use crate::check::target::Target;
+use crate::driver::{Request, Verb};
+use crate::scenario::Scenario;
 
-pub fn run(session: &mut Session<'_, '_>, limits: Limits) {
-    let settings = session.settings;
-    let families: [&dyn Fn() -> Vec<Case>; 7] = [
-        &|| full_groups(settings, limits),
-        &|| chains(settings),
-        &|| index_bits(settings),
-        &|| qp_bits(settings),
-        &|| gid_bits(settings),
-        &|| exhaustion(settings),
-        &|| churn(settings),
-    ];
-    for (number, family) in families.iter().enumerate() {
-        session
-            .report_progress("directed cases", 0.7 + 0.2 * number as f64 / families.len() as f64);
-        for Case { table, pins, statements, .. } in family() {
-            if session.explored.cut_short {
-                return;
-            }
-            session.try_case(&Scenario::new(table, pins, statements));
-            session.explored.directed += 1;
-        }
+type Family = fn(Target, Model) -> Vec<Scenario>;
+
+const FAMILIES: [Family; 8] =
+    [full_groups, chains, index_bits, qp_bits, gid_bits, exhaustion, churn, ethernet::cases];
+
+pub fn run(session: &mut Session<'_, '_>) {
+    let target = session.target;
+    session.report_progress("directed cases", 0.6);
+    // The two memory-free cards differ in nothing that these cases are about.
+    let models = target.models().iter().take(2);
+    let cases = models.clone().flat_map(|&model| FAMILIES.map(|family| family(target, model)));
+    session.run(cases.flatten().collect(), |probe, case| {
+        probe.found.explored.directed += u64::from(probe.try_case(case, Mode::default()).is_some());
+    });
+    if session.settings.faults {
+        let cases = models.flat_map(|&model| calls_on_a_full_group(target, model));
+        session.run(cases.collect(), |probe, case| sweep(probe, case, case.statements.len() - 1));
     }
 }
 
-/// A scenario under construction.
-struct Case {
-    table: Geometry,
-    pins: Pins,
-    statements: Vec<Statement>,
-    /// For the calls that are added next.
-    lid: Lid,
-}
-
-impl Case {
-    fn on(table: Geometry) -> Self {
-        Self { table, pins: Pins::default(), statements: Vec::new(), lid: Lid::FIRST_MULTICAST }
-    }
-
-    fn pin(&mut self, group: Gid, bucket: u32) -> Gid {
-        self.pins.insert(group, Index::new(bucket));
-        group
-    }
-
-    /// Groups that the case has not used yet, all in one bucket.
-    fn new_groups(&mut self, count: usize, bucket: u32) -> Vec<Gid> {
-        let used = self.pins.iter().len();
-        (used..used + count).map(|number| self.pin(nth_group(number), bucket)).collect()
-    }
-
-    fn calls(&mut self, verb: Verb, qps: &[Qpn], groups: &[Gid]) -> &mut Self {
-        let lid = self.lid;
-        let each =
-            |&group| qps.iter().map(move |&qpn| Statement::Call(Call { verb, qpn, group, lid }));
-        self.statements.extend(groups.iter().flat_map(each));
-        self
-    }
-
-    fn attach(&mut self, qps: &[Qpn], groups: &[Gid]) -> &mut Self {
-        self.calls(Verb::Attach, qps, groups)
-    }
-
-    fn detach(&mut self, qps: &[Qpn], groups: &[Gid]) -> &mut Self {
-        self.calls(Verb::Detach, qps, groups)
-    }
-
-    fn audited(mut self) -> Self {
-        self.statements.push(Statement::Audit);
-        self
-    }
-}
-
-fn qps(count: usize) -> Vec<Qpn> {
-    (0..count).map(nth_qp).collect()
-}
-
-fn reversed<T: Copy>(items: &[T]) -> Vec<T> {
-    items.iter().rev().copied().collect()
+/// The tiny tables' groups never fill, so these are the calls whose error paths they miss.
+fn calls_on_a_full_group(target: Target, model: Model) -> Vec<Scenario> {
+    let mut full = Script::on(model, target.table(2));
+    let (groups, all) = (full.new_groups(2, 0), qps(target.limits.qps_per_group(full.table()) + 1));
+    let (extra, members) = (all[0], &all[1..]);
+    full.attach(&[extra], &groups[..1]).attach(members, &groups[1..]);
+    let calls = [attach(extra, groups[1]), detach(members[0], groups[1]), detach(extra, groups[0])];
+    calls.map(|call| full.clone().calls([call]).clone().audited()).into()
 }
 
 /// A group fills at each place in a chain, overflows, changes each member, and has its neighbours
 /// removed, so that a full entry is moved and relinked.
-fn full_groups(settings: &Check, limits: Limits) -> Vec<Case> {
-    let table = settings.table(8);
-    let all = qps(limits.qps_per_group(table) + 1);
-    let (members, extra) = all.split_at(all.len() - 1);
-    let case = |place: usize| {
-        let mut case = Case::on(table);
+fn full_groups(target: Target, model: Model) -> Vec<Scenario> {
+    let case = |(table, place): (Geometry, usize)| {
+        let all = qps(target.limits.qps_per_group(table) + 1);
+        let (members, extra) = all.split_at(all.len() - 1);
+        let mut case = Script::on(model, table);
         let mut others = case.new_groups(3, 1);
         case.attach(&members[..1], &others);
         let full = [others.remove(place)];
@@ -111,15 +65,20 @@ fn full_groups(settings: &Check, limits: Limits) -> Vec<Case> {
         case.detach(&reversed(members), &full).attach(members, &full).detach(members, &full);
         case.audited()
     };
-    (0..3).map(case).collect()
+    target
+        .tables(8)
+        .into_iter()
+        .flat_map(|table| (0..3).map(move |it| (table, it)))
+        .map(case)
+        .collect()
 }
 
 /// Removal at each position of a chain, then new groups, then removal of the rest from either end.
-fn chains(settings: &Check) -> Vec<Case> {
+fn chains(target: Target, model: Model) -> Vec<Scenario> {
     let short = (2..=10).flat_map(|length| (0..length).map(move |position| (length, position)));
     let long = [(70, 0), (70, 33), (70, 69), (300, 150)];
     let case = |(length, position): (usize, usize)| {
-        let mut case = Case::on(settings.table(2 * (length as u32 + 1).next_power_of_two()));
+        let mut case = Script::on(model, target.table(2 * (length as u32 + 1).next_power_of_two()));
         let (mut groups, later) = (case.new_groups(length, 1), case.new_groups(2, 1));
         let members = qps(if length > 10 { 1 } else { 2 });
         case.attach(&members, &groups).detach(&members, &[groups.remove(position)]);
@@ -132,28 +91,30 @@ fn chains(settings: &Check) -> Vec<Case> {
 
 /// Collisions in the buckets with each bit set, on each size of table that Linux can ask for. The
 /// first AMGM index has the table's highest bit.
-fn index_bits(settings: &Check) -> Vec<Case> {
+fn index_bits(target: Target, model: Model) -> Vec<Scenario> {
     let case = |bits: u32| {
-        let mut case = Case::on(settings.table(2 << bits));
+        let mut case = Script::on(model, target.table(2 << bits));
         for bucket in (0..bits).map(|bit| 1 << bit).chain([0, (1 << bits) - 1]) {
             let (groups, member) = (case.new_groups(4, bucket), qps(1));
             case.attach(&member, &groups);
             case.detach(&member, &[groups[2], groups[0], groups[3], groups[1]]);
         }
-        case
+        case.finish()
     };
     (2..=Geometry::MAX_HEADS.ilog2()).map(case).collect()
 }
 
 /// Two QPs of a group that differ in one bit, with LIDs from all over the multicast range.
-fn qp_bits(settings: &Check) -> Vec<Case> {
+fn qp_bits(target: Target, model: Model) -> Vec<Scenario> {
     let case = |(base, bit): (u32, u32)| {
-        let mut case = Case::on(settings.table(4));
-        case.lid = Lid::new(0xfffe - (1 << (bit % 14)) + 1);
-        let (group, pair) = (case.new_groups(1, 0), [base, base ^ 1 << bit].map(Qpn::from_word));
-        case.attach(&pair[..1], &group).detach(&pair[1..], &group).attach(&pair, &group);
-        case.detach(&pair[..1], &group).attach(&pair, &group).detach(&pair, &group);
-        case
+        let mut case = Script::on(model, target.table(4));
+        let lid = Lid::new(0xfffe - (1 << (bit % 14)) + 1);
+        let (group, [one, other]) = (case.new_groups(1, 0)[0], [base, base ^ 1 << bit]);
+        let call = |verb| move |qpn| Request::with_lid(verb, Qpn::from_word(qpn), group, lid);
+        let (attach, detach) = (call(Verb::Attach), call(Verb::Detach));
+        case.calls([attach(one), detach(other), attach(one), attach(other), detach(one)]);
+        case.calls([attach(one), attach(other), detach(one), detach(other)]);
+        case.finish()
     };
     let bases = [0x406, 0xff_fffc, 0x81_0000].into_iter();
     bases.flat_map(|base| (0..24).map(move |bit| (base, bit))).map(case).collect()
@@ -161,11 +122,11 @@ fn qp_bits(settings: &Check) -> Vec<Case> {
 
 /// Two groups of a bucket that differ in one bit, or in two that cancel if the GID is folded into a
 /// word; and groups whose GID is nearly all zero.
-fn gid_bits(settings: &Check) -> Vec<Case> {
+fn gid_bits(target: Target, model: Model) -> Vec<Scenario> {
     const ONLY_FIRST_BYTE: u128 = 0xff << 120;
     /// 224.0.0.0 as an IPv4-mapped address, which the verbs admit though it starts with zeros.
     const MAPPED: u128 = 0xffff_e000_0000;
-    let bases = [nth_group(0).to_bits(), ONLY_FIRST_BYTE].into_iter();
+    let bases = [nth_gid(0).to_bits(), ONLY_FIRST_BYTE].into_iter();
     let one_bit = bases.flat_map(|base| (0..120).map(move |bit| [base, base ^ 1 << bit]));
     let folded = [8, 16, 32, 64].into_iter().flat_map(|width| {
         let [low, high] = [0, width].map(|bit| ONLY_FIRST_BYTE | 1 << bit);
@@ -173,8 +134,8 @@ fn gid_bits(settings: &Check) -> Vec<Case> {
     });
     let first_byte = [[MAPPED, MAPPED | ONLY_FIRST_BYTE], [MAPPED | ONLY_FIRST_BYTE, MAPPED]];
     let case = |pair: [u128; 2]| {
-        let mut case = Case::on(settings.table(4));
-        let [first, second] = pair.map(|bits| [case.pin(Gid::from_bits(bits), 1)]);
+        let mut case = Script::on(model, target.table(4));
+        let [first, second] = pair.map(|bits| [case.pin(Gid::from_bits(bits).into(), 1)]);
         let (one, other) = ([nth_qp(0)], [nth_qp(1)]);
         case.attach(&one, &first).detach(&one, &second).attach(&other, &second);
         case.attach(&other, &first).detach(&one, &first).detach(&other, &first);
@@ -187,18 +148,18 @@ fn gid_bits(settings: &Check) -> Vec<Case> {
 }
 
 /// The AMGM fills, refuses, still serves what needs no entry, and is reused after it has holes.
-fn exhaustion(settings: &Check) -> Vec<Case> {
+fn exhaustion(target: Target, model: Model) -> Vec<Scenario> {
     let case = |entries: u32| {
-        let mut case = Case::on(settings.table(entries));
-        let (heads, both) = (case.table.heads(), qps(2));
+        let mut case = Script::on(model, target.table(entries));
+        let (heads, both) = (case.table().heads(), qps(2));
         let (one, other) = both.split_at(1);
         let buckets = (1..=heads / 2).map(|half| 2 * half - 1);
-        let groups: Vec<Gid> = buckets.flat_map(|bucket| case.new_groups(3, bucket)).collect();
+        let groups: Vec<_> = buckets.flat_map(|bucket| case.new_groups(3, bucket)).collect();
         let (refused, fresh_head) = (case.new_groups(2, 1), case.new_groups(1, 0));
         case.attach(one, &groups).attach(one, &refused).attach(one, &fresh_head);
         case.attach(other, &groups[..3]).detach(other, &groups[..3]);
 
-        let holes: Vec<Gid> = groups.iter().copied().step_by(4).collect();
+        let holes: Vec<_> = groups.iter().copied().step_by(4).collect();
         case.detach(one, &holes).attach(other, &reversed(&holes)).attach(one, &refused);
         case.detach(other, &holes).detach(one, &groups);
         case.audited()
@@ -207,8 +168,8 @@ fn exhaustion(settings: &Check) -> Vec<Case> {
 }
 
 /// More allocations and frees than an 8-bit counter holds, so that a rotating allocator wraps.
-fn churn(settings: &Check) -> Vec<Case> {
-    let mut case = Case::on(settings.table(16));
+fn churn(target: Target, model: Model) -> Vec<Scenario> {
+    let mut case = Script::on(model, target.table(16));
     let (groups, member) = (case.new_groups(3, 7), qps(1));
     for _ in 0..300 {
         case.attach(&member, &groups).detach(&member, &groups);

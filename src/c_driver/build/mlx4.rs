@@ -1,0 +1,60 @@
+//! Fitting the shim to mlx4's `mcg.c`, which needs its own `mlx4.h`, `alloc.c` and `linux/mlx4`.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{self, PathBuf};
+
+use super::super::coverage::LeftOut;
+use super::super::error::BuildError;
+use super::super::source::SourceFile;
+use super::plan::Plan;
+
+static OTHER_MODES: LeftOut = LeftOut {
+    what: "device-managed steering and the SR-IOV wrappers, as the card is in B0 mode",
+    parts_of_names: &[
+        "FLOW_STEERING",
+        "mlx4_flow_",
+        "trans_rule",
+        "dmfs",
+        "sw_to_hw",
+        "hw_rule",
+        "mlx4_err_rule",
+        "mlx4_tunnel",
+        "mlx4_QP_ATTACH",
+        "mlx4_PROMISC",
+    ],
+};
+
+impl Plan<'_> {
+    pub(super) fn add_mlx4(&mut self, main: &SourceFile) -> Result<(), BuildError> {
+        let beside = path::absolute(&main.path)?.with_file_name("");
+        let named = self.options.include_folders.iter().filter_map(|it| path::absolute(it).ok());
+        let folders: Vec<PathBuf> = [beside].into_iter().chain(named).collect();
+        let missing = |name| BuildError::MissingMlx4File(main.path.clone(), name);
+        let find = |name| {
+            folders.iter().map(|it| it.join(name)).find(|it| it.is_file()).ok_or(missing(name))
+        };
+        let (header, allocator) = (find("mlx4.h")?, find("alloc.c")?);
+
+        // The tree's other headers are the kernel's, which the shim replaces.
+        let header = fs::canonicalize(header)?;
+        let trees = header.ancestors().map(|folder| folder.join("include"));
+        let mut places = folders.iter().cloned().chain(trees).map(|it| it.join("linux/mlx4"));
+        let public =
+            places.find(|it| it.join("device.h").is_file()).ok_or(missing("include/linux/mlx4"))?;
+        fs::create_dir_all(self.folder.path().join("shim/linux"))?;
+        symlink(&public, self.folder.path().join("shim/linux/mlx4"))?;
+        for entry in fs::read_dir(&public)? {
+            self.note_input(&entry?.path());
+        }
+        self.header_folders.push(header.with_file_name(""));
+
+        self.add_user_file(main)?;
+        self.add_user_file(&SourceFile::read(&allocator)?)?;
+        self.use_shim(main, "mlx4_core", "mlx4/device.c")?;
+        self.yours.extend(["alloc.c", "mlx4.h", "include/linux/mlx4"].map(String::from));
+        self.shim.extend(["the kernel", "the commands (B0 steering, two ports)"].map(String::from));
+        self.left_out = Some(&OTHER_MODES);
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+/* See files.h. */
+#include "runtime.h"
+
+struct dentry *mgm_make_file(const void *first, ...)
+{
+	static struct dentry entry;
+
+	return &entry;
+}
+
+int mgm_open_file(struct inode *inode, struct file *file) { return 0; }
+ssize_t seq_read(struct file *file, char *to, size_t size, loff_t *position) { return 0; }
+loff_t seq_lseek(struct file *file, loff_t offset, int from) { return 0; }

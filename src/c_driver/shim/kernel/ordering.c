@@ -1,0 +1,39 @@
+/* See ordering.h. */
+#include "runtime.h"
+
+static struct rb_node *child(const struct rb_node *node, bool right)
+{
+	return right ? node->rb_right : node->rb_left;
+}
+
+struct rb_node *mgm_tree_end(const struct rb_node *node, bool last)
+{
+	while (node && child(node, last))
+		node = child(node, last);
+	return (struct rb_node *)node;
+}
+
+struct rb_node *mgm_tree_step(const struct rb_node *node, bool forward)
+{
+	if (child(node, forward))
+		return mgm_tree_end(child(node, forward), !forward);
+	while (node->parent && node == child(node->parent, forward))
+		node = node->parent;
+	return node->parent;
+}
+
+/* The left subtree goes under the right one's first node, and the right one takes the place. */
+void mgm_tree_erase(struct rb_node *node, struct rb_root *root)
+{
+	struct rb_node *parent = node->parent, *heir = node->rb_right ?: node->rb_left;
+	struct rb_node **link = !parent ? &root->rb_node : parent->rb_left == node ? &parent->rb_left : &parent->rb_right;
+
+	mgm_access(root, sizeof *root, true);
+	if (node->rb_left && node->rb_right) {
+		node->rb_left->parent = mgm_tree_end(heir, false);
+		node->rb_left->parent->rb_left = node->rb_left;
+	}
+	if (heir)
+		heir->parent = parent;
+	*link = heir;
+}

@@ -1,0 +1,41 @@
+/* Per-CPU counters, on a machine with one processor, and sequence locks. */
+#ifndef MGM_PERCPU_H
+#define MGM_PERCPU_H
+
+#include "atomic.h"
+#include "memory.h"
+#include "time.h"
+
+#define NR_CPUS 1
+#define nr_cpu_ids 1
+#define num_online_cpus() 1
+#define num_possible_cpus() 1
+#define smp_processor_id() 0
+#define raw_smp_processor_id() 0
+#define for_each_possible_cpu(cpu) for ((cpu) = 0; (cpu) < NR_CPUS; (cpu)++)
+#define for_each_online_cpu for_each_possible_cpu
+#define DEFINE_PER_CPU(type, name) typeof(type) name
+#define alloc_percpu(type) ((typeof(type) *)kzalloc(sizeof(type), GFP_KERNEL))
+#define free_percpu kfree
+#define per_cpu(variable, cpu) (variable)
+#define per_cpu_ptr(pointer, cpu) (pointer)
+#define this_cpu_ptr(pointer) (pointer)
+#define this_cpu_read READ_ONCE
+#define this_cpu_write WRITE_ONCE
+#define this_cpu_add(variable, count) ((void)MGM_UPDATE(variable, MGM_ADD, count, 0))
+#define this_cpu_inc(variable) this_cpu_add(variable, 1)
+#define this_cpu_dec(variable) this_cpu_add(variable, -1)
+
+/* A reader's accesses may meet a writer's, since it then reads again. */
+typedef struct { unsigned int sequence; spinlock_t lock; } seqlock_t;
+#define DEFINE_SEQLOCK(name) seqlock_t name = { 0, __SPIN_LOCK_UNLOCKED(name) }
+#define seqlock_init(it) ((it)->sequence = 0, spin_lock_init(&(it)->lock))
+#define MGM_NEXT_SEQUENCE(it) ((void)MGM_UPDATE((it)->sequence, MGM_ADD, 1, MGM_ORDERED))
+#define write_seqlock(it) (spin_lock(&(it)->lock), MGM_NEXT_SEQUENCE(it))
+#define write_sequnlock(it) (MGM_NEXT_SEQUENCE(it), spin_unlock(&(it)->lock))
+#define write_seqlock_irqsave(it, flags) (local_irq_save(flags), write_seqlock(it))
+#define write_sequnlock_irqrestore(it, flags) (write_sequnlock(it), local_irq_restore(flags))
+#define read_seqbegin(it) (mgm_ignore_races(1), smp_load_acquire(&(it)->sequence) & ~1U)
+#define read_seqretry(it, start) (mgm_ignore_races(-1), smp_load_acquire(&(it)->sequence) != (start))
+
+#endif

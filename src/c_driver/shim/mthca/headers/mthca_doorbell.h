@@ -1,0 +1,2 @@
+/* Stands in when no mthca_doorbell.h lies beside the driver. */
+#define MTHCA_DECLARE_DOORBELL_LOCK(name)

@@ -1,0 +1,47 @@
+//! How far the damage of a broken rule reaches.
+
+use crate::report::Rule;
+use crate::report::rules::{conduct, membership, table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Harm {
+    /// The driver misbehaves in a way that owes nothing to the table's state.
+    Conduct,
+    /// One call has a wrong result or leaves something untidy. Other groups are served as before.
+    Local,
+    /// The table or the driver is broken, and anything may follow.
+    Corruption,
+}
+
+static CONDUCT: &[&Rule] = &[
+    &conduct::MEMORY_LEAK,
+    &conduct::COMMAND_WITHOUT_LOCK,
+    &conduct::LOCK_HELD_ON_RETURN,
+    &conduct::LOCK_MISUSE,
+    &conduct::DATA_RACE,
+    &conduct::DEADLOCK,
+    &conduct::POSITIVE_ERRNO,
+    &conduct::SINGLE_QP_GROUPS,
+];
+
+static LOCAL: &[&Rule] = &[
+    &membership::ATTACH_INEFFECTIVE,
+    &membership::DETACH_INEFFECTIVE,
+    &membership::FAILED_ATTACH_TOOK_EFFECT,
+    &membership::FAILED_DETACH_TOOK_EFFECT,
+    &membership::ATTACH_REFUSED,
+    &membership::DETACH_REFUSED,
+    &membership::LEAKED_INDEX,
+    &table::EMPTY_GROUP,
+];
+
+impl Harm {
+    pub fn of(rule: &str) -> Self {
+        let is_in = |rules: &[&Rule]| rules.iter().any(|it| it.id() == rule);
+        match () {
+            () if is_in(CONDUCT) => Self::Conduct,
+            () if is_in(LOCAL) => Self::Local,
+            () => Self::Corruption,
+        }
+    }
+}

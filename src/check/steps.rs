@@ -1,0 +1,74 @@
+//! The commands, allocations and waits of a call, described by what they are for. Two drivers
+//! number theirs differently, so a fault is carried from one to the other by this description.
+
+use mgm_hw_model::layout::Opcode;
+use mgm_hw_model::{Entries, Index};
+
+use crate::driver::{Activity, Attempt, Driver, Record, Request};
+use crate::host::Host;
+
+/// Only a long walk or a retry loop has more, and its later steps repeat the earlier ones.
+const MAX_STEPS: usize = 64;
+
+/// What an entry was to the call, when that began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// It held the call's own group.
+    Own,
+    /// It held another group.
+    Neighbour,
+    /// It was in no chain.
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    /// The number of the call's statement, or 0 for init.
+    pub length: usize,
+    pub attempt: Attempt,
+    /// For a command, which one, and on what.
+    pub opcode: Option<Opcode>,
+    pub role: Option<Role>,
+    /// Whether the call had issued a write before.
+    pub follows_write: bool,
+    pub is_write: bool,
+}
+
+impl Step {
+    /// Whether another driver's step does the same thing.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.attempt.activity, self.opcode, self.role)
+            == (other.attempt.activity, other.opcode, other.role)
+    }
+}
+
+/// Adds the steps of the host's last call, if it noted its attempts.
+#[inline]
+pub fn note(
+    host: &Host<impl Driver>,
+    length: usize,
+    call: Option<&Request>,
+    steps: &mut Vec<Step>,
+) {
+    let mut follows_write = false;
+    for &attempt in host.attempts().iter().take(MAX_STEPS) {
+        let record = host.journal().records().get(attempt.nth as usize - 1);
+        let record = record.filter(|_| attempt.activity == Activity::Command);
+        let role = call.zip(record).and_then(|(call, record)| role(host, call, record));
+        let (opcode, is_write) = (record.map(|it| it.opcode), record.is_some_and(Record::is_write));
+        steps.push(Step { length, attempt, opcode, role, follows_write, is_write });
+        follows_write |= is_write;
+    }
+}
+
+fn role(host: &Host<impl Driver>, call: &Request, record: &Record) -> Option<Role> {
+    let index: Index = record.index.filter(|_| record.opcode != Opcode::MGID_HASH)?;
+    let (card, before) = (host.card(), host.journal().rewound(host.card().table(), 0));
+    let key = before.entry(index)?.key();
+    let head = card.hash().bucket_of(key, before.geometry());
+    Some(match before.find_key(head, key) {
+        Ok((found, _)) if found == index && Some(key) == call.key() => Role::Own,
+        Ok((found, _)) if found == index => Role::Neighbour,
+        _ => Role::Free,
+    })
+}

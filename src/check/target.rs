@@ -1,0 +1,63 @@
+//! What the stages need to know of the driver that they make cases for.
+
+use mgm_hw_model::{Family, Geometry, Model};
+
+use super::subject::SizedDriver;
+use crate::driver::Limits;
+
+/// The smallest entries that mlx4 can be told to use. They keep a full group's scenario short.
+const SMALL_CONNECTX_ENTRY: u32 = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    /// Linux's table for its card, with the entry size that is checked.
+    pub linux_table: Geometry,
+    /// The entry size of most cases.
+    quick_entry_size: u32,
+    pub limits: Limits,
+    pub has_two_callers: bool,
+}
+
+impl Target {
+    pub fn of((driver, entry_size): &SizedDriver<'_>) -> Self {
+        let family = driver.family();
+        let linux_table = Geometry::for_family(family, None, None, *entry_size)
+            .expect("the size was checked when the driver was chosen");
+        let quick_entry_size = match (family, entry_size) {
+            (Family::ConnectX, None) => SMALL_CONNECTX_ENTRY,
+            _ => linux_table.entry_size() as u32,
+        };
+        let (limits, has_two_callers) = (driver.limits(), driver.takes_two_callers());
+        Self { linux_table, quick_entry_size, limits, has_two_callers }
+    }
+
+    pub fn is_connectx(self) -> bool {
+        self.linux_table.family() == Family::ConnectX
+    }
+
+    /// The cards that the driver serves, the plainest first.
+    pub fn models(self) -> &'static [Model] {
+        match self.is_connectx() {
+            true => &[Model::ConnectX],
+            false => &[Model::Tavor, Model::Arbel, Model::Sinai],
+        }
+    }
+
+    /// A table split in half. Linux makes no other, so a driver may rely on that.
+    pub fn table(self, entries: u32) -> Geometry {
+        self.table_of(entries, self.quick_entry_size)
+    }
+
+    /// Such a table with each entry size that is checked.
+    pub fn tables(self, entries: u32) -> Vec<Geometry> {
+        let full_size = self.table_of(entries, self.linux_table.entry_size() as u32);
+        let mut tables = vec![self.table(entries), full_size];
+        tables.dedup();
+        tables
+    }
+
+    fn table_of(self, entries: u32, entry_size: u32) -> Geometry {
+        Geometry::for_family(self.linux_table.family(), Some(entries), None, Some(entry_size))
+            .expect("the size was checked, and the counts are the checker's own")
+    }
+}
