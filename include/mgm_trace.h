@@ -1,13 +1,14 @@
 /*
- * Makes Linux's mthca print the trace that `mgm replay` reads (docs/trace-format.md).
+ * Makes Linux's mthca or mlx4 print the trace that `mgm replay` reads (docs/trace-format.md).
  *
- * Put this file beside mthca_mcg.c, and add after that file's own includes:
+ * Put this file beside mthca_mcg.c, or beside mlx4's mcg.c, and add after that file's own includes:
  *
  *	#include "mgm_trace.h"
  *
- * It renames the file's attach, detach and init functions, and wraps them and the three table
- * commands. It takes no lock, allocates nothing and changes no result. It serves both calling
- * conventions: today's, and the one with a last argument `u8 *status` that was in use until 2011.
+ * It renames the file's entry points, and wraps them and the table commands. It takes no lock,
+ * allocates nothing and changes no result. For mthca it serves both calling conventions: today's,
+ * and the one with a last argument `u8 *status` that was in use until 2011. For mlx4 it traces a
+ * card in B0 steering mode without SR-IOV, and prints nothing for any other.
  */
 #ifndef MGM_TRACE_H
 #define MGM_TRACE_H
@@ -16,11 +17,23 @@
 #define MGM_TRACE_LEVEL KERN_INFO
 #endif
 
+#ifdef MLX4_H
+#define mgm_trace_device mlx4_dev
+#define mgm_trace_name(card) dev_name(&(card)->persist->pdev->dev)
+#define mgm_trace_heads(card) (card)->caps.num_mgms
+#define mgm_trace_overflow(card) (card)->caps.num_amgms
+#define mgm_trace_entry_size(card) (1 << (card)->oper_log_mgm_entry_size)
+#else
+#define mgm_trace_device mthca_dev
+#define mgm_trace_heads(card) (card)->limits.num_mgms
+#define mgm_trace_overflow(card) (card)->limits.num_amgms
+#define mgm_trace_entry_size(card) MTHCA_MGM_ENTRY_SIZE
 /* Kernels that still define BUS_ID_SIZE may be too old for dev_name(). */
 #ifdef BUS_ID_SIZE
 #define mgm_trace_name(card) pci_name((card)->pdev)
 #else
 #define mgm_trace_name(card) dev_name(&(card)->pdev->dev)
+#endif
 #endif
 
 #define mgm_trace_print(card, what, format, ...) \
@@ -29,8 +42,8 @@
 
 #define MGM_TRACE_SHAPE "entries=%d heads=%d entry-size=%d"
 #define mgm_trace_shape(card) \
-	(int)((card)->limits.num_mgms + (card)->limits.num_amgms), \
-	(int)(card)->limits.num_mgms, (int)MTHCA_MGM_ENTRY_SIZE
+	(int)(mgm_trace_heads(card) + mgm_trace_overflow(card)), \
+	(int)mgm_trace_heads(card), (int)mgm_trace_entry_size(card)
 
 #define MGM_TRACE_GID_TEXT 40
 #define MGM_TRACE_BYTES_PER_LINE 64
@@ -60,25 +73,25 @@ static inline unsigned int mgm_trace_status(int err, const u8 *status)
 	return status && !err ? *status : 0;
 }
 
-static inline int mgm_trace_hash(struct mthca_dev *card, const u8 *gid, const u16 *bucket,
-				 int err, const u8 *status)
+static inline int mgm_trace_hash(struct mgm_trace_device *card, const char *what, const u8 *gid,
+				 const u16 *bucket, int err, const u8 *status)
 {
 	unsigned int code = mgm_trace_status(err, status);
 	char text[MGM_TRACE_GID_TEXT];
 
-	mgm_trace_print(card, "hash", "gid=%s err=%d status=0x%02x bucket=0x%x",
+	mgm_trace_print(card, what, "gid=%s err=%d status=0x%02x bucket=0x%x",
 			mgm_trace_hex(text, gid, 16, 1), err, code, err || code ? 0 : *bucket);
 	return err;
 }
 
-static inline int mgm_trace_entry(struct mthca_dev *card, int is_write, int index,
+static inline int mgm_trace_entry(struct mgm_trace_device *card, const char *what, int index,
 				  const u8 *entry, int err, const u8 *status)
 {
 	unsigned int code = mgm_trace_status(err, status);
 	char text[2 * MGM_TRACE_BYTES_PER_LINE + 1];
 	/* Only a write that timed out can have failed and still have its bytes matter. */
-	int has_bytes = !code && (!err || (is_write && err == -EBUSY));
-	int length = has_bytes ? MTHCA_MGM_ENTRY_SIZE : 0;
+	int has_bytes = !code && (!err || (*what != 'r' && err == -EBUSY));
+	int length = has_bytes ? mgm_trace_entry_size(card) : 0;
 	int offset = 0;
 
 	while (length > 0 &&
@@ -92,7 +105,7 @@ static inline int mgm_trace_entry(struct mthca_dev *card, int is_write, int inde
 			count = MGM_TRACE_BYTES_PER_LINE;
 		mgm_trace_hex(text, entry + offset, count, 0);
 		if (offset == 0)
-			mgm_trace_print(card, is_write ? "write" : "read",
+			mgm_trace_print(card, what,
 					"index=0x%x err=%d status=0x%02x length=%d data=%s",
 					index, err, code, length, text);
 		else
@@ -101,6 +114,128 @@ static inline int mgm_trace_entry(struct mthca_dev *card, int is_write, int inde
 	} while (offset < length);
 	return err;
 }
+
+#ifdef MLX4_H
+
+#define mgm_trace_is_on(card) ((card)->caps.steering_mode == MLX4_STEERING_MODE_B0 && !mlx4_is_mfunc(card))
+#define MGM_TRACE_CALL "what=%s qpn=0x%x gid=%s protocol=%d"
+
+/* The key is the one that the table will hold, which for unicast has a flag in its byte 7. */
+#define mgm_trace_call(card, what, qpn, gid, is_unicast, protocol, block, call) ({ \
+	char mgm_text[MGM_TRACE_GID_TEXT]; \
+	u8 mgm_key[16]; \
+	int mgm_err; \
+	memcpy(mgm_key, gid, sizeof(mgm_key)); \
+	mgm_key[7] |= (is_unicast) && (protocol) == MLX4_PROT_ETH ? MLX4_UC_STEER << 1 : 0; \
+	mgm_trace_hex(mgm_text, mgm_key, sizeof(mgm_key), 1); \
+	if (mgm_trace_is_on(card)) \
+		mgm_trace_print(card, "call", MGM_TRACE_CALL " block=%d " MGM_TRACE_SHAPE, what, \
+				qpn, mgm_text, protocol, !!(block), mgm_trace_shape(card)); \
+	mgm_err = (call); \
+	if (mgm_trace_is_on(card)) \
+		mgm_trace_print(card, "return", MGM_TRACE_CALL " err=%d", what, qpn, mgm_text, protocol, mgm_err); \
+	mgm_err; \
+})
+
+/* The file's own definitions get the name on the right, and take their linkage from here. */
+#define MGM_TRACE_RENAME(name) static typeof(mlx4_##name) mgm_untraced_##name
+MGM_TRACE_RENAME(init_mcg_table);
+MGM_TRACE_RENAME(multicast_attach);
+MGM_TRACE_RENAME(multicast_detach);
+MGM_TRACE_RENAME(unicast_attach);
+MGM_TRACE_RENAME(unicast_detach);
+
+int mlx4_init_mcg_table(struct mlx4_dev *card)
+{
+	if (mgm_trace_is_on(card))
+		mgm_trace_print(card, "connectx", MGM_TRACE_SHAPE, mgm_trace_shape(card));
+	return mgm_untraced_init_mcg_table(card);
+}
+
+int mlx4_multicast_attach(struct mlx4_dev *card, struct mlx4_qp *qp, u8 gid[16], u8 port, int block,
+			  enum mlx4_protocol protocol, u64 *rule)
+{
+	return mgm_trace_call(card, "attach", qp->qpn, gid, false, protocol, block,
+			      mgm_untraced_multicast_attach(card, qp, gid, port, block, protocol, rule));
+}
+
+int mlx4_multicast_detach(struct mlx4_dev *card, struct mlx4_qp *qp, u8 gid[16],
+			  enum mlx4_protocol protocol, u64 rule)
+{
+	return mgm_trace_call(card, "detach", qp->qpn, gid, false, protocol, false,
+			      mgm_untraced_multicast_detach(card, qp, gid, protocol, rule));
+}
+
+int mlx4_unicast_attach(struct mlx4_dev *card, struct mlx4_qp *qp, u8 gid[16], int block,
+			enum mlx4_protocol protocol)
+{
+	return mgm_trace_call(card, "attach", qp->qpn, gid, true, protocol, block,
+			      mgm_untraced_unicast_attach(card, qp, gid, block, protocol));
+}
+
+int mlx4_unicast_detach(struct mlx4_dev *card, struct mlx4_qp *qp, u8 gid[16], enum mlx4_protocol protocol)
+{
+	return mgm_trace_call(card, "detach", qp->qpn, gid, true, protocol, false,
+			      mgm_untraced_unicast_detach(card, qp, gid, protocol));
+}
+
+#define MGM_TRACE_PROMISC(name, what, is_unicast) \
+	static int mgm_untraced_##name(struct mlx4_dev *card, u32 qpn, u8 port); \
+	int mlx4_##name(struct mlx4_dev *card, u32 qpn, u8 port) \
+	{ \
+		u8 gid[16] = { [5] = port }; \
+		return mgm_trace_call(card, what, qpn, gid, is_unicast, MLX4_PROT_ETH, false, \
+				      mgm_untraced_##name(card, qpn, port)); \
+	}
+MGM_TRACE_PROMISC(multicast_promisc_add, "on", false)
+MGM_TRACE_PROMISC(multicast_promisc_remove, "off", false)
+MGM_TRACE_PROMISC(unicast_promisc_add, "on", true)
+MGM_TRACE_PROMISC(unicast_promisc_remove, "off", true)
+
+/* With arguments, so that each EXPORT_SYMBOL still names the wrapper. */
+#define mlx4_init_mcg_table(...) mgm_untraced_init_mcg_table(__VA_ARGS__)
+#define mlx4_multicast_attach(...) mgm_untraced_multicast_attach(__VA_ARGS__)
+#define mlx4_multicast_detach(...) mgm_untraced_multicast_detach(__VA_ARGS__)
+#define mlx4_unicast_attach(...) mgm_untraced_unicast_attach(__VA_ARGS__)
+#define mlx4_unicast_detach(...) mgm_untraced_unicast_detach(__VA_ARGS__)
+#define mlx4_multicast_promisc_add(...) mgm_untraced_multicast_promisc_add(__VA_ARGS__)
+#define mlx4_multicast_promisc_remove(...) mgm_untraced_multicast_promisc_remove(__VA_ARGS__)
+#define mlx4_unicast_promisc_add(...) mgm_untraced_unicast_promisc_add(__VA_ARGS__)
+#define mlx4_unicast_promisc_remove(...) mgm_untraced_unicast_promisc_remove(__VA_ARGS__)
+
+/*
+ * A command is given only its mailbox's bus address. Each function that issues a table command has
+ * a `mailbox` of its own, which hides this one.
+ */
+static struct mlx4_cmd_mailbox *const mailbox __maybe_unused;
+
+static inline int mgm_trace_command(struct mlx4_dev *card, u16 opcode, u8 variant, u32 index,
+				    const struct mlx4_cmd_mailbox *box, const u64 *result, int err)
+{
+	u16 bucket = result && !err ? *result : 0;
+
+	if (!box || !mgm_trace_is_on(card))
+		return err;
+	if (opcode == MLX4_CMD_MGID_HASH)
+		return mgm_trace_hash(card, variant ? "ethernet-hash" : "hash", box->buf, &bucket, err, NULL);
+	if (opcode == MLX4_CMD_READ_MCG)
+		return mgm_trace_entry(card, "read", index, box->buf, err, NULL);
+	if (opcode == MLX4_CMD_WRITE_MCG)
+		return mgm_trace_entry(card, variant ? "default" : "write", index, box->buf, err, NULL);
+	return err;
+}
+
+#define mlx4_cmd(card, in, index, variant, opcode, ...) \
+	mgm_trace_command(card, opcode, variant, index, mailbox, NULL, \
+			  (mlx4_cmd)(card, in, index, variant, opcode, __VA_ARGS__))
+#define mlx4_cmd_box(card, in, out, index, variant, opcode, ...) \
+	mgm_trace_command(card, opcode, variant, index, mailbox, NULL, \
+			  (mlx4_cmd_box)(card, in, out, index, variant, opcode, __VA_ARGS__))
+#define mlx4_cmd_imm(card, in, result, index, variant, opcode, ...) \
+	mgm_trace_command(card, opcode, variant, index, mailbox, result, \
+			  (mlx4_cmd_imm)(card, in, result, index, variant, opcode, __VA_ARGS__))
+
+#else
 
 static inline int mgm_trace_call(const char *begin, const char *end,
 				 int (*call)(struct ib_qp *, union ib_gid *, u16),
@@ -152,20 +287,21 @@ int mthca_init_mcg_table(struct mthca_dev *card)
 	struct mthca_mailbox *mgm_box = (box); \
 	u16 *mgm_bucket = (bucket); \
 	int mgm_err = (mthca_MGID_HASH)(mgm_card, mgm_box, mgm_bucket, ##__VA_ARGS__); \
-	mgm_trace_hash(mgm_card, mgm_box->buf, mgm_bucket, mgm_err, \
+	mgm_trace_hash(mgm_card, "hash", mgm_box->buf, mgm_bucket, mgm_err, \
 		       mgm_trace_status_of(box, ##__VA_ARGS__)); \
 })
 
-#define mgm_trace_command(command, is_write, card, index, box, ...) ({ \
+#define mgm_trace_command(command, what, card, index, box, ...) ({ \
 	struct mthca_dev *mgm_card = (card); \
 	int mgm_index = (index); \
 	struct mthca_mailbox *mgm_box = (box); \
 	int mgm_err = (command)(mgm_card, mgm_index, mgm_box, ##__VA_ARGS__); \
-	mgm_trace_entry(mgm_card, is_write, mgm_index, mgm_box->buf, mgm_err, \
+	mgm_trace_entry(mgm_card, what, mgm_index, mgm_box->buf, mgm_err, \
 			mgm_trace_status_of(box, ##__VA_ARGS__)); \
 })
 
-#define mthca_READ_MGM(...) mgm_trace_command(mthca_READ_MGM, 0, __VA_ARGS__)
-#define mthca_WRITE_MGM(...) mgm_trace_command(mthca_WRITE_MGM, 1, __VA_ARGS__)
+#define mthca_READ_MGM(...) mgm_trace_command(mthca_READ_MGM, "read", __VA_ARGS__)
+#define mthca_WRITE_MGM(...) mgm_trace_command(mthca_WRITE_MGM, "write", __VA_ARGS__)
 
+#endif
 #endif

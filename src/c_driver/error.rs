@@ -11,7 +11,7 @@ pub enum BuildError {
     NoDriverInFolder(PathBuf),
     #[error("{}: this is over 16 MiB, which is no driver's source", .0.display())]
     TooLarge(PathBuf),
-    #[error("{}: this defines none of mthca_multicast_attach, mlx4_multicast_attach and mgm_driver", .0.display())]
+    #[error("{}: this defines neither mthca_multicast_attach, mlx4_multicast_attach nor mgm_driver", .0.display())]
     NotADriver(PathBuf),
     #[error("{}: mlx4's {} is not to be found", .0.display(), .1)]
     MissingMlx4File(PathBuf, &'static str),

@@ -137,7 +137,8 @@ fn with_moved_faults(other: &mut Subject<'_>, case: &Scenario, ours: &Trial) -> 
         };
         let Some(struck) = ours.strikes().find(is_aim) else { continue };
         // A retry that fails is like a first try that does, so each fault is also tried alone.
-        if ours.strikes().any(|earlier| earlier.length == length && earlier != struck) {
+        let is_retry = ours.strikes().any(|earlier| earlier.length == length && earlier != struck);
+        if is_retry {
             let mut alone = cases[0].clone();
             let of_this_call = faults_mut(&mut alone).into_iter().filter(|it| it.0 == length);
             of_this_call.for_each(|(_, fault)| fault.nth = NEVER);
@@ -146,7 +147,7 @@ fn with_moved_faults(other: &mut Subject<'_>, case: &Scenario, ours: &Trial) -> 
         for case in std::mem::take(&mut cases) {
             let steps = run(other, &case, Some(length)).steps;
             let steps: Vec<_> = steps.into_iter().filter(|step| step.length == length).collect();
-            for nth in like_steps(struck, &steps, fault.onward) {
+            for nth in like_steps(struck, &steps, fault.onward, is_retry) {
                 let mut moved = case.clone();
                 faults_mut(&mut moved)[number].1.nth = nth;
                 cases.push(moved);
@@ -159,14 +160,14 @@ fn with_moved_faults(other: &mut Subject<'_>, case: &Scenario, ours: &Trial) -> 
 
 /// The numbers of those steps that come nearest to the struck one. A step that the other driver
 /// has no need of, such as a read-back, cannot fail there.
-fn like_steps(struck: &Step, steps: &[Step], is_onward: bool) -> Vec<u32> {
+fn like_steps(struck: &Step, steps: &[Step], is_onward: bool, may_be_retry: bool) -> Vec<u32> {
     let earlier_strike = steps.iter().rposition(|step| step.attempt.struck.is_some());
     let later = steps[earlier_strike.map_or(0, |position| position + 1)..].iter();
     let later = later.filter(|step| step.attempt.activity == struck.attempt.activity);
     let numbers = |is_near: &dyn Fn(&Step) -> bool| -> Vec<u32> {
         later.clone().filter(|step| is_near(step)).map(|step| step.attempt.nth).collect()
     };
-    let is_as_late = |step: &Step| step.follows_write == struck.follows_write;
+    let is_as_late = |step: &Step| may_be_retry || step.follows_write == struck.follows_write;
     let is_command = struck.attempt.activity == Activity::Command;
     [
         numbers(&|step| step.is_like(struck) && is_as_late(step)),

@@ -37,6 +37,8 @@ pub struct Counterexample {
     pub(super) is_excused: bool,
     /// The faults, the second caller or the card that it needs, in words.
     pub(super) circumstances: Option<String>,
+    /// Whether it needs an Ethernet entry to have changed its index.
+    pub(super) follows_move: bool,
     /// Scenarios that break the same rule in other ways.
     pub(super) others: Vec<Self>,
     pub(super) scenario: Scenario,

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use mgm_hw_model::{Entries, Family, Fault, Index, Model, Table};
+use mgm_hw_model::{Entries, Family, Fault, Gid, Index, Model, Table};
 
 use super::counterexample::{Counterexample, Standing};
 use super::rename::with_own_pins;
@@ -40,6 +40,7 @@ pub fn explain(
     let setup = Scenario { statements: Vec::new(), ..case.clone() }.to_string();
     let (mut told, mut steps, mut last_command) = (Vec::new(), Vec::new(), None);
 
+    let mut move_origin = None;
     subject.start(&case);
     let runner = &mut subject.runner;
     steps::note(&runner.host, 0, None, &mut steps);
@@ -54,6 +55,9 @@ pub fn explain(
         if let Statement::Call(_) | Statement::Together(_) = statement {
             steps::note(host, line as usize, None, &mut steps);
             let records = host.journal().records();
+            if told.len() + 1 < case.statements.len() {
+                move_origin = move_origin.or_else(|| moving_write(host));
+            }
             last_command =
                 records.iter().rfind(|it| it.is_write()).or(records.last()).map(|it| it.origin);
         }
@@ -76,7 +80,8 @@ pub fn explain(
     });
     steps.retain(|step| step.attempt.struck.is_some());
     let blamed: Option<Origin> = steps.first().map(|step| step.attempt.origin).or(last_command);
-    let origin = finding.origin.or(blamed);
+    let after_move = move_origin.filter(|_| steps.is_empty() && !has_pair(&case));
+    let origin = finding.origin.or(after_move).or(blamed);
     finding = finding.at(origin);
     if ruling.standing != Standing::New {
         finding = finding.with_severity(Severity::Note);
@@ -90,11 +95,15 @@ pub fn explain(
             (_, commands) => writeln!(text, "{statement}  # {result}: {commands}"),
         };
     }
+    let harms_infiniband = finding.gid().is_some_and(Gid::is_multicast);
     Counterexample {
         finding,
         standing: ruling.standing,
         is_excused: ruling.is_excused,
-        circumstances: circumstances(&case, &steps),
+        circumstances: after_move
+            .map(|origin| moved(origin, harms_infiniband))
+            .or(circumstances(&case, &steps)),
+        follows_move: after_move.is_some(),
         story: story(&setup, &told, [&before, &after]),
         scenario: case,
         text,
@@ -123,6 +132,26 @@ fn tell(
         _ => return Default::default(),
     };
     (result, abridged(records, |record: &Record| format!("{record} at {}", record.origin)))
+}
+
+/// The write of the last call that gave an Ethernet group another index. A driver that keeps
+/// records of such groups has them to mend then, and a shortest case has no move that it can spare.
+fn moving_write(host: &Host<impl Driver>) -> Option<Origin> {
+    let (card, journal) = (host.card(), host.journal());
+    let earlier = journal.rewound(card.table(), 0);
+    let moves = |record: &&Record| {
+        let entry =
+            record.index.and_then(|index| card.table().entry(index)).filter(|it| !it.is_unused());
+        let key = entry.map(|entry| entry.key()).filter(|key| key.frame_class().is_some());
+        let old_place = key.and_then(|key| earlier.find_key(card.bucket_of(key), key).ok());
+        record.is_write() && old_place.is_some_and(|(index, _)| Some(index) != record.index)
+    };
+    journal.records().iter().find(moves).map(|record| record.origin)
+}
+
+fn moved(origin: Origin, harms_infiniband: bool) -> String {
+    let victim = if harms_infiniband { ", and an InfiniBand group shares the table" } else { "" };
+    format!("when WRITE_MGM at {origin} has moved an Ethernet entry to another index{victim}")
 }
 
 /// What the case needs besides its calls, as in "when READ_MGM at mcg.c:12 fails".
@@ -199,7 +228,7 @@ fn abridged<T>(items: &[T], show: impl Fn(&T) -> String) -> Vec<String> {
         Some(left_out @ 2..) => {
             let (first, last) =
                 (&items[..SHOWN_AT_EACH_END], &items[SHOWN_AT_EACH_END + left_out..]);
-            let gap = format!("... {left_out} more ...");
+            let gap = format!("      ... {left_out} more ...");
             first.iter().map(&show).chain([gap]).chain(last.iter().map(&show)).collect()
         }
         _ => items.iter().map(show).collect(),

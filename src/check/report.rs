@@ -91,6 +91,14 @@ impl CheckReport {
                 Some(first) => first.others.push(found),
             }
         }
+        // One move can break many rules. A rule that has a cause of its own is shown by that.
+        for first in counterexamples.iter_mut().filter(|it| it.follows_move) {
+            if let Some(own) = first.others.iter().position(|it| it.circumstances.is_none()) {
+                let mut others = std::mem::take(&mut first.others);
+                std::mem::swap(first, &mut others[own]);
+                first.others = others;
+            }
+        }
         Self { counterexamples, explored, has_baseline, target }
     }
 

@@ -6,7 +6,7 @@ use super::comparison::Comparison;
 use super::faults::{faults_mut, faults_of};
 use super::rename::{RENAMINGS, with_own_pins};
 use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
-use super::subject::Mode;
+use super::subject::{Hit, Mode};
 use super::tester::{Ruling, Tester};
 use crate::driver::{Activity, Call, PlannedFault, Verb};
 use crate::host::audit_attach;
@@ -40,11 +40,13 @@ impl Goal {
 pub fn shrink(tester: &mut Tester<'_>, case: Scenario, goal: Goal) -> Scenario {
     let (statements, hangs) = work_done(tester);
     let limits = (statements + MAX_STATEMENTS, hangs + MAX_HANGS);
-    let mut shrinker = Shrinker { tester, case: with_own_pins(case), goal, limits };
+    let mut shrinker =
+        Shrinker { tester, case: with_own_pins(case), goal, limits, harms_infiniband: None };
     if !goal.may_vary_calls {
         shrinker.spell_out_audits();
         return shrinker.case;
     }
+    shrinker.attempt(|_| {});
     loop {
         let size = (shrinker.case.statements.len(), shrinker.case.geometry.entries());
         shrinker.shrink_table();
@@ -73,6 +75,8 @@ struct Shrinker<'a, 'd> {
     goal: Goal,
     /// The counts of statements and hangs at which to give up.
     limits: (u64, u64),
+    /// As the first case had it. A shorter case with another victim may have another cause.
+    harms_infiniband: Option<bool>,
 }
 
 impl Shrinker<'_, '_> {
@@ -95,13 +99,16 @@ impl Shrinker<'_, '_> {
             let trial = self.tester.subject().run(case, Mode::default());
             let mut comparison = Comparison::new(case, &trial);
             let Goal { rule, ruling, .. } = self.goal;
-            let hit = trial.hits.iter().filter(|hit| hit.rule == rule).find(|&&hit| {
+            let victim = self.harms_infiniband.filter(|_| case.model == Model::ConnectX);
+            let is_alike =
+                |hit: &&Hit| hit.rule == rule && victim.is_none_or(|it| it == hit.harms_infiniband);
+            let hit = trial.hits.iter().filter(is_alike).find(|&&hit| {
                 ruling.is_none() || self.tester.rule_on(&mut comparison, hit) == ruling
             });
             let Some(hit) = hit else { return Some(trial.choices) };
             self.case = case.clone();
             self.case.statements.truncate(hit.length);
-            is_met = true;
+            (is_met, self.harms_infiniband) = (true, Some(hit.harms_infiniband));
             None
         });
         is_met

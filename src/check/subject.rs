@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use mgm_hw_model::layout::Opcode;
-use mgm_hw_model::{Entries, Geometry, Model, Table};
+use mgm_hw_model::{Entries, Geometry, Gid, Model, Table};
 use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::harm::Harm;
@@ -27,6 +27,8 @@ pub struct Hit {
     /// A digest of the kind of call, its result and its last write. Two hits of one rule that
     /// differ in this may have different causes.
     pub manner: u64,
+    /// Whether the group that suffered is one of InfiniBand's.
+    pub harms_infiniband: bool,
 }
 
 /// What one driver made of one case.
@@ -44,6 +46,8 @@ pub struct Trial {
     pub choices: Vec<u32>,
     /// How many commands its first turn issued.
     pub commands_of_first_turn: usize,
+    /// Whether it broke a rule that is turned off.
+    pub has_allowed_error: bool,
     /// A digest of the state after each of the last two statements.
     pub ending: u64,
 }
@@ -121,6 +125,7 @@ impl<'a> Subject<'a> {
     pub fn run(&mut self, case: &Scenario, mode: Mode) -> Trial {
         let (mut trial, mut digest) = (Trial::default(), FxHasher::default());
         let mut is_faulted = !case.init_faults.is_empty();
+        let allowed_errors = self.runner.host.findings_mut().allowed_errors();
         self.runner.host.note_attempts(mode.focus == Some(0));
         self.start(case);
         steps::note(&self.runner.host, 0, None, &mut trial.steps);
@@ -172,7 +177,8 @@ impl<'a> Subject<'a> {
         self.runner.finish();
         self.collect(length + 1, 0, &mut trial);
         self.stops += u32::from(self.runner.host.has_crashed());
-        Trial { stopped_at, ending: digest.finish(), ..trial }
+        let has_allowed_error = self.runner.host.findings_mut().allowed_errors() > allowed_errors;
+        Trial { stopped_at, has_allowed_error, ending: digest.finish(), ..trial }
     }
 
     /// Takes the host's findings, so that a repeat shows at its own statement.
@@ -187,7 +193,9 @@ impl<'a> Subject<'a> {
             self.hangs += u32::from(rule == conduct::DRIVER_HANG.id());
             let is_new = || trial.hits.len() < MAX_HITS && !trial.has(rule, length);
             if rule != scenario::FAULT_NOT_REACHED.id() && is_new() {
-                trial.hits.push(Hit { rule, is_error: finding.is_error(), length, manner });
+                let harms_infiniband = finding.gid().is_some_and(Gid::is_multicast);
+                let (is_error, manner) = (finding.is_error(), manner ^ u64::from(harms_infiniband));
+                trial.hits.push(Hit { rule, is_error, length, manner, harms_infiniband });
             }
         }
         host.findings_mut().clear();

@@ -10,7 +10,7 @@ use crate::report::Origin;
 use crate::text::{Counted, Printable};
 
 /// So many of the functions that are left out are named in the text.
-const NAMED_FUNCTIONS: usize = 6;
+const NAMED_FUNCTIONS: usize = 3;
 
 /// Each row's label and text.
 pub fn rows(coverage: &Result<Coverage, NoCoverage>) -> Vec<(&'static str, String)> {

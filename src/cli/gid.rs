@@ -87,7 +87,8 @@ fn resolve(arguments: &Arguments) -> Result<(Gid, Option<Origin>), Failure> {
     let is_ip = |address: &IpAddr| match address {
         IpAddr::V4(_) => true,
         IpAddr::V6(v6) => {
-            let is_unsigned = Mgid(Gid::from_bits(v6.to_bits())).maker().is_none();
+            let meaning = Mgid(Gid::from_bits(v6.to_bits()));
+            let is_unsigned = meaning.maker().is_none() && meaning.roce_address().is_none();
             arguments.ipv6 || (v6.segments()[0] >> 4 == 0xff0 && is_unsigned)
         }
     };

@@ -24,7 +24,8 @@ const LONG_FILE: u64 = 64 << 20;
 
 const WANTED: &str = "it looks for IPoIB's lines (`ib0: multicast join failed for ...`), mthca's and \
     mlx4's (`MGM at index ... is full`), traces (`mthca_multicast_attach qp_num ...`, \
-    `mgm-trace/1 ...`), OpenSM's `ERR 1B..`, and the output of saquery and ibv_devinfo -v. \
+    `mgm-trace/1 ...`), OpenSM's `ERR 1B..`, and the output of saquery, ibv_devinfo -v, \
+    ip maddr, ibdiagnet and mckey. \
     It unpacks gzip, but no other compression, and no base64";
 
 #[derive(clap::Args)]
@@ -73,7 +74,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     ];
 
     let options = ReplayOptions {
-        shape: Shape { entries, heads, entry_size },
+        shape: Shape { entries, heads, entry_size, family: None },
         pins: pins.read(heads)?.into(),
         from_reset,
         keep_events: reporting.json,

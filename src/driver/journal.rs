@@ -102,6 +102,15 @@ impl Journal {
         }
     }
 
+    /// As [`Journal::write`], for a default entry.
+    pub fn write_default(&mut self, table: &mut Table, class: FrameClass, bytes: &[u8]) {
+        if let Some(entry) = table.default_bytes_mut(class) {
+            self.defaults_written.push((class, self.written.len()));
+            self.defaults_replaced.extend_from_slice(entry);
+            entry.copy_from_slice(bytes);
+        }
+    }
+
     /// The first command that the card rejected of its own accord.
     pub fn first_rejected(&self) -> Option<&Record> {
         self.records.get(self.rejected?)

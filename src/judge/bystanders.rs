@@ -61,12 +61,21 @@ impl Change<'_> {
         &self,
         writes: usize,
         mut groups: impl Iterator<Item = Key>,
+        is_promiscuous: impl Fn(Key, Qpn) -> bool,
         findings: &mut Findings,
     ) {
         let moment = self.journal.rewound(self.table, writes);
+        // One call may end an Ethernet entry and the other begin it anew. `steering` judges that gap.
+        let may_be_new = |key: Key| {
+            key.frame_class().is_some()
+                && matches!(self.requests, [a, b] if [a.key(), b.key()] == [Some(key); 2])
+        };
         let missed = groups.find_map(|key| {
             let [before, during] = [self.earlier, &moment].map(|at| self.entry_in(at, key));
-            let is_back = |&qpn: &Qpn| holds(self.entry_in(self.table, key), qpn);
+            let is_back = |&qpn: &Qpn| {
+                holds(self.entry_in(self.table, key), qpn)
+                    && !(may_be_new(key) && is_promiscuous(key, qpn))
+            };
             Some((key, self.missing(key, before, during).find(is_back)?))
         });
         if let Some((key, qpn)) = missed {

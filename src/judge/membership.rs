@@ -1,12 +1,12 @@
 //! The rules that compare a call's result with what its own QP receives before and after it.
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{ChainEnd, Entries, Index, Key, Qpn};
+use mgm_hw_model::{ChainEnd, Entries, Family, Index, Key, Qpn};
 
 use super::bystanders::{Change, holds};
 use super::subscriptions::Subscriptions;
 use crate::driver::{Limits, Request, Verb};
-use crate::report::rules::membership as rules;
+use crate::report::rules::{membership as rules, steering};
 use crate::report::{Finding, Findings, Rule};
 use crate::text::{Counted, Errno};
 
@@ -174,8 +174,10 @@ impl<'a> GroupCall<'a> {
                     (false, _) => (&rules::ATTACH_REFUSED, "the group had room".into()),
                 }
             }
-            (Verb::Attach, false, true, true) if !faulted => {
-                (&rules::REPEAT_REFUSED, "the QP is a member already".into())
+            (Verb::Attach, false, true, true)
+                if !faulted && geometry.family() == Family::ConnectX =>
+            {
+                (&steering::REPEAT_REFUSED, "the QP is a member already".into())
             }
             (Verb::Detach, false, true, true) if !faulted => {
                 (&rules::DETACH_REFUSED, "the QP is a member".into())

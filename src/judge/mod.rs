@@ -276,7 +276,8 @@ impl Judge {
             has_changed = true;
             self.after.read(&journal.rewound(table, writes), head);
             let replaced = self.before.changed_from(&self.after, done);
-            call.judge_moment(writes, groups_at(earlier, replaced), found);
+            let is_promiscuous = |key, qpn| self.ethernet.promiscuous_for(key).contains(&qpn);
+            call.judge_moment(writes, groups_at(earlier, replaced), is_promiscuous, found);
 
             let (linked, _) = self.after.differences(&self.before);
             let is_early = |entry: &&Index| to_come.contains(entry) && !done.contains(entry);

@@ -8,7 +8,7 @@ use super::{Finding, Rule, Severity};
 const MAX_KEPT_PER_RULE: usize = 1000;
 
 /// Where a finding goes in a list.
-pub enum Place {
+pub enum Destination {
     /// Nowhere, since its rule is allowed.
     Dropped,
     /// It counts towards the one at this position.
@@ -25,7 +25,7 @@ struct Kept {
 
 /// Decides which findings a list keeps. A graver finding is never counted towards a milder one.
 #[derive(Clone, Debug, Default)]
-pub struct Sieve {
+pub struct Deduplicator {
     allowed: Vec<&'static Rule>,
     length: usize,
     by_message: FxHashMap<(&'static str, String), Kept>,
@@ -33,28 +33,28 @@ pub struct Sieve {
     by_rule: FxHashMap<&'static str, (usize, Kept)>,
 }
 
-impl Sieve {
+impl Deduplicator {
     pub fn allowing(allowed: &[&'static Rule]) -> Self {
         Self { allowed: allowed.to_vec(), ..Self::default() }
     }
 
     /// With `merges`, a finding is a repeat if its rule has said the same before.
-    pub fn place(&mut self, finding: &Finding, merges: bool) -> Place {
+    pub fn destination(&mut self, finding: &Finding, merges: bool) -> Destination {
         let (rule, severity) = (finding.rule(), finding.severity());
         if self.allowed.iter().any(|allowed| allowed.id() == rule) {
-            return Place::Dropped;
+            return Destination::Dropped;
         }
         let new = Kept { position: self.length, severity };
         let key = merges.then(|| (rule, finding.message().to_owned()));
         let (count, last) = self.by_rule.entry(rule).or_insert((0, new));
         let same = key.as_ref().and_then(|key| self.by_message.get(key));
         match same.or((*count >= MAX_KEPT_PER_RULE).then_some(last)) {
-            Some(kept) if kept.severity >= severity => Place::RepeatOf(kept.position),
+            Some(kept) if kept.severity >= severity => Destination::RepeatOf(kept.position),
             _ => {
                 (*count, *last) = (*count + 1, new);
                 self.by_message.extend(key.map(|key| (key, new)));
                 self.length += 1;
-                Place::New
+                Destination::New
             }
         }
     }
@@ -70,15 +70,16 @@ impl Sieve {
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
     kept: Vec<Finding>,
-    sieve: Sieve,
+    deduplicator: Deduplicator,
     line: Option<u64>,
     offered: u64,
+    allowed_errors: u64,
 }
 
 impl Findings {
     /// A collection that drops the findings of some rules.
     pub fn allowing(allowed: &[&'static Rule]) -> Self {
-        Self { sieve: Sieve::allowing(allowed), ..Self::default() }
+        Self { deduplicator: Deduplicator::allowing(allowed), ..Self::default() }
     }
 
     /// Sets the line for later findings that bring none of their own.
@@ -98,10 +99,10 @@ impl Findings {
 
     fn add(&mut self, mut finding: Finding, merges: bool) {
         self.offered += 1;
-        match self.sieve.place(&finding, merges) {
-            Place::Dropped => {}
-            Place::RepeatOf(position) => self.kept[position].count += finding.count,
-            Place::New => {
+        match self.deduplicator.destination(&finding, merges) {
+            Destination::Dropped => self.allowed_errors += u64::from(finding.is_error()),
+            Destination::RepeatOf(position) => self.kept[position].count += finding.count,
+            Destination::New => {
                 finding.line = finding.line.or(self.line);
                 self.kept.push(finding);
             }
@@ -113,6 +114,11 @@ impl Findings {
         self.offered
     }
 
+    /// How many errors have ever been dropped, since their rules are allowed.
+    pub fn allowed_errors(&self) -> u64 {
+        self.allowed_errors
+    }
+
     pub fn as_slice(&self) -> &[Finding] {
         &self.kept
     }
@@ -120,7 +126,7 @@ impl Findings {
     /// Forgets the findings, but not which rules are allowed.
     pub fn clear(&mut self) {
         self.kept.clear();
-        self.sieve.clear();
+        self.deduplicator.clear();
         self.line = None;
     }
 }

@@ -11,7 +11,7 @@ pub mod rules;
 #[cfg(feature = "cli")]
 pub use capture::Capture;
 pub use finding::Finding;
-pub use findings::{Findings, Place, Sieve};
+pub use findings::{Deduplicator, Destination, Findings};
 pub use origin::Origin;
 pub use picture::{
     ChainPicture, DefaultEntries, EntryBytes, chain_heads, mark_of_use, write_image,

@@ -31,6 +31,14 @@ pub enum Statement {
 }
 
 impl Statement {
+    /// A packet or a frame with every default.
+    pub fn send_to(key: Key) -> Self {
+        match key.mac_and_port() {
+            Some((mac, port)) => Self::SendFrame(mac, port, None),
+            None => Self::Send(Box::new(Send { group: key.gid(), ..Send::default() })),
+        }
+    }
+
     /// The host that it is for, and the statement without its `on HOST`.
     pub fn target(&self) -> (HostId, &Self) {
         match self {

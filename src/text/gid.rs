@@ -10,6 +10,11 @@ pub fn parse_gid(text: &str) -> Option<Gid> {
     if let Ok(gid) = text.parse() {
         return Some(gid);
     }
+    // /proc/net/dev_mcast runs a link address's digits together.
+    let text = text
+        .get(8..)
+        .filter(|rest| rest.len() == 32 && text.bytes().all(|it| it.is_ascii_hexdigit()))
+        .unwrap_or(text);
     let parts = text.split(':').map(str::trim);
     let (digits, skipped) = match parts.clone().count() {
         1 => (32, 0),

@@ -130,3 +130,23 @@ fn what_cannot_be_run_exits_with_2() {
     mgm(&["check", "docs"]).exits(2).says("no mthca_mcg.c");
     mgm(&["check", "reference", "--entry-size", "100"]).exits(2).says("^^^");
 }
+
+#[test]
+fn a_driver_may_decline_groups_if_it_says_so() {
+    let refusing = |says: &str, test: &str| {
+        let function = format!(
+            "static int refuses(const uint8_t *gid) {{ return {test}; }}\nstatic int init("
+        );
+        let edits = [
+            ("static int init(", function.as_str()),
+            ("(void)lid;", "if (refuses(gid)) return -22;"),
+            (".init = init,", says),
+        ];
+        Edited::new("driver.c", include_str!("../../examples/driver.c"), &edits)
+    };
+    const RESERVED_SCOPE: &str = "(gid[1] & 0xf) == 0 || (gid[1] & 0xf) == 0xf";
+    const SAYS_SO: &str = ".init = init, .refuses = refuses,";
+    refusing(SAYS_SO, RESERVED_SCOPE).check(&[]).exits(0).says("note[attach-declined]");
+    refusing(".init = init,", RESERVED_SCOPE).breaks("attach-refused", &[]);
+    refusing(SAYS_SO, "gid[0]").breaks("attach-refused", &[]);
+}

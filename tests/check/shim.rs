@@ -109,3 +109,115 @@ fn locks_mailboxes_and_assertions_are_judged() {
     unchecked.check(&WITHIN_HEADS).exits(0);
     unchecked.breaks("driver-crash", &[&WITHIN_HEADS[..], &["--faults"]].concat());
 }
+
+/// What an attach prints, with these statements in front of it.
+fn printed_by(code: &str, flags: &[&str]) -> String {
+    dmesg_of(&driver(&[(ATTACH, &format!("{code} {ATTACH}"))]), flags)
+}
+
+/// The check values that each algorithm is published with.
+#[test]
+fn hashes_and_crcs_give_their_published_values() {
+    let code = r#"const char *digits = "123456789", *text = "Four score and seven years ago";
+        printk("%x %x %x ", ~crc32_le(~0, digits, 9), ~crc32c(~0, digits, 9), ~crc32_be(~0, digits, 9));
+        pr_cont("%x %x %x ", crc16(0, digits, 9), crc_ccitt(0, digits, 9), crc_itu_t(0, digits, 9));
+        pr_cont("%x %x %x %x\n", jhash(text, 30, 0), jhash(text, 30, 1), jhash(text, 0, 0), hash_32(1, 8));"#;
+    let expected = "cbf43926 e3069283 fc891918 bb3d 2189 31c3 17770551 cd628161 deadbeef 61\n";
+    assert_eq!(printed_by(code, &[]), expected);
+}
+
+#[test]
+fn addresses_and_short_numbers_print_as_in_the_kernel() {
+    let code = r#"printk("%pI6c %pI4 %pM %hx %hhx\n", gid, gid, gid, 0x12345, 0x1ff);"#;
+    assert_eq!(printed_by(code, &[]), "ff12::1 255.18.0.0 ff:12:00:00:00:00 2345 ff\n");
+}
+
+#[test]
+fn the_build_is_the_kernels() {
+    let code = r#"char sign = -1; int count = 0; pr_debug("%d\n", ++count);
+        for (int i = 0; i < 12; i++) pr_err_ratelimited("%.0d", 0 * ++count);
+        pr_cont("%d %d %d%d\n", sign, count, IS_ENABLED(CONFIG_INFINIBAND_MTHCA_DEBUG), IS_ENABLED(CONFIG_MINE));"#;
+    assert_eq!(printed_by(code, &[]), "255 10 10\n");
+    assert_eq!(printed_by(code, &["-D", "DEBUG", "-D", "CONFIG_MINE=1"]), "1\n255 11 11\n");
+
+    let in_tree = driver(&[(ATTACH, &format!("{code} {ATTACH}"))]);
+    fs::create_dir(in_tree.beside("drivers")).unwrap();
+    fs::write(in_tree.beside(".config"), "CONFIG_MINE=m\r\n# CONFIG_X is not set\r\n").unwrap();
+    assert_eq!(dmesg_of(&in_tree, &[]), "255 10 01\n");
+}
+
+#[test]
+fn trees_and_hash_tables_keep_their_items() {
+    let code = r#"struct item { int key; struct rb_node node; struct hlist_node link; } items[7], *it;
+        struct rb_root root = RB_ROOT; DEFINE_HASHTABLE(table, 2); int at, sum = 0;
+        for (it = items; it < items + 7; it++) {
+            struct rb_node **link = &root.rb_node, *parent = NULL;
+            it->key = (3 + 5 * (it - items)) % 7;
+            while (*link) parent = *link, link = it->key < rb_entry(parent, struct item, node)->key ? &parent->rb_left : &parent->rb_right;
+            rb_link_node(&it->node, parent, link);
+            hash_add(table, &it->link, it->key);
+        }
+        rb_erase(&items[0].node, &root); hash_del(&items[0].link);
+        for (struct rb_node *node = rb_first(&root); node; node = rb_next(node)) pr_cont("%d", rb_entry(node, struct item, node)->key);
+        hash_for_each(table, at, it, link) sum += it->key;
+        pr_cont(" %d\n", sum);"#;
+    assert_eq!(printed_by(code, &[]), "012456 18\n");
+}
+
+#[test]
+fn deferred_work_must_end_before_the_driver_does() {
+    let queueing = |then: &str| {
+        let code = format!("static DECLARE_WORK(work, (void *)get_random_u32); {then}; {ATTACH}");
+        driver(&[(ATTACH, &code)])
+    };
+    queueing("schedule_work(&work)").check(&WITHIN_HEADS).exits(0);
+    queueing("mgm_queue_work(&work, jiffies + HZ, false)").breaks("memory-misuse", &WITHIN_HEADS);
+}
+
+#[test]
+fn interrupts_must_be_turned_on_again_and_an_empty_ida_needs_no_destroy() {
+    let locking = |unlock: &str| {
+        let code = format!(
+            "static DEFINE_SPINLOCK(it); static DEFINE_IDA(ids);
+            ida_free(&ids, ida_alloc(&ids, GFP_KERNEL)); spin_lock_irq(&it); {unlock}(&it); {ATTACH}"
+        );
+        driver(&[(ATTACH, &code)])
+    };
+    locking("spin_unlock_irq").check(&WITHIN_HEADS).exits(0);
+    locking("spin_unlock").breaks("lock-misuse", &WITHIN_HEADS);
+}
+
+#[test]
+fn a_helper_in_another_file_is_found_or_can_be_named() {
+    let calling =
+        driver(&[(ATTACH, &format!("int answer(void); printk(\"%d\\n\", answer()); {ATTACH}"))]);
+    calling.check(&[]).exits(2).says("answer");
+    let helper = "#include <linux/unheard_of.h>\nstatic int half = 21;\nint answer(void)\n{\n\treturn 2 * half;\n}\n";
+    fs::write(calling.beside("helper.c"), helper).unwrap();
+    assert_eq!(dmesg_of(&calling, &[]), "42\n");
+    // The rest of this file needs what the shim lacks.
+    fs::write(
+        calling.beside("helper.c"),
+        format!("{helper}int probe(void) {{ return unheard_of(); }}\n"),
+    )
+    .unwrap();
+    assert_eq!(dmesg_of(&calling, &[]), "42\n");
+
+    fs::write(calling.beside("rival.c"), "int answer(void) { return 7; }\n").unwrap();
+    calling.check(&[]).exits(2).says("define answer").says("--source");
+    assert_eq!(dmesg_of(&calling, &["--source", &calling.beside("rival.c")]), "7\n");
+}
+
+#[test]
+fn two_callers_find_a_race_and_its_schedule_repeats() {
+    let counting = |code: &str| driver(&[(ATTACH, &format!("{code} {ATTACH}"))]);
+    counting("static atomic_t calls; atomic_inc(&calls);").check(&WITHIN_HEADS).exits(0);
+    let racing = counting("static int calls; calls++;");
+    let report = racing.check(&[&WITHIN_HEADS[..], &["--json"]].concat()).exits(1).json();
+    let finding = &report["findings"][0];
+    assert_eq!(finding["rule"], "data-race");
+    assert!(finding["location"]["line"].is_u64(), "{finding}");
+    let scenario = finding["scenario"].as_str().unwrap();
+    mgm_with_input(&["run", "-", "--driver", &racing.path], scenario).exits(1).says("data-race");
+    mgm_with_input(&["run", "-"], scenario).exits(0);
+}

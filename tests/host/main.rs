@@ -5,6 +5,7 @@
 mod common;
 
 mod conduct_rules;
+mod connectx;
 mod defects;
 mod language;
 mod membership_rules;

@@ -4,6 +4,8 @@
 mod common;
 mod defects;
 mod differential;
+mod mlx4;
+mod mlx4_edits;
 mod patches;
 mod rewrites;
 
@@ -26,8 +28,12 @@ fn stock(name: &str) -> String {
 struct Patched(TempDir);
 
 impl Patched {
+    fn empty() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
     fn alone(source: &str) -> Self {
-        Self(TempDir::new().unwrap()).with("mthca_mcg.c", source)
+        Self::empty().with("mthca_mcg.c", source)
     }
 
     fn with(self, name: &str, text: &str) -> Self {

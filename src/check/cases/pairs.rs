@@ -116,12 +116,12 @@ fn case(before: &Script, statements: impl IntoIterator<Item = Statement>) -> Sce
 
 fn try_pair(probe: &mut Probe<'_, '_>, job: &Job) -> Option<()> {
     let ([first, second], length) = (job.calls, job.before.length() + 1);
-    let in_turn = |calls: [Request; 2]| case(&job.before, calls.map(Statement::Call));
+    let in_turn = |calls: [Request; 2]| job.before.clone().calls(calls).clone().finish();
     let pair = Pair { calls: job.calls, switches: Vec::new() };
     let together = case(&job.before, [Statement::Together(Box::new(pair))]);
 
     // What is wrong for one caller has been found by now, and would only confuse.
-    let is_right = |trial: &Trial| trial.first_error().is_none();
+    let is_right = |trial: &Trial| trial.first_error().is_none() && !trial.has_allowed_error;
     let alone = probe.try_case(&in_turn([first, second]), Mode::focused_on(length))?;
     if !is_right(&alone) || !is_right(&probe.try_case(&in_turn([second, first]), Mode::default())?)
     {

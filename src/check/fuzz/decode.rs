@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::format::*;
 use crate::check::names::{nth_group, nth_mac, nth_qp};
 use crate::driver::{PlannedFault, Request, Verb};
-use crate::scenario::{Scenario, Send, Statement};
+use crate::scenario::{Scenario, Statement};
 
 /// A decoded input. It is reused from one to the next.
 #[derive(Debug, Default)]
@@ -88,10 +88,7 @@ impl Input {
             }
             SEND..SET_GROUP => {
                 let key = self.name_group(&mut registers.groups[high]);
-                self.statements.push(match key.mac_and_port() {
-                    Some((mac, port)) => Statement::SendFrame(mac, port, None),
-                    None => Statement::Send(Box::new(Send { group: key.gid(), ..Send::default() })),
-                });
+                self.statements.push(Statement::send_to(key));
             }
             SET_GROUP..SET_QP => {
                 let (gid, bucket): ([u8; 16], _) = (take(bytes)?, u16::from_be_bytes(take(bytes)?));

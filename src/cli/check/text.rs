@@ -55,7 +55,7 @@ fn write_cause(out: &mut impl Write, Cause { first, consequences }: &Cause<'_>) 
     first.circumstances().iter().try_for_each(|when| writeln!(out, "  {}", Printable(when)))?;
     writeln!(out, "{}", first.story())?;
     for finding in consequences.iter().map(|it| it.finding()) {
-        writeln!(out, "  also {}: {}", finding.rule(), Printable(finding.message()))?;
+        writeln!(out, "  also {}", Printable(&finding.to_string()))?;
     }
     writeln!(out)
 }

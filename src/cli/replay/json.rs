@@ -12,7 +12,7 @@ use crate::cli::output::Output;
 use crate::cli::table::JsonGeometry;
 use crate::log::diagnose::{Diagnoses, Diagnosis, Reading};
 use crate::log::parse::{Line, Mgid};
-use crate::log::replay::LogEvent;
+use crate::log::replay::{LogEvent, UnreadLines};
 
 #[derive(Serialize)]
 struct JsonEvent<'a> {
@@ -88,6 +88,17 @@ pub fn write(out: Output, reading: &Reading) -> io::Result<()> {
     groups(reading).iter().try_for_each(|group| report.item(group))?;
     report.list("tables")?;
     tables(reading).iter().try_for_each(|table| report.item(table))?;
+    let understanding = &reading.state.understanding;
+    report.field(
+        "lines",
+        &json!({ "understood": understanding.understood, "unread": understanding.unread }),
+    )?;
+    report.list("unread")?;
+    for UnreadLines { text, evidence, .. } in &understanding.kinds {
+        let (line, file) = (evidence.lines[0].number, file_of(evidence.lines[0], diagnoses));
+        report
+            .item(&json!({ "line": line, "file": file, "text": text, "count": evidence.count }))?;
+    }
     report.list("findings")?;
     diagnoses.list.iter().try_for_each(|diagnosis| report.item(&finding(diagnosis, diagnoses)))?;
     report.end()
@@ -120,6 +131,18 @@ fn groups(reading: &Reading) -> Vec<JsonGroup<'_>> {
                 host: &boot.host,
                 interface: &interface.name,
                 ..JsonGroup::new(group, "inferred")
+            }));
+        }
+    }
+    let mut on_hosts: FxHashSet<_> = groups.iter().map(|it| (it.host, it.gid.0)).collect();
+    for boot in reading.state.boots.iter().filter(|boot| boot.is_current) {
+        for (interface, addresses) in boot.listings.addresses() {
+            let new =
+                addresses.groups.iter().filter(|&&group| on_hosts.insert((&boot.host, group)));
+            groups.extend(new.map(|&group| JsonGroup {
+                host: &boot.host,
+                interface,
+                ..JsonGroup::new(group, "listed")
             }));
         }
     }

@@ -60,8 +60,11 @@ pub fn write_groups(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()>
     let Snapshot { table, groups, .. } = snapshot;
     for TableGroup { group, index, received, doubtful, is_exact } in groups.iter().take(MAX_ROWS) {
         let place = index.map_or("an AMGM entry".into(), |index| format!("entry {index}"));
-        writeln!(out, "{STRONG}{place}{STRONG:#}: {}", Explained(*group))?;
         let entry = index.and_then(|index| table.entry(index));
+        match entry.map(|entry| entry.key()).filter(|key| key.mac_and_port().is_some()) {
+            Some(address) => writeln!(out, "{STRONG}{place}{STRONG:#}: {address}")?,
+            None => writeln!(out, "{STRONG}{place}{STRONG:#}: {}", Explained(*group))?,
+        }
         if let Some(entry) = entry.filter(|_| *is_exact && groups.len() <= GROUPS_WITH_BYTES) {
             write!(out, "{}", EntryBytes { entry, indent: 2 })?;
         }

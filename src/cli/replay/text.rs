@@ -8,10 +8,13 @@ use super::findings::{self, write_wrapped};
 use super::tables::{self, MAX_ROWS, write_rest};
 use crate::cli::output::{self, FAINT, Output, STRONG};
 use crate::log::diagnose::{Explained, Mtu, Numbered, Rate, Reading};
+use crate::log::parse::Tone;
 use crate::log::replay::{
     Boot, EventKind, GroupHistory, GroupState, Interface, LoggedCard, Membership, SaGroup,
 };
-use crate::text::{Counted, Listed};
+use crate::text::{Counted, Listed, Printable};
+
+const QUOTED_LINES: usize = 10;
 
 pub fn write(mut out: Output, reading: &Reading) -> io::Result<()> {
     let out = &mut out;
@@ -73,6 +76,24 @@ fn write_boot(out: &mut Output, boot: &Boot) -> io::Result<()> {
             snapshot.map_or(Ok(()), |snapshot| tables::write_groups(out, snapshot))?;
             writeln!(out)?;
         }
+    }
+    for (name, addresses) in
+        boot.listings.addresses().filter(|it| !it.1.groups.is_empty()).take(MAX_ROWS)
+    {
+        let (name, count) =
+            (if name.is_empty() { "an interface" } else { name }, addresses.groups.len());
+        writeln!(
+            out,
+            "{STRONG}{name}{STRONG:#} asks for {}; the list does not show which are joined",
+            Counted(count, "group")
+        )?;
+        addresses
+            .groups
+            .iter()
+            .take(MAX_ROWS)
+            .try_for_each(|&group| writeln!(out, "  {}", Explained(group)))?;
+        write_rest(out, count, "more group")?;
+        writeln!(out)?;
     }
     boot.interfaces
         .iter()
@@ -187,6 +208,24 @@ fn write_sa_groups(out: &mut Output, groups: &[SaGroup]) -> io::Result<()> {
 fn write_conclusion(out: &mut Output, reading: &Reading) -> io::Result<()> {
     let diagnoses = &reading.diagnoses;
     let findings = diagnoses.list.iter().map(|diagnosis| &diagnosis.finding);
+    let understanding = &reading.state.understanding;
+    if understanding.unread > 0 {
+        writeln!(
+            out,
+            "Not understood, from the InfiniBand stack: {}",
+            Counted(understanding.unread, "line")
+        )?;
+        let mut kinds: Vec<_> = understanding.kinds.iter().collect();
+        kinds.sort_by_key(|kind| kind.tone == Tone::Neutral);
+        for kind in kinds.iter().take(QUOTED_LINES) {
+            let place = diagnoses.cite(kind.evidence.lines[0]);
+            writeln!(out, "  {FAINT}{place}:{FAINT:#} {}", Printable(&kind.text))?;
+        }
+        if let Some(rest @ 1..) = kinds.len().checked_sub(QUOTED_LINES) {
+            writeln!(out, "  and {}; --json lists them", Counted(rest, "more kind"))?;
+        }
+        writeln!(out)?;
+    }
     write_wrapped(out, 0, &reading.conclusion())?;
     let counts =
         EventKind::ALL.into_iter().map(|kind| (reading.state.out.events.count(kind), kind.name()));
@@ -195,5 +234,6 @@ fn write_conclusion(out: &mut Output, reading: &Reading) -> io::Result<()> {
         .map(|(count, name)| format!("{count} {name}"))
         .collect();
     let events = if counts.is_empty() { "none".into() } else { counts.join(", ") };
-    writeln!(out, "events: {events}; {}", output::tally(findings))
+    let understood = Counted(understanding.understood, "line");
+    writeln!(out, "{understood} understood; events: {events}; {}", output::tally(findings))
 }

@@ -4,8 +4,9 @@ use mgm_hw_model::Gid;
 use mgm_hw_model::layout::Opcode;
 
 use super::diagnosis::{Diagnoses, Diagnosis, Layer};
-use super::phrases::{Groups, Numbered, label};
+use super::phrases::{Groups, Numbered, driver_lines, label};
 use crate::driver::Verb;
+use crate::log::parse::Module;
 use crate::log::replay::{Boot, Cause, FailureReport, FailureSeries};
 use crate::report::Severity;
 use crate::report::rules::{log as rules, table};
@@ -22,13 +23,13 @@ pub fn diagnose(boot: &Boot, host: &str, found: &mut Diagnoses) {
                     .iter()
                     .all(|(&group, &time)| interface.has_joined_after(group, time))
         });
-        found.add(diagnosis(series, host, boot.other_failures.is_some(), is_repaired));
+        found.add(diagnosis(series, host, boot.is_card_stuck, is_repaired));
     }
 }
 
 /// `is_stuck` says that commands that have nothing to do with multicast fail too.
 fn diagnosis(series: &FailureSeries, host: &str, is_stuck: bool, is_repaired: bool) -> Diagnosis {
-    let FailureReport { verb, cause, errno, ref card, ref interface, .. } = series.first;
+    let FailureReport { verb, cause, errno, module, ref card, ref interface, .. } = series.first;
     let mut groups: Vec<Gid> = series.groups.keys().copied().collect();
     groups.sort_unstable();
     let qpn = series.first.qpn.filter(|_| series.qpns.len() == 1);
@@ -45,14 +46,57 @@ fn diagnosis(series: &FailureSeries, host: &str, is_stuck: bool, is_repaired: bo
     if series.evidence.count > 1 {
         message += &format!(" {} times", series.evidence.count);
     }
-    message += &errno.map(|errno| format!(" with {}", Numbered(errno))).unwrap_or_default();
+    let shown = errno.filter(|_| !series.first.is_errno_inferred);
+    message += &shown.map(|errno| format!(" with {}", Numbered(errno))).unwrap_or_default();
 
     let failed =
         if verb == Some(Verb::Detach) { &rules::DETACH_FAILED } else { &rules::ATTACH_FAILED };
-    let firmware = "look for the card's first error: dmesg | grep -E 'mthca|mlx4'; then ibv_devinfo, and reload the driver";
+    let own_lines = driver_lines(module);
+    let firmware = &*format!(
+        "look for the card's first error: {own_lines}; then ibv_devinfo, and reload the driver"
+    );
+    let limits = &*format!(
+        "look for the driver's own line: {own_lines}; and check the limits: ibv_devinfo -v | grep mcast"
+    );
     let entry =
         series.first.entry.map_or("the group's entry".into(), |index| format!("entry {index}"));
     let (rule, layer, why, next) = match (cause, errno) {
+        (Some(Cause::Command(opcode, failure)), _) if !opcode.is_table_command() => (
+            &rules::COMMAND_FAILED,
+            Layer::Firmware,
+            format!("the firmware refused a steering rule, with {failure}"),
+            firmware,
+        ),
+        (Some(Cause::RuleRefused), _) => (
+            &rules::COMMAND_FAILED,
+            Layer::Firmware,
+            "the firmware refused a steering rule".into(),
+            firmware,
+        ),
+        (Some(Cause::NoRoomForRule), _) => (
+            &rules::TABLE_FULL,
+            Layer::Firmware,
+            "the firmware refused a steering rule, for lack of room".into(),
+            "use fewer groups and rules, or try another steering mode: mlx4_core's log_num_mgm_entry_size",
+        ),
+        (Some(Cause::Mlx5Refused), _) => (
+            failed,
+            Layer::Firmware,
+            "mlx5, whose firmware keeps the table, reports that its command failed".into(),
+            limits,
+        ),
+        (Some(Cause::QkeyNotSet), _) => (
+            failed,
+            Layer::Driver,
+            "the QP could not be given the group's Q_Key, so no attach was tried".into(),
+            firmware,
+        ),
+        (None, Some(Errno::ENXIO)) if interface.is_some() => (
+            failed,
+            Layer::Ipoib,
+            "the port lacks the interface's P_Key, so the driver was never called".into(),
+            "compare the interface's P_Key with the port's: cat /sys/class/net/*/pkey /sys/class/infiniband/*/ports/*/pkeys/*; the subnet manager sets those, from partitions.conf",
+        ),
         (Some(Cause::Command(opcode, failure)), _) => {
             let late = if failure.may_have_landed() && opcode == Opcode::WRITE_MGM {
                 ", and may still have run"
@@ -70,13 +114,25 @@ fn diagnosis(series: &FailureSeries, host: &str, is_stuck: bool, is_repaired: bo
             &rules::GROUP_FULL,
             Layer::Application,
             format!("{entry} is full: it takes no more QPs"),
-            "see the limit, and attach fewer QPs to one group: ibv_devinfo -v | grep max_mcast_qp_attach",
+            match module {
+                Module::Mlx4 => {
+                    "attach fewer QPs to one group, or make entries larger with mlx4_core's log_num_mgm_entry_size"
+                }
+                _ => {
+                    "see the limit, and attach fewer QPs to one group: ibv_devinfo -v | grep max_mcast_qp_attach"
+                }
+            },
         ),
         (Some(Cause::TableFull), _) => (
             &rules::TABLE_FULL,
             Layer::Application,
             "no overflow (AMGM) entry is left for a new group".into(),
-            "use fewer groups, or a larger table (num_mcg for ib_mthca): ibv_devinfo -v | grep max_mcast_grp",
+            match module {
+                Module::Mthca => {
+                    "use fewer groups, or a larger table (num_mcg for ib_mthca): ibv_devinfo -v | grep max_mcast_grp"
+                }
+                _ => "see the limit, and use fewer groups: ibv_devinfo -v | grep max_mcast_grp",
+            },
         ),
         (Some(Cause::NotAMember), _) => (
             &rules::NOT_A_MEMBER,
@@ -103,7 +159,7 @@ fn diagnosis(series: &FailureSeries, host: &str, is_stuck: bool, is_repaired: bo
             failed,
             Layer::Driver,
             "the driver refused it, and the log does not say why".into(),
-            "look for the driver's own line: dmesg | grep -E 'mthca|mlx4'; and check the limits: ibv_devinfo -v | grep mcast",
+            limits,
         ),
     };
     message += &format!(": {why}");

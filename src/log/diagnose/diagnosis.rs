@@ -7,7 +7,7 @@ use mgm_hw_model::{Gid, Qpn};
 use crate::log::input::Excerpt;
 use crate::log::parse::Line;
 use crate::log::replay::Evidence;
-use crate::report::{Finding, Place, Rule, Severity, Sieve};
+use crate::report::{Deduplicator, Destination, Finding, Rule, Severity};
 
 /// Where a fault lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,20 +88,22 @@ pub struct Diagnoses {
     /// The names of the logs.
     pub files: Vec<String>,
     pub list: Vec<Diagnosis>,
-    sieve: Sieve,
+    deduplicator: Deduplicator,
 }
 
 impl Diagnoses {
     pub fn new(files: Vec<String>, allowed: &[&'static Rule]) -> Self {
-        Self { files, list: Vec::new(), sieve: Sieve::allowing(allowed) }
+        Self { files, list: Vec::new(), deduplicator: Deduplicator::allowing(allowed) }
     }
 
     /// Adds a diagnosis, or its evidence to one that says the same.
     pub(super) fn add(&mut self, diagnosis: Diagnosis) {
-        match self.sieve.place(&diagnosis.finding, true) {
-            Place::Dropped => {}
-            Place::RepeatOf(position) => self.list[position].evidence.merge(&diagnosis.evidence),
-            Place::New => self.list.push(diagnosis),
+        match self.deduplicator.destination(&diagnosis.finding, true) {
+            Destination::Dropped => {}
+            Destination::RepeatOf(position) => {
+                self.list[position].evidence.merge(&diagnosis.evidence)
+            }
+            Destination::New => self.list.push(diagnosis),
         }
     }
 

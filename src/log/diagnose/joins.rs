@@ -23,7 +23,12 @@ enum Case {
     Broadcast,
     /// Whether the log says that the joins are send-only.
     RouterGroup(bool),
-    NoListener,
+    /// A refused send-only join, and whether the kernel's would have created the group.
+    SenderRefused(Option<bool>),
+    /// The SA granted the join, and this host could not make an address handle.
+    Local,
+    /// The P_Key has changed since, and the log does not show the new one working.
+    OldPkey,
     /// A send-only join that got no answer.
     SenderUnanswered,
     Full,
@@ -32,10 +37,11 @@ enum Case {
     Interrupted,
 }
 
-fn case_of(group: Gid, failures: &Failures) -> Case {
+fn case_of(group: Gid, failures: &Failures, creates_groups: Option<bool>) -> Case {
     let errno = failures.errnos.last().copied();
     let is_refused = errno == Some(Errno::EINVAL);
     match (Mgid(group).role(), failures.membership) {
+        _ if failures.is_local => Case::Local,
         (Role::Invalid, _) => Case::Invalid,
         _ if matches!(errno, Some(Errno::ENETRESET | Errno::EINTR)) => Case::Interrupted,
         (Role::Broadcast, _) => Case::Broadcast,
@@ -43,7 +49,7 @@ fn case_of(group: Gid, failures: &Failures) -> Case {
         (Role::Routers, membership) if is_refused => {
             Case::RouterGroup(membership == Membership::SendOnly)
         }
-        (_, Membership::SendOnly) if is_refused => Case::NoListener,
+        (_, Membership::SendOnly) if is_refused => Case::SenderRefused(creates_groups),
         (_, Membership::SendOnly) => Case::SenderUnanswered,
         _ => Case::Unclear,
     }
@@ -51,8 +57,11 @@ fn case_of(group: Gid, failures: &Failures) -> Case {
 
 /// As in `3 times with -22 (EINVAL): the SA refused`.
 fn describe(failures: &Failures) -> String {
+    let why = |errno| {
+        if failures.is_local { "no address handle could be made" } else { join_errno(errno) }
+    };
     let errnos =
-        failures.errnos.iter().map(|&errno| format!("{}: {}", Numbered(errno), join_errno(errno)));
+        failures.errnos.iter().map(|&errno| format!("{}: {}", Numbered(errno), why(errno)));
     let times = if failures.evidence.count == 1 {
         "once".into()
     } else {
@@ -61,12 +70,47 @@ fn describe(failures: &Failures) -> String {
     format!("{times}, with {}", errnos.collect::<Vec<_>>().join("; and "))
 }
 
-pub fn diagnose(interface: &Interface, host: &str, sa: &SaLog, found: &mut Diagnoses) {
+/// Whether a send-only join creates its group, as it does since Linux 4.3. Vendors put that into
+/// kernels from 3.10 on.
+fn creates_groups(interface: &Interface, kernel: Option<[u32; 2]>) -> Option<bool> {
+    match kernel {
+        _ if interface.has_old_wording => Some(false),
+        Some(version) if version >= [4, 3] => Some(true),
+        Some(version) if version < [3, 10] => Some(false),
+        _ => None,
+    }
+}
+
+pub fn diagnose(
+    interface: &Interface,
+    kernel: Option<[u32; 2]>,
+    host: &str,
+    sa: &SaLog,
+    found: &mut Diagnoses,
+) {
     let who = label(host, &interface.name);
     let mut cases: FxHashMap<Case, (Vec<Gid>, Failures)> = FxHashMap::default();
     for (group, history) in interface.histories() {
         let is_repaired = interface.has_joined_after(group, history.open.last);
-        let open = if is_repaired { Case::Recovered } else { case_of(group, &history.open) };
+        let is_of_old_pkey = history.open.last < interface.pkey_changed;
+        let open = match is_repaired || is_of_old_pkey && interface.carrier > interface.pkey_changed
+        {
+            true => Case::Recovered,
+            false if is_of_old_pkey => Case::OldPkey,
+            false => case_of(group, &history.open, creates_groups(interface, kernel)),
+        };
+        if let Some((line, _)) = history.queued.filter(|&(_, since)| since < interface.retried) {
+            let message = format!(
+                "{who}{} was queued and never joined, while another group's join was retried. The interface gets none of its packets until then",
+                Explained(group)
+            );
+            let diagnosis = Diagnosis::new(&rules::JOIN_STARVED, Layer::Ipoib, line, message);
+            found.add(
+                diagnosis
+                    .about(Some(group), None)
+                    .next("see whether it has joined since: cat /sys/kernel/debug/ipoib/*_mcg"),
+            );
+        }
         for (case, failures) in [(Case::Recovered, &history.repaired), (open, &history.open)] {
             if failures.evidence.count > 0 {
                 let (groups, all) = cases.entry(case).or_default();
@@ -134,6 +178,30 @@ fn diagnose_rest(interface: &Interface, who: &str, found: &mut Diagnoses) {
         );
         found.add(diagnosis.next("look for this port among the members: saquery -m"));
     }
+    if interface.missing_handles.count > 0 {
+        let message = format!(
+            "{who}no address handle could be made for a group that the SA had granted, so nothing can be sent to it. The line does not say which group"
+        );
+        let diagnosis = Diagnosis::new(
+            &rules::JOIN_FAILED,
+            Layer::Ipoib,
+            interface.missing_handles.clone(),
+            message,
+        );
+        found.add(diagnosis.severity(Severity::Warning).next(FIND_MEMORY));
+    }
+    if interface.no_carrier.count > 0 {
+        let message = format!(
+            "{who}the interface is up and has no carrier: its port is not active, or it has not joined its broadcast group"
+        );
+        let diagnosis = Diagnosis::new(
+            &rules::BROADCAST_JOIN_FAILED,
+            Layer::Sa,
+            interface.no_carrier.clone(),
+            message,
+        );
+        found.add(diagnosis.severity(Severity::Warning).next(FIND_SM));
+    }
     if interface.inactive_port.count > 0 {
         let message = format!("{who}joins are suspended because the port is not active");
         let diagnosis = Diagnosis::new(
@@ -151,6 +219,7 @@ fn diagnosis(case: Case, who: &str, groups: &[Gid], failures: Failures, sa: &SaL
 
     let errno = failures.errnos.last().copied();
     let (at_fault, next) = match errno {
+        _ if failures.is_local => (Layer::Ipoib, FIND_MEMORY),
         Some(Errno::EINVAL) => (Layer::Sa, ASK_SA),
         // No answer of the SA's becomes this errno.
         Some(Errno::ENOMEM) => (Layer::Ipoib, FIND_MEMORY),
@@ -191,11 +260,39 @@ fn diagnosis(case: Case, who: &str, groups: &[Gid], failures: Failures, sa: &SaL
             "This is harmless unless this host is a router: others only send to such a group. The log does not say which kind of join it was",
             "",
         ),
-        Case::NoListener => (
+        Case::Local => (
+            &rules::JOIN_FAILED,
+            Layer::Driver,
+            Error,
+            "The SA had granted the join, so the failure is local",
+            "compare the group's rate and SL with what the port supports: saquery -g; ibv_devinfo -v",
+        ),
+        Case::OldPkey => (
+            &rules::JOIN_FAILED,
+            Layer::Sa,
+            Warning,
+            "The port's P_Key has changed since, and the log cannot tell whether the new group was joined",
+            "see whether the interface has a carrier: ip link show",
+        ),
+        Case::SenderRefused(Some(true)) => (
+            &rules::JOIN_FAILED,
+            at_fault,
+            Warning,
+            "This kernel's send-only join creates its group, so the refusal loses the packets that are sent to it",
+            next,
+        ),
+        Case::SenderRefused(None) => (
+            &rules::SEND_ONLY_REFUSED,
+            at_fault,
+            Warning,
+            "These joins are send-only. Since Linux 4.3 such a join creates its group, so a refusal loses packets; on older kernels it means that nobody listens. The log does not tell which this is",
+            "see the kernel's version: uname -r; and the SA's reason: grep 'ERR 1B' /var/log/opensm.log",
+        ),
+        Case::SenderRefused(Some(false)) => (
             &rules::SEND_ONLY_REFUSED,
             at_fault,
             Note,
-            "These joins are send-only, so this means that nobody listens. It matters only if somebody should",
+            "These joins are send-only, so on a kernel as old as this it means that nobody listens. It matters only if somebody should",
             "see whether a receiver has created the group: saquery -g",
         ),
         Case::SenderUnanswered => (

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use mgm_hw_model::Gid;
 
-use crate::log::parse::{CommandFailure, Mgid};
+use crate::log::parse::{CommandFailure, Mgid, Module};
 use crate::text::Errno;
 
 /// The start of a sentence about an interface or a card.
@@ -47,6 +47,16 @@ impl Display for Numbered {
     }
 }
 
+/// The command that shows the lines of a card's driver.
+pub fn driver_lines(module: Module) -> &'static str {
+    match module {
+        Module::Mthca => "dmesg | grep mthca",
+        Module::Mlx4 => "dmesg | grep mlx4",
+        Module::Mlx5 => "dmesg | grep mlx5",
+        Module::Unknown => "dmesg | grep -E 'mthca|mlx'",
+    }
+}
+
 /// What an errno means when it ends a join.
 pub fn join_errno(errno: Errno) -> &'static str {
     match errno {
@@ -66,6 +76,7 @@ impl Display for CommandFailure {
             Self::Errno(Errno::EBUSY) => write!(f, "{}, a timeout", Numbered(Errno::EBUSY)),
             Self::Errno(Errno::EIO) => write!(f, "{}, an internal error", Numbered(Errno::EIO)),
             Self::Errno(errno) => Numbered(errno).fmt(f),
+            Self::Timeout => f.write_str("a timeout"),
             Self::Status(status) => write!(f, "status {:#04x} ({status})", status.get()),
         }
     }

@@ -21,11 +21,19 @@ impl Reading {
                 (number, _) if boot.host.is_empty() => format!("boot {number}"),
                 (number, _) => format!("{}, boot {number}", boot.host),
             };
-            boot.interfaces.iter().for_each(|it| joins::diagnose(it, &host, &state.sa, &mut found));
+            boot.interfaces
+                .iter()
+                .for_each(|it| joins::diagnose(it, boot.kernel, &host, &state.sa, &mut found));
             calls::diagnose(boot, &host, &mut found);
             notices::diagnose(boot, &host, &mut found);
         }
         sa::diagnose(&state.sa, &mut found);
+        state
+            .understanding
+            .kinds
+            .iter()
+            .filter_map(notices::diagnose_unread)
+            .for_each(|it| found.add(it));
         found.list.sort_by_key(|it| {
             (std::cmp::Reverse(it.finding.severity()), it.evidence.lines.first().copied())
         });
@@ -39,7 +47,7 @@ impl Reading {
         cards.filter_map(|(boot, card)| Some((boot, card, card.snapshot.as_deref()?)))
     }
 
-    /// The names of the logs that said nothing about multicast.
+    /// The names of the logs that said nothing about InfiniBand.
     pub fn unrecognised_files(&self) -> impl Iterator<Item = &str> {
         let files = self.diagnoses.files.iter().zip(&self.state.recognised);
         files.filter(|&(_, &count)| count == 0).map(|(name, _)| name.as_str())
@@ -57,14 +65,20 @@ impl Reading {
             Some(_) if is_compared => {
                 "Where the log shows the table it agrees with the model, but see the warnings."
             }
-            Some(_) => "Nothing here is a multicast error, but see the warnings.",
+            Some(_) => "No multicast error is certain from these lines, but see the warnings.",
             None if is_compared && has_members => {
                 "The log agrees with the model: the table is right. If a QP still gets \
                  nothing, look elsewhere: its state (RTR or RTS), Q_Key and P_Key, its posted \
                  receives, the SA join, and last the firmware."
             }
             None if is_compared => "The log agrees with the model.",
-            None => "Nothing in these lines needs fixing.",
+            None if self.state.understanding.understood == 0 => {
+                "This log is about InfiniBand, and says nothing of multicast, good or bad."
+            }
+            None if self.state.understanding.unread > 0 => {
+                "The lines that were understood show no multicast trouble."
+            }
+            None => "Nothing in the lines that were understood needs fixing.",
         }
         .into()
     }

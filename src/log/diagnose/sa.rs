@@ -53,6 +53,10 @@ fn meaning(code: u8) -> &'static str {
             "the group does not exist, and the request lacks what it takes to create it"
         }
         INCOMPATIBLE => "the port cannot meet the group's rate or MTU, or asks for others",
+        0x06 => "it could not add the port to the group",
+        0x08 | 0x15 | 0x16 => "it had no memory for the group or the answer",
+        0x21 => "the request's method is not one that a membership has",
+        0x23 => "it could find no free MGID to give the new group",
         0x13 => "the port may not change that membership",
         0x14 => "the port is not in the group's partition",
         0x18 | 0x20 => "the request lacks required fields",

@@ -6,10 +6,12 @@
 
 mod headings;
 mod lines;
+mod moment;
 mod prefix;
 mod skim;
 mod window;
 
+pub use self::moment::Moment;
 pub use self::prefix::{InterfaceNames, Prefix, PrefixReader, WallClock};
 pub use self::skim::{Keywords, read};
-pub use self::window::{Excerpt, Gap, Window, squeezed};
+pub use self::window::{Excerpt, Gap, Window, squeezed, squeezed_length};

@@ -22,6 +22,10 @@ const MAX_PART: usize = 80;
 pub struct InterfaceNames(FxHashSet<Box<[u8]>>);
 
 impl InterfaceNames {
+    pub fn contains(&self, name: &[u8]) -> bool {
+        self.0.contains(name)
+    }
+
     pub fn remember(&mut self, name: &[u8]) {
         if !self.0.contains(name) {
             self.0.insert(name.into());

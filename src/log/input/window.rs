@@ -43,6 +43,11 @@ pub fn squeezed(text: &str) -> Vec<u8> {
     text.bytes().map(|byte| CLASSES[usize::from(byte)].0).filter(|&kept| kept != 0).collect()
 }
 
+/// How many characters of a window these bytes of a line make.
+pub fn squeezed_length(raw: &[u8]) -> usize {
+    kept_offsets(raw).count()
+}
+
 /// A line, or a part of a very long one.
 #[derive(Clone, Copy, Debug)]
 struct Piece {
@@ -114,6 +119,20 @@ impl Window {
     #[inline]
     pub fn line(&self, at: usize) -> u64 {
         self.pieces[self.piece_at(at)].line
+    }
+
+    /// The line that holds a character: where its text lies, and its bytes as the file has them.
+    pub fn line_at(&self, at: usize) -> (Range<usize>, &[u8]) {
+        let piece = self.piece_at(at);
+        let end = self.pieces.get(piece + 1).map_or(self.text.len(), |next| next.start);
+        (self.pieces[piece].start..end, self.raw_of(piece))
+    }
+
+    /// The bytes that the file has for a part of one line's text.
+    pub fn raw(&self, part: Range<usize>) -> &[u8] {
+        let (line, raw) = self.line_at(part.start);
+        let offset = |at: usize| kept_offsets(raw).nth(at - line.start).unwrap_or(raw.len());
+        if part == line { raw } else { &raw[offset(part.start)..offset(part.end)] }
     }
 
     /// Notes that what is added next comes from this host.

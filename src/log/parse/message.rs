@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use mgm_hw_model::layout::{Opcode, Status};
-use mgm_hw_model::{Fault, Geometry, Gid, Index, Lid, Qpn};
+use mgm_hw_model::{Fault, Geometry, Gid, Index, Key, Lid, Qpn};
 
 use super::notice::Notice;
 use super::pattern::Fields;
-use crate::driver::{Call, Verb};
-use crate::log::input::{Excerpt, WallClock};
+use crate::driver::{Request, Verb};
+use crate::log::input::{Excerpt, Moment, WallClock};
 use crate::text::Errno;
 
 /// A line of one of the logs.
@@ -29,7 +29,7 @@ pub struct MessageContext<'a> {
     pub host: &'a str,
     /// An interface's name or a card's address.
     pub source: &'a str,
-    pub is_mlx4: bool,
+    pub module: Module,
     pub uptime: Option<Duration>,
     pub clock: Option<WallClock>,
     /// The process, which only a kprobe's line gives.
@@ -37,7 +37,23 @@ pub struct MessageContext<'a> {
     pub fields: &'a Fields<'a>,
 }
 
+/// The driver of a card.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Module {
+    /// The line does not say.
+    #[default]
+    Unknown,
+    Mthca,
+    Mlx4,
+    Mlx5,
+}
+
 impl MessageContext<'_> {
+    /// When its line was logged. This costs a search, so it is not kept for every message.
+    pub fn moment(&self) -> Option<Moment> {
+        Moment::of(self.fields.window.line_at(self.fields.whole.start).1)
+    }
+
     /// The nth value of the message, as the file has it.
     pub fn excerpt(&self, field: usize) -> Excerpt {
         self.fields.window.excerpt(self.fields.span(field))
@@ -59,7 +75,14 @@ pub enum Message {
     Sa(Sa),
     Tool(Tool),
     Notice(Notice),
-    Boot,
+    /// The kernel's banner, with the first two numbers of its version.
+    Boot([u32; 2]),
+    /// The start of a kernel's report of its own trouble.
+    Crash(Crash),
+    /// A function of the InfiniBand stack, in a stack trace.
+    Frame(String),
+    /// A line of the InfiniBand stack that no wording fits.
+    Unread(Tone, String),
     /// The journal's separator, which names no host.
     JournalReboot,
     LinesLost,
@@ -76,6 +99,24 @@ pub enum Message {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Crash {
+    Oops,
+    Warning,
+    HungTask,
+    /// A stack trace, with no line that says why.
+    Unknown,
+}
+
+/// How a line reads, when its meaning is not known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Neutral,
+    Failure,
+    /// The driver gives up on its card.
+    Abort,
+}
+
 /// The printks of the 2006 trace. An index of -1 is `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Printk {
@@ -88,14 +129,16 @@ pub enum Printk {
 /// A line of the portable trace, or a kprobe's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TraceLine {
-    Call(Call, Option<Geometry>),
-    /// A kprobe does not say which call returns, but its task tells.
-    Return(Verb, Option<(Qpn, Gid)>, Result<(), Errno>),
-    Hash(Gid, Result<Index, CommandFailure>),
+    Call(Request, Option<Geometry>),
+    /// A kprobe does not say which call returns, but its task tells. A `promisc` has no verb.
+    Return(Option<Verb>, Option<(Qpn, Option<Key>)>, Result<(), Errno>),
+    Hash(Key, Result<Index, CommandFailure>),
     /// An entry whose first `length` bytes are logged, `data` first. The others are zero.
     Entry {
         opcode: Opcode,
+        /// For a write to a default entry, the command's input modifier.
         index: Index,
+        is_default: bool,
         failure: Option<CommandFailure>,
         length: usize,
         data: Vec<u8>,
@@ -111,17 +154,20 @@ pub enum TraceLine {
 pub enum CommandFailure {
     Errno(Errno),
     Status(Status),
+    /// The line says so, and gives no number.
+    Timeout,
 }
 
 impl CommandFailure {
     /// A timeout or an internal error, which no mistake in the request explains.
     pub fn is_the_cards_own(self) -> bool {
-        matches!(self, Self::Errno(Errno::EBUSY | Errno::EIO) | Self::Status(Status::INTERNAL_ERR))
+        self.may_have_landed()
+            || matches!(self, Self::Errno(Errno::EIO) | Self::Status(Status::INTERNAL_ERR))
     }
 
     /// EBUSY is what a timeout gives, and a command that timed out may still run.
     pub fn may_have_landed(self) -> bool {
-        self == Self::Errno(Errno::EBUSY)
+        matches!(self, Self::Errno(Errno::EBUSY) | Self::Timeout)
     }
 
     /// The fault that makes the model fail in the same way.
@@ -144,6 +190,10 @@ pub enum DriverError {
     GroupNotFound(Gid),
     QpNotFound(Qpn),
     AttachReturned(Errno),
+    /// With device-managed steering, the firmware keeps the table and the driver sends it rules.
+    RuleRefused(Verb),
+    NoRoomForRule,
+    Mlx5Failed(Verb, Qpn, Gid),
 }
 
 impl DriverError {
@@ -153,7 +203,9 @@ impl DriverError {
             | Self::TableFull
             | Self::GroupFull(_)
             | Self::AlreadyMember(_)
+            | Self::NoRoomForRule
             | Self::AttachReturned(_) => Some(Verb::Attach),
+            Self::RuleRefused(verb) | Self::Mlx5Failed(verb, ..) => Some(verb),
             Self::CommandFailed(_, _, Site::DetachRead)
             | Self::GroupNotFound(_)
             | Self::QpNotFound(_) => Some(Verb::Detach),
@@ -161,15 +213,25 @@ impl DriverError {
         }
     }
 
+    /// The errno in the line itself.
+    pub fn shown_errno(self) -> Option<Errno> {
+        match self {
+            Self::CommandFailed(_, CommandFailure::Errno(errno), _)
+            | Self::AttachReturned(errno) => Some(errno),
+            _ => None,
+        }
+    }
+
     /// What mthca returns after printing it.
     pub fn errno(self) -> Option<Errno> {
         match self {
-            Self::Firmware(..) | Self::HeadInChain | Self::AlreadyMember(_) => None,
-            Self::CommandFailed(_, _, Site::AttachWrite) => Some(Errno::EINVAL),
-            Self::CommandFailed(_, CommandFailure::Errno(errno), _)
-            | Self::AttachReturned(errno) => Some(errno),
+            Self::CommandFailed(_, _, Site::AttachWrite)
+            | Self::CommandFailed(_, CommandFailure::Status(_), _)
+            | Self::ZeroGidInChain
+            | Self::GroupNotFound(_)
+            | Self::QpNotFound(_) => Some(Errno::EINVAL),
             Self::TableFull | Self::GroupFull(_) => Some(Errno::ENOMEM),
-            _ => Some(Errno::EINVAL),
+            _ => self.shown_errno(),
         }
     }
 }
@@ -211,6 +273,10 @@ pub enum Ipoib {
         errno: Errno,
         is_echo: bool,
     },
+    /// The QP could not be given the group's Q_Key, which comes before its attach.
+    QkeyNotSet(Errno),
+    NoAddressHandle,
+    PkeyChanged,
     JoinNotSent(Errno),
     LeaveGivenUp(Errno),
     PortEvent,
@@ -280,11 +346,23 @@ pub enum RefusalReason {
     Mismatch(&'static str),
 }
 
-/// What `ibv_devinfo` and `ip maddr` say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What `ibv_devinfo`, `ip` and the kernel's own lists say.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tool {
     Device,
     MaxGroups(u32),
     MaxQpsPerGroup(u32),
-    LinkAddress(Gid),
+    /// The rows that follow are all of this interface's.
+    Listing(String),
+    /// A multicast address, with its interface if the row names that.
+    LinkAddress(Option<String>, Gid),
+    /// The same, for one that does not have IPoIB's form.
+    ForeignAddress(Option<String>, String),
+    /// An interface of any kind in `ip link`. One that is down has no word on its carrier.
+    Link {
+        name: String,
+        carrier: Option<bool>,
+    },
+    /// That interface is IPoIB's, with this broadcast group.
+    Broadcast(Option<Gid>),
 }

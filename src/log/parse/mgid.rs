@@ -69,6 +69,9 @@ impl Mgid {
 
     /// The address that maps to it. An IPv6 address loses its scope on the way, and gets ff02.
     pub fn address(self) -> Option<IpAddr> {
+        if let Some(address) = self.roce_address() {
+            return Some(address.into());
+        }
         match (self.signature()?, self.low_bits()) {
             (IPV4_SIGNATURE | RDMA_CM_IPV4, 0xffff_ffff) => Some(Ipv4Addr::BROADCAST.into()),
             (IPV4_SIGNATURE | RDMA_CM_IPV4, low @ ..0x1000_0000) => {
@@ -79,6 +82,14 @@ impl Mgid {
             }
             _ => None,
         }
+    }
+
+    /// RoCE maps an IPv4 group as IPv6 maps any address, with ff0e in front unless it is version 2.
+    pub fn roce_address(self) -> Option<Ipv4Addr> {
+        let (front, address) =
+            (self.0.to_bits() >> 32, Ipv4Addr::from_bits(self.0.to_bits() as u32));
+        ([0xffff, 0xff0e << 80 | 0xffff].contains(&front) && address.is_multicast())
+            .then_some(address)
     }
 
     fn well_known(self) -> Option<(&'static str, Role)> {
@@ -105,7 +116,7 @@ impl Mgid {
 
     pub fn role(self) -> Role {
         let has_no_partition = self.pkey().is_some_and(|pkey| pkey.get() & !FULL_MEMBER == 0);
-        if self.signature().is_none() || has_no_partition {
+        if !self.0.is_multicast() || has_no_partition {
             return Role::Invalid;
         }
         self.well_known().map_or(Role::Other, |(_, role)| role)
@@ -114,12 +125,10 @@ impl Mgid {
 
 impl Display for Mgid {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Some(signature) = self.signature() else {
-            return f.write_str(match self.0.is_multicast() {
-                true => "an IPv4 group as RoCE maps it",
-                false => "not a multicast GID",
-            });
-        };
+        if let Some(address) = self.roce_address() {
+            return write!(f, "{address}, an IPv4 group as RoCE maps it");
+        }
+        let Some(signature) = self.signature() else { return f.write_str("not a multicast GID") };
         let parts = [
             self.address().filter(|_| self.role() != Role::Broadcast).map(|it| it.to_string()),
             self.purpose().map(str::to_owned),

@@ -1,22 +1,27 @@
 //! Finding the table's wordings in a window of text.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use memchr::memmem;
 
 use super::form::{ANCHOR, Form, Printer};
-use super::message::{Line, Message, MessageContext};
+use super::message::{Line, Message, MessageContext, Module, Tone};
 use super::pattern::{self, Fields};
-use super::table;
-use crate::log::input::{self, Gap, InterfaceNames, Keywords, Prefix, PrefixReader, Window};
+use super::{table, unlisted};
+use crate::log::input::{
+    self, Gap, InterfaceNames, Keywords, Prefix, PrefixReader, Window, squeezed_length,
+};
 
 /// How far from its anchor the rest of a garbled message is looked for.
 const NEARBY: usize = 120;
 /// More than the longest message, and than the longest prefix.
 const LOOK_AHEAD: usize = 2 * pattern::MAX_BYTES;
 const LOOK_BEHIND: usize = 512;
+/// A longer line has lost its line ends, so other records may lie between its messages.
+const LONGEST_RECORD: usize = 400;
 
 struct Grammar {
     forms: Vec<Form>,
@@ -56,9 +61,10 @@ impl Parser {
         input: impl Read,
         deliver: impl FnMut(Message, &MessageContext<'_>),
     ) -> io::Result<()> {
-        let (names, position, floor, next_heading) = Default::default();
+        let (names, position, floor, examined, next_heading) = Default::default();
         let heading = &mut self.heading;
-        let mut scanner = Scanner { file, deliver, names, position, floor, heading, next_heading };
+        let mut scanner =
+            Scanner { file, deliver, names, position, floor, examined, heading, next_heading };
         input::read(input, &GRAMMAR.keywords, |window, ends| scanner.scan(window, ends))
     }
 }
@@ -70,6 +76,8 @@ struct Scanner<'p, F> {
     position: usize,
     /// The end of the last message.
     floor: usize,
+    /// How far the text that is in no message has been looked at.
+    examined: usize,
     heading: &'p mut String,
     /// A heading that no message has followed yet.
     next_heading: Option<String>,
@@ -79,7 +87,7 @@ struct Scanner<'p, F> {
 struct Lead<'a> {
     reader: PrefixReader<'a>,
     source: Option<&'a str>,
-    is_mlx4: bool,
+    module: Module,
 }
 
 impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
@@ -91,8 +99,11 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
             match found.filter(|found| self.position + found.start() < limit) {
                 Some(found) => {
                     let at = self.position + found.start();
+                    let line_start = window.line_at(at).0.start;
+                    self.examine(window, line_start);
                     self.next_heading = window.take_heading(at).or(self.next_heading.take());
                     let end = self.read_at(window, at, &GRAMMAR.candidates[found.pattern()]);
+                    self.examined = end.unwrap_or(self.examined);
                     self.floor = end.unwrap_or(self.floor);
                     self.position = end.unwrap_or(at + 1);
                 }
@@ -100,11 +111,51 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
             }
         }
         if ends {
+            self.examine(window, length);
             window.clear();
-            (self.position, self.floor) = (0, 0);
-        } else {
+            (self.position, self.floor, self.examined) = (0, 0, 0);
+        } else if self.position < length {
+            let line_start = window.line_at(self.position).0.start;
+            self.examine(window, line_start);
             let moved = window.drop_before(self.position.saturating_sub(LOOK_BEHIND));
+            self.examined = self.examined.saturating_sub(moved);
             (self.position, self.floor) = (self.position - moved, self.floor.saturating_sub(moved));
+        }
+    }
+
+    /// Passes on the lines up to `end` that hold no message. `end` starts a line, or ends the text.
+    fn examine(&mut self, window: &mut Window, end: usize) {
+        while self.examined < end {
+            let (line, raw) = window.line_at(self.examined);
+            let is_wanted = self.examined == line.start || raw.len() > LONGEST_RECORD;
+            let part = std::mem::replace(&mut self.examined, line.end)..line.end;
+            if is_wanted {
+                self.next_heading = window.take_heading(part.start).or(self.next_heading.take());
+                self.read_unlisted(window, part, |_| true);
+            }
+        }
+    }
+
+    fn read_unlisted(
+        &mut self,
+        window: &Window,
+        part: Range<usize>,
+        is_wanted: fn(&Message) -> bool,
+    ) {
+        let raw = window.raw(part.clone());
+        for (offset, message) in
+            unlisted::read(raw, &self.names).into_iter().filter(|it| is_wanted(&it.1))
+        {
+            let at = (part.start + squeezed_length(&raw[..offset])).min(part.end - 1);
+            let reader = PrefixReader::before(window, part.start, at);
+            let mut fields = Fields::new(window);
+            fields.whole = at..part.end;
+            self.deliver_from(
+                message,
+                Printer::Tool,
+                Lead { reader, source: None, module: Module::Unknown },
+                &fields,
+            );
         }
     }
 
@@ -119,12 +170,19 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
             if !is_record(form, &lead, window, end) {
                 return None;
             }
+            if self.examined < lead.reader.start && window.line_at(at).1.len() > LONGEST_RECORD {
+                // What stands in front is mostly this message's own prefix.
+                let is_trouble = |it: &Message| {
+                    !matches!(it, Message::Unread(Tone::Neutral, _) | Message::Frame(_))
+                };
+                self.read_unlisted(window, self.examined..lead.reader.start, is_trouble);
+            }
             let named = matches!(
                 form.printer,
                 Printer::Trace | Printer::Probe | Printer::Kprobe { names_card: true }
             );
             let source = if named { Some(fields.word(0)) } else { lead.source };
-            self.deliver_from(message, form, Lead { source, ..lead }, &fields);
+            self.deliver_from(message, form.printer, Lead { source, ..lead }, &fields);
             return Some(end);
         }
 
@@ -141,7 +199,12 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
         let located = window.excerpt(at..at + 1).located;
         let (_, first, rest) = located.split();
         let excerpt = first.chars().chain(rest.chars()).take(NEARBY).collect();
-        self.deliver_from(Message::Garbled { may_change_table, excerpt }, form, lead, &fields);
+        self.deliver_from(
+            Message::Garbled { may_change_table, excerpt },
+            form.printer,
+            lead,
+            &fields,
+        );
         Some(at + form.anchor().len())
     }
 
@@ -153,16 +216,27 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
             _ => reader.take_card().map_or(("", None), |(driver, card)| (driver, Some(card))),
         };
 
-        Lead { reader, source, is_mlx4: driver.starts_with("mlx4") }
+        let module = match driver {
+            "" => Module::Unknown,
+            "ib_mthca" => Module::Mthca,
+            _ => Module::Mlx4,
+        };
+        Lead { reader, source, module }
     }
 
-    fn deliver_from(&mut self, message: Message, form: &Form, lead: Lead<'_>, fields: &Fields<'_>) {
-        let Lead { mut reader, source, is_mlx4 } = lead;
+    fn deliver_from(
+        &mut self,
+        message: Message,
+        printer: Printer,
+        lead: Lead<'_>,
+        fields: &Fields<'_>,
+    ) {
+        let Lead { mut reader, source, module } = lead;
         let source = source.unwrap_or_default();
-        if form.printer == Printer::Interface {
+        if printer == Printer::Interface {
             self.names.remember(source.as_bytes());
         }
-        let task = matches!(form.printer, Printer::Kprobe { .. }).then(|| reader.task()).flatten();
+        let task = matches!(printer, Printer::Kprobe { .. }).then(|| reader.task()).flatten();
         let Prefix { host, uptime, clock } = reader.take_prefix();
         let line = Line { file: self.file, number: fields.window.line(reader.start) };
         let heading = self.next_heading.take().map(|name| std::mem::replace(self.heading, name));
@@ -170,7 +244,7 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
             line,
             host: self.heading,
             source,
-            is_mlx4,
+            module,
             uptime,
             clock,
             task,

@@ -7,16 +7,18 @@ use mgm_hw_model::Gid;
 use rustc_hash::FxHashMap;
 
 use super::card::LoggedCard;
+use super::crashes::Crashes;
 use super::event::{EventKind, LogEvent};
 use super::evidence::{Evidence, Known, Tick};
 use super::facts::{CardFacts, ReplayOptions, Shape};
 use super::incident::{FailureReport, Incidents};
 use super::interface::{GroupHistory, GroupState, Interface, Membership};
+use super::listings::{Listings, News};
 use super::observations::{Observations, Remark};
 use crate::log::input::WallClock;
 use crate::log::parse::{
-    CardMessage, CommandFailure, DriverError, Ipoib, Line, Message, MessageContext, Mgid, Notice,
-    Role, Tool, TraceLine,
+    CardMessage, CommandFailure, DriverError, GroupStep, Ipoib, Line, Message, MessageContext,
+    Module, Notice, Tool, TraceLine,
 };
 
 /// Processors stamp their lines slightly out of order, but by no more than this.
@@ -45,13 +47,19 @@ pub struct Boot {
     shape: Shape,
     pub incidents: Incidents,
     /// Each notice, with the card or the interface that printed it.
-    pub notices: BTreeMap<(String, Notice), Evidence>,
+    pub notices: BTreeMap<(String, Notice), (Module, Evidence)>,
+    pub crashes: Crashes,
+    pub listings: Listings,
+    /// The first two numbers of the kernel's version, if its banner is in the log.
+    pub kernel: Option<[u32; 2]>,
+    pub(super) looked_at: Tick,
     /// When lines were last lost, and when the only card was last reset.
     lost: Tick,
     reset: Tick,
     /// Failures of commands that have nothing to do with multicast.
     pub other_failures: Option<(CommandFailure, Evidence)>,
-    pub invalid_addresses: (Vec<Gid>, Evidence),
+    /// Whether one of them was a timeout or an internal error.
+    pub is_card_stuck: bool,
 }
 
 #[derive(Debug, Default)]
@@ -67,7 +75,10 @@ impl Boot {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.cards.is_empty() && self.interfaces.is_empty() && self.devices.is_empty()
+        self.cards.is_empty()
+            && self.interfaces.is_empty()
+            && self.devices.is_empty()
+            && self.listings.addresses().next().is_none()
     }
 
     pub fn ending(&self, interface: &Interface, group: Gid, history: &GroupHistory) -> GroupState {
@@ -118,13 +129,29 @@ impl Boot {
             Message::DriverError(error) => self.apply_error(error, context, options, out),
             Message::Card(message) => return self.apply_card(message, context, options, out),
             Message::Ipoib(message) => return self.apply_ipoib(message, context, out),
-            Message::Tool(tool) => return self.apply_tool(tool, context),
+            Message::Tool(tool) => return self.apply_tool(tool, context, out),
             Message::Notice(notice) => {
-                self.notices.entry((context.source.into(), notice)).or_default().add(context.line);
-                if notice == Notice::Catastrophe {
+                let entry = self.notices.entry((context.source.into(), notice));
+                entry.or_insert((context.module, Evidence::default())).1.add(context.line);
+                if notice.empties_table() {
                     self.restart(context.source, None, options, out);
                 }
+                if let Notice::MckeyJoined(group) = notice {
+                    out.events.push(
+                        LogEvent::new(context.line, EventKind::JoinOk, Some(group))
+                            .with_result(Ok(())),
+                    );
+                }
             }
+            Message::Boot(version) => {
+                self.kernel = Some(version);
+                return false;
+            }
+            Message::Crash(crash) => {
+                self.crashes.begin(crash, context.line);
+                return false;
+            }
+            Message::Frame(frame) => return self.crashes.add_frame(frame, context.line),
             Message::RenamedFrom(old) => {
                 if let Some(position) = self.by_name.remove(&old) {
                     self.by_name.insert(context.source.into(), position);
@@ -149,8 +176,8 @@ impl Boot {
     }
 
     /// Lines were lost, so nothing is known any more.
-    pub(super) fn forget(&mut self, line: Line, out: &mut Observations) {
-        self.lost = out.now;
+    pub(super) fn forget(&mut self, when: Tick, line: Line, out: &mut Observations) {
+        self.lost = when;
         self.cards.iter_mut().for_each(|card| card.forget(out));
         if !self.is_empty() {
             out.remark(line, Remark::LinesLost { host: self.host.clone() });
@@ -181,10 +208,11 @@ impl Boot {
         options: &ReplayOptions,
         out: &mut Observations,
     ) {
-        let call = match context.is_mlx4 {
-            true => None,
-            false => self.card(context.source, options).apply_error(error, context, out),
-        };
+        let call =
+            match context.module == Module::Mlx4 || matches!(error, DriverError::Mlx5Failed(..)) {
+                true => None,
+                false => self.card(context.source, options).apply_error(error, context, out),
+            };
         match (error, call) {
             (DriverError::AlreadyMember(_), Some(_)) => {}
             (DriverError::AlreadyMember(qpn), None) => {
@@ -193,7 +221,7 @@ impl Boot {
                 out.events.push(LogEvent { qpn: Some(qpn), ..event });
             }
             _ => self.incidents.report(
-                FailureReport::of(error, context.source).during(call),
+                FailureReport::of(error, context).during(call),
                 context.line,
                 out,
             ),
@@ -209,12 +237,11 @@ impl Boot {
     ) -> bool {
         let (line, name) = (context.line, context.source);
         match message {
-            CardMessage::OtherFailure(failure) if !failure.is_the_cards_own() => return false,
             CardMessage::OtherFailure(failure) => {
                 self.other_failures.get_or_insert((failure, Evidence::default())).1.add(line);
-                return false;
+                self.is_card_stuck |= failure.is_the_cards_own();
             }
-            _ if context.is_mlx4 => return false,
+            _ if context.module == Module::Mlx4 => {}
             CardMessage::Probe => self.restart(name, Some(line), options, out),
             CardMessage::Init(geometry) => {
                 self.restart(name, Some(line), options, out);
@@ -222,8 +249,11 @@ impl Boot {
             }
             CardMessage::EveryTable(geometry) => self.tell_every_card(geometry.into()),
             CardMessage::Profile { entries, entry_size } => {
-                let shape =
-                    Shape { entries: Some(entries), heads: None, entry_size: Some(entry_size) };
+                let shape = Shape {
+                    entries: Some(entries),
+                    entry_size: Some(entry_size),
+                    ..Shape::default()
+                };
                 self.card(name, options).facts.tell(shape);
             }
             CardMessage::Bucket(group, value) => {
@@ -259,28 +289,51 @@ impl Boot {
         context: &MessageContext<'_>,
         out: &mut Observations,
     ) -> bool {
+        if let Ipoib::Group(_, GroupStep::Listed { .. }) = message {
+            let (name, is_first) = self.listings.next_row();
+            let position = self.interface_named(&name);
+            self.interfaces[position].note_listing(is_first, out.now);
+            self.interfaces[position].apply(message, context, &mut self.incidents, out);
+            return true;
+        }
         let position = match self.by_name.get(context.source) {
             Some(&position) => position,
             // Every kind of interface says this.
             None if message == Ipoib::LinkReady => return false,
-            None => {
-                self.by_name.insert(context.source.into(), self.interfaces.len());
-                self.interfaces.push(Interface::new(context.source));
-                self.interfaces.len() - 1
-            }
+            None => self.interface_named(context.source),
         };
         self.interfaces[position].apply(message, context, &mut self.incidents, out);
         true
     }
 
-    fn apply_tool(&mut self, tool: Tool, context: &MessageContext<'_>) -> bool {
-        if let Tool::LinkAddress(group) = tool {
-            if Mgid(group).role() == Role::Invalid {
-                self.invalid_addresses.0.push(group);
-                self.invalid_addresses.1.add(context.line);
-            }
-            return true;
+    fn interface_named(&mut self, name: &str) -> usize {
+        *self.by_name.entry(name.into()).or_insert_with(|| {
+            self.interfaces.push(Interface::new(name));
+            self.interfaces.len() - 1
+        })
+    }
+
+    fn apply_tool(
+        &mut self,
+        tool: Tool,
+        context: &MessageContext<'_>,
+        out: &mut Observations,
+    ) -> bool {
+        if matches!(tool, Tool::Device | Tool::MaxGroups(_) | Tool::MaxQpsPerGroup(_)) {
+            return self.apply_device(&tool, context);
         }
+        match self.listings.apply(tool, context.line) {
+            News::Nothing => return false,
+            News::Listed => {}
+            News::Carrier(name, has_carrier) => {
+                let position = self.interface_named(&name);
+                self.interfaces[position].note_carrier(has_carrier, context.line, out.now);
+            }
+        }
+        true
+    }
+
+    fn apply_device(&mut self, tool: &Tool, context: &MessageContext<'_>) -> bool {
         let is_new = match (tool, self.devices.last()) {
             (Tool::MaxGroups(_), Some(last)) => last.groups.is_some(),
             (Tool::MaxQpsPerGroup(_), Some(last)) => last.qps_per_group.is_some(),
@@ -290,10 +343,10 @@ impl Boot {
             self.devices.push(DeviceInfo { name: context.source.into(), ..DeviceInfo::default() });
         }
         let Some(device) = self.devices.last_mut() else { return false };
-        match tool {
+        match *tool {
             Tool::MaxGroups(groups) => device.groups = Some(groups),
             Tool::MaxQpsPerGroup(qps) => device.qps_per_group = Some(qps),
-            _ => return false,
+            _ => return true,
         }
         if let Some(shape) = device.shape() {
             self.tell_every_card(shape);

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mgm_hw_model::{Card, Entries, Fault, Geometry, Model};
+use mgm_hw_model::{Card, Entries, Fault, Geometry, Index};
 use rustc_hash::FxHashSet;
 
-use crate::driver::{Call, Mthca, PlannedFault, Verb};
+use crate::driver::{PlannedFault, Request, Verb, own_driver};
 use crate::host::CallError;
 use crate::report::Findings;
-use crate::scenario::{Runner, Scenario, Send, Statement, Step};
+use crate::scenario::{Runner, Scenario, Statement, Step};
 use crate::text::{Errno, Pins};
 
 /// What went wrong in a call.
@@ -24,7 +24,7 @@ pub enum CallFault {
 /// One call as it was logged.
 #[derive(Clone, Copy, Debug)]
 pub struct LoggedCall {
-    pub call: Call,
+    pub call: Request,
     pub result: Option<Result<(), Errno>>,
     pub fault: Option<CallFault>,
 }
@@ -48,10 +48,14 @@ impl Calls {
     /// driver does, leaving out any result on which that and the log differ.
     pub fn scenario(&self, geometry: Geometry, pins: Pins) -> Scenario {
         let calls = self.0.as_deref().unwrap_or_default();
-        let mut runner = Runner::new(Model::Tavor, Mthca::default(), Findings::default());
+        let mut runner = Runner::new(
+            geometry.family().default_model(),
+            own_driver(geometry.family()),
+            Findings::default(),
+        );
         runner.start(geometry, pins.keyed());
         let mut statements = Vec::new();
-        let mut run = |runner: &mut Runner<Mthca>, statement: Statement| {
+        let mut run = |runner: &mut Runner<_>, statement: Statement| {
             let step = runner.execute(0, &statement);
             statements.push(statement);
             step
@@ -60,11 +64,11 @@ impl Calls {
         // A QP whose first call is a detach that works was attached before the log began.
         let mut seen = FxHashSet::default();
         for LoggedCall { call, result, .. } in calls {
-            if seen.insert((call.qpn, call.group))
-                && call.verb == Verb::Detach
+            if seen.insert((call.qpn(), call.key()))
+                && let Request::Detach { qpn, key, lid } = *call
                 && *result == Some(Ok(()))
             {
-                run(&mut runner, Statement::Call(Call { verb: Verb::Attach, ..*call }.into()));
+                run(&mut runner, Statement::Call(Request::with_lid(Verb::Attach, qpn, key, lid)));
             }
         }
         for &LoggedCall { call, result, fault } in calls {
@@ -72,15 +76,15 @@ impl Calls {
                 let statement = fault.statement(call, runner.host.card());
                 run(&mut runner, statement);
             }
-            let step = run(&mut runner, Statement::Call(call.into()));
+            let step = run(&mut runner, Statement::Call(call));
             if let Some(result) =
                 result.filter(|&it| step == Step::Returned(it.map_err(CallError::from)))
             {
                 run(&mut runner, Statement::ExpectResult(result));
             }
         }
-        for group in calls.iter().map(|logged| logged.call.group).collect::<BTreeSet<_>>() {
-            run(&mut runner, Statement::Send(Box::new(Send { group, ..Send::default() })));
+        for key in calls.iter().filter_map(|logged| logged.call.key()).collect::<BTreeSet<_>>() {
+            run(&mut runner, Statement::send_to(key));
             let received = runner.reception().received();
             run(&mut runner, Statement::ExpectReceived(received));
         }
@@ -89,13 +93,14 @@ impl Calls {
 }
 
 impl CallFault {
-    fn statement(self, call: Call, card: &Card) -> Statement {
+    fn statement(self, call: Request, card: &Card) -> Statement {
         match self {
             Self::Allocation => Statement::Fail(PlannedFault::allocation(1)),
             Self::Command(nth, fault) => Statement::Fail(PlannedFault::command(nth, fault)),
             Self::AfterWalk(nth, fault) => {
-                let (table, head) = (card.table(), card.bucket(call.group));
-                let found = table.walk(head).position(|(_, entry)| entry.gid() == call.group);
+                let (table, head) =
+                    (card.table(), call.key().map_or(Index::new(0), |key| card.bucket_of(key)));
+                let found = table.walk(head).position(|(_, entry)| Some(entry.key()) == call.key());
                 let reads = found.map_or_else(|| table.chain(head).0.len().max(1), |at| at + 1);
                 Statement::Fail(PlannedFault::command(1 + reads as u32 + nth, fault))
             }

@@ -7,7 +7,7 @@ use super::observations::Observations;
 use super::printk::PrintkReplay;
 use super::snapshot::Snapshot;
 use super::trace::TraceReplay;
-use crate::driver::{Call, Verb};
+use crate::driver::{Request, Verb};
 use crate::log::parse::{DriverError, Line, MessageContext, Printk, TraceLine};
 use crate::scenario::Scenario;
 
@@ -80,10 +80,10 @@ impl LoggedCard {
         error: DriverError,
         context: &MessageContext<'_>,
         out: &mut Observations,
-    ) -> Option<(Call, EventId)> {
+    ) -> Option<(Request, EventId)> {
         let printk = self.printk.as_mut();
         let call = printk.and_then(|it| it.apply_error(error, context, &mut self.facts, out));
-        call.or_else(|| self.trace.as_ref()?.open_call())
+        call.map(|(call, event)| (call.into(), event)).or_else(|| self.trace.as_ref()?.open_call())
     }
 
     pub(super) fn is_serving(&self, task: Option<u64>) -> bool {

@@ -18,10 +18,11 @@ pub enum EventKind {
     Leave,
     SaRefused,
     PortEvent,
+    Promisc,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Attach,
         Self::Detach,
         Self::AttachFailed,
@@ -32,6 +33,7 @@ impl EventKind {
         Self::Leave,
         Self::SaRefused,
         Self::PortEvent,
+        Self::Promisc,
     ];
 
     pub fn of_call(verb: Verb, succeeded: bool) -> Self {
@@ -55,6 +57,7 @@ impl EventKind {
             Self::Leave => "leave",
             Self::SaRefused => "sa-refused",
             Self::PortEvent => "port-event",
+            Self::Promisc => "promisc",
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{Geometry, GeometryError, Gid, Index};
+use mgm_hw_model::{Family, Geometry, GeometryError, Gid, Index};
 use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
@@ -30,6 +30,7 @@ pub struct Shape {
     pub entries: Option<u32>,
     pub heads: Option<u32>,
     pub entry_size: Option<u32>,
+    pub family: Option<Family>,
 }
 
 impl Shape {
@@ -38,6 +39,7 @@ impl Shape {
             entries: self.entries.or(other.entries),
             heads: self.heads.or(other.heads),
             entry_size: self.entry_size.or(other.entry_size),
+            family: self.family.or(other.family),
         }
     }
 
@@ -45,7 +47,12 @@ impl Shape {
         // More heads than Linux has imply a larger table, split as Linux splits it.
         let implied =
             self.heads.map(|heads| heads.saturating_mul(2).max(Geometry::LINUX.entries()));
-        Geometry::with_defaults(self.entries.or(implied), self.heads, self.entry_size)
+        Geometry::for_family(
+            self.family.unwrap_or_default(),
+            self.entries.or(implied),
+            self.heads,
+            self.entry_size,
+        )
     }
 
     /// The shape of a table whose groups take this many QPs, if there is one.
@@ -59,7 +66,12 @@ impl Shape {
 impl From<Geometry> for Shape {
     fn from(geometry: Geometry) -> Self {
         let entry_size = Some(geometry.entry_size() as u32);
-        Self { entries: Some(geometry.entries()), heads: Some(geometry.heads()), entry_size }
+        Self {
+            entries: Some(geometry.entries()),
+            heads: Some(geometry.heads()),
+            entry_size,
+            family: Some(geometry.family()),
+        }
     }
 }
 

@@ -6,10 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::boot::{Boot, CLOCK_SLACK};
 use super::event::Events;
+use super::evidence::Tick;
 use super::facts::ReplayOptions;
 use super::observations::{Observations, Remark};
 use super::sa::SaLog;
-use crate::log::parse::{Message, MessageContext};
+use super::unread::Understanding;
+use crate::log::parse::{Line, Message, MessageContext};
 
 /// What syslog calls a host early in its boot.
 const UNNAMED_HOSTS: [&str; 2] = ["localhost", "localhost.localdomain"];
@@ -20,11 +22,16 @@ pub struct Replay {
     pub boots: Vec<Boot>,
     pub sa: SaLog,
     pub out: Observations,
-    /// For each log, how many of its messages said something about multicast.
+    pub understanding: Understanding,
+    /// For each log, how many of its messages were about InfiniBand.
     pub recognised: Vec<u64>,
     options: ReplayOptions,
     /// The position of each host's latest boot.
     current: FxHashMap<String, usize>,
+    /// The latest markers that name no host, and so may be any host's. A host takes note of them
+    /// when it is next looked at, so that each costs the same however many hosts there are.
+    lost_anywhere: (Tick, Line),
+    rebooted_anywhere: Tick,
 }
 
 impl Replay {
@@ -36,6 +43,7 @@ impl Replay {
     pub fn apply(&mut self, message: Message, context: &MessageContext<'_>) {
         self.out.now += 1;
         let mut is_recognised = false;
+        let is_understood = !matches!(message, Message::Unread(..) | Message::Garbled { .. });
         match message {
             Message::FirstHeading if self.current.contains_key(context.host) => {}
             Message::FirstHeading => self.rename("", context.host),
@@ -45,20 +53,17 @@ impl Replay {
             Message::Sa(message) => {
                 is_recognised = self.sa.apply(message, context.line, &mut self.out)
             }
-            Message::JournalReboot => {
-                for &position in self.current.values() {
-                    self.boots[position].is_current = self.boots[position].is_empty();
-                }
+            Message::Unread(tone, text) => {
+                self.understanding.add_unread(context.host, tone, text, context.line);
+                is_recognised = true;
             }
-            // A logger's own marker does not say whose lines it lost.
+            Message::JournalReboot => self.rebooted_anywhere = self.out.now,
             Message::LinesLost if context.host.is_empty() => {
                 self.boot_of(context, false);
-                for boot in self.boots.iter_mut().filter(|boot| boot.is_current) {
-                    boot.forget(context.line, &mut self.out);
-                }
+                self.lost_anywhere = (self.out.now, context.line);
             }
             message => {
-                let position = self.boot_of(context, message == Message::Boot);
+                let position = self.boot_of(context, matches!(message, Message::Boot(_)));
                 let (boot, out) = (&mut self.boots[position], &mut self.out);
                 boot.watch_clock(context, out);
                 if let Message::Garbled { excerpt, .. } = &message {
@@ -67,12 +72,26 @@ impl Replay {
                 if let Message::LinesLost | Message::Garbled { may_change_table: true, .. } =
                     message
                 {
-                    boot.forget(context.line, out);
+                    boot.forget(out.now, context.line, out);
                 }
                 is_recognised = boot.apply(message, context, &self.options, out);
             }
         }
         self.recognised[context.line.file] += u64::from(is_recognised);
+        self.understanding.understood += u64::from(is_recognised && is_understood);
+    }
+
+    /// Applies the markers that have come since a boot was last looked at.
+    fn catch_up(&mut self, position: usize) {
+        let (boot, (lost, line)) = (&mut self.boots[position], self.lost_anywhere);
+        let seen = std::mem::replace(&mut boot.looked_at, self.out.now - 1);
+        if boot.is_current
+            && lost > seen
+            && !(seen..lost).contains(&self.rebooted_anywhere.wrapping_sub(1))
+        {
+            boot.forget(lost, line, &mut self.out);
+        }
+        boot.is_current &= self.rebooted_anywhere <= seen || boot.is_empty();
     }
 
     fn rename(&mut self, old: &str, new: &str) {
@@ -89,6 +108,7 @@ impl Replay {
     fn boot_of(&mut self, context: &MessageContext<'_>, is_banner: bool) -> usize {
         let mut number = 1;
         if let Some(&position) = self.current.get(context.host) {
+            self.catch_up(position);
             let boot = &mut self.boots[position];
             let last = std::mem::replace(&mut boot.uptime, Duration::ZERO);
             let went_back =
@@ -100,7 +120,7 @@ impl Replay {
             (boot.is_current, number) = (false, boot.number + 1);
         }
         let mut boot = Boot::new(context.host, number);
-        boot.uptime = context.uptime.unwrap_or_default();
+        (boot.uptime, boot.looked_at) = (context.uptime.unwrap_or_default(), self.out.now - 1);
         self.current.insert(context.host.into(), self.boots.len());
         self.boots.push(boot);
         self.boots.len() - 1
@@ -108,6 +128,8 @@ impl Replay {
 
     /// Ends the logs.
     pub fn finish(mut self) -> Self {
+        self.out.now += 1;
+        (0..self.boots.len()).for_each(|position| self.catch_up(position));
         self.boots.iter_mut().for_each(|boot| boot.finish(&mut self.out));
         self
     }

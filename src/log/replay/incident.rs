@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::event::{EventId, EventKind, LogEvent};
 use super::evidence::{Evidence, Tick};
 use super::observations::Observations;
-use crate::driver::{Call, Verb};
-use crate::log::parse::{CommandFailure, DriverError, Line};
+use crate::driver::{Request, Verb};
+use crate::log::parse::{CommandFailure, DriverError, Line, MessageContext, Module};
 use crate::text::Errno;
 
 /// How many other messages, and other lines, can come between two lines of one incident.
@@ -38,6 +38,10 @@ pub enum Cause {
     NotAMember,
     ZeroGidInChain,
     HeadInChain,
+    RuleRefused,
+    NoRoomForRule,
+    Mlx5Refused,
+    QkeyNotSet,
 }
 
 /// What one line says of a failure, or what several have said.
@@ -47,6 +51,9 @@ pub struct FailureReport {
     pub verb: Option<Verb>,
     pub cause: Option<Cause>,
     pub errno: Option<Errno>,
+    /// Whether `errno` is only what mthca is known to return after such a line.
+    pub is_errno_inferred: bool,
+    pub module: Module,
     pub group: Option<Gid>,
     pub qpn: Option<Qpn>,
     pub entry: Option<Index>,
@@ -57,12 +64,14 @@ pub struct FailureReport {
 }
 
 impl FailureReport {
-    pub fn of(error: DriverError, card: &str) -> Self {
+    pub fn of(error: DriverError, context: &MessageContext<'_>) -> Self {
         let mut report = Self {
             reporter: Reporter::Driver,
             verb: error.verb(),
-            errno: error.errno(),
-            card: card.into(),
+            errno: if context.module == Module::Mlx4 { error.shown_errno() } else { error.errno() },
+            is_errno_inferred: error.errno() != error.shown_errno(),
+            module: context.module,
+            card: context.source.into(),
             ..Self::default()
         };
         report.cause = match error {
@@ -75,11 +84,17 @@ impl FailureReport {
             DriverError::TableFull => Some(Cause::TableFull),
             DriverError::GroupFull(_) => Some(Cause::GroupFull),
             DriverError::GroupNotFound(_) | DriverError::QpNotFound(_) => Some(Cause::NotAMember),
+            DriverError::RuleRefused(_) => Some(Cause::RuleRefused),
+            DriverError::NoRoomForRule => Some(Cause::NoRoomForRule),
+            DriverError::Mlx5Failed(..) => Some(Cause::Mlx5Refused),
             DriverError::AlreadyMember(_) | DriverError::AttachReturned(_) => None,
         };
         match error {
             DriverError::Firmware(..) => report.reporter = Reporter::Firmware,
             DriverError::AttachReturned(_) => report.reporter = Reporter::Return,
+            DriverError::Mlx5Failed(_, qpn, group) => {
+                (report.qpn, report.group, report.module) = (Some(qpn), Some(group), Module::Mlx5);
+            }
             DriverError::GroupNotFound(group) => report.group = Some(group),
             DriverError::QpNotFound(qpn) => report.qpn = Some(qpn),
             DriverError::GroupFull(index) => report.entry = Some(index),
@@ -88,12 +103,12 @@ impl FailureReport {
         report
     }
 
-    pub fn during(self, call: Option<(Call, EventId)>) -> Self {
+    pub fn during(self, call: Option<(Request, EventId)>) -> Self {
         let Some((call, event)) = call else { return self };
         Self {
-            verb: Some(call.verb),
-            group: Some(call.group),
-            qpn: Some(call.qpn),
+            verb: call.on_group().map(|(verb, _)| verb),
+            group: call.key().map(|key| key.gid()),
+            qpn: Some(call.qpn()),
             traced: Some(event),
             ..self
         }
@@ -113,7 +128,12 @@ impl FailureReport {
     fn absorb(&mut self, next: Self) {
         self.reporter = next.reporter;
         self.verb = self.verb.or(next.verb);
-        self.cause = self.cause.or(next.cause);
+        // The driver knows what the firmware's status meant.
+        self.cause =
+            next.cause.filter(|&cause| cause == Cause::NoRoomForRule).or(self.cause).or(next.cause);
+        self.is_errno_inferred =
+            next.errno.map_or(self.is_errno_inferred, |_| next.is_errno_inferred);
+        self.module = self.module.max(next.module);
         self.errno = next.errno.or(self.errno);
         self.group = self.group.or(next.group);
         self.qpn = self.qpn.or(next.qpn);

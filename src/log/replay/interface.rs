@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::event::{EventKind, LogEvent};
 use super::evidence::{Evidence, Tick};
-use super::incident::{FailureReport, Incidents, Reporter};
-use super::observations::Observations;
+use super::incident::{Cause, FailureReport, Incidents, Reporter};
+use super::observations::{Observations, Remark};
 use crate::driver::Verb;
+use crate::log::input::Moment;
 use crate::log::parse::{GroupStep, Ipoib, Line, MessageContext, Mgid, Role};
 use crate::text::Errno;
 
@@ -17,6 +18,8 @@ use crate::text::Errno;
 const STORM_TRIES: u64 = 8;
 const STORM_WINDOW: Duration = Duration::from_secs(1);
 const MAX_ERRNOS: usize = 4;
+/// How many messages can lie between a local failure and the failed join that IPoIB makes of it.
+const MAX_TICKS_TO_ECHO: Tick = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Membership {
@@ -50,6 +53,8 @@ pub struct Failures {
     pub errnos: Vec<Errno>,
     pub membership: Membership,
     pub last: Tick,
+    /// Whether the latest was this host's, after the SA had granted the join.
+    pub is_local: bool,
 }
 
 /// Tries in quick succession.
@@ -78,6 +83,10 @@ pub struct GroupHistory {
     /// Failures since the last success, and those before it.
     pub open: Failures,
     pub repaired: Failures,
+    /// The line and the time at which it was queued, if no join of it has followed.
+    pub queued: Option<(Line, Tick)>,
+    /// When the line of its latest success was logged.
+    success_logged: Option<Moment>,
     burst: Burst,
     pub storm: Option<Burst>,
 }
@@ -95,6 +104,23 @@ pub struct Interface {
     pub inactive_port: Evidence,
     pub unsent_joins: Failures,
     pub abandoned_leaves: Failures,
+    /// Address handles that could not be made, where no line names the group.
+    pub missing_handles: Evidence,
+    last_missing_handle: Option<(Line, Tick)>,
+    /// Where `ip link` shows it up and with no carrier, unless it has got one since.
+    pub no_carrier: Evidence,
+    pub pkey_changed: Tick,
+    /// Whether it has printed a line that only kernels before 4.1 have.
+    pub has_old_wording: bool,
+    /// When a join that had failed before last failed again.
+    pub retried: Tick,
+    /// When the line of its first failure was logged. A success from before that is no recovery.
+    first_failure_logged: Option<Option<Moment>>,
+}
+
+/// Whether a line was logged before a moment of a line in front of it.
+fn is_older(moment: Option<Moment>, context: &MessageContext<'_>) -> bool {
+    moment.is_some_and(|moment| context.moment().is_some_and(|own| own.is_before(moment)))
 }
 
 impl Burst {
@@ -121,6 +147,7 @@ impl Failures {
 
     pub fn merge(&mut self, later: &Self) {
         self.evidence.merge(&later.evidence);
+        self.is_local = later.is_local;
         later.errnos.iter().for_each(|&errno| self.note_errno(errno));
     }
 }
@@ -151,7 +178,13 @@ impl GroupHistory {
         match result {
             Ok(()) => {
                 self.successes += 1;
+                self.success_logged = context.moment();
                 self.succeed(out.now);
+            }
+            Err(errno) if is_older(self.success_logged, context) => {
+                self.failures += 1;
+                self.repaired.add(errno, line, out.now);
+                out.remark(line, Remark::ClockWentBack { host: context.host.into() });
             }
             Err(errno) => {
                 self.failures += 1;
@@ -237,7 +270,27 @@ impl Interface {
         out: &mut Observations,
     ) {
         let line = context.line;
+        if self.is_success_from_before_failure(message, context) {
+            if let Ipoib::Group(group, GroupStep::Completed { .. }) = message {
+                out.events
+                    .push(LogEvent::new(line, EventKind::JoinOk, Some(group)).with_result(Ok(())));
+            }
+            return out.remark(line, Remark::ClockWentBack { host: context.host.into() });
+        }
         match message {
+            Ipoib::QkeyNotSet(errno) => {
+                let report = self.report(Reporter::IpoibErrno, Verb::Attach, None, Some(errno));
+                incidents.report(
+                    FailureReport { cause: Some(Cause::QkeyNotSet), ..report },
+                    line,
+                    out,
+                );
+            }
+            Ipoib::NoAddressHandle => {
+                self.missing_handles.add(line);
+                self.last_missing_handle = Some((line, out.now));
+            }
+            Ipoib::PkeyChanged => self.pkey_changed = out.now,
             Ipoib::Group(group, step) => self.step(group, step, context, incidents, out),
             Ipoib::AttachReturned(errno) => {
                 let report = self.report(Reporter::IpoibErrno, Verb::Attach, None, Some(errno));
@@ -266,12 +319,49 @@ impl Interface {
             }
             Ipoib::PortNotActive => self.inactive_port.add(line),
             Ipoib::Flush => self.flushed = out.now,
-            Ipoib::AllJoined | Ipoib::LinkReady => {
-                self.carrier = out.now;
-                self.inactive_port = Evidence::default();
-            }
+            Ipoib::AllJoined | Ipoib::LinkReady => self.note_carrier(true, line, out.now),
             Ipoib::Other => {}
         }
+    }
+
+    /// As in a log that runs backwards, or a mail that quotes an older log below a newer one.
+    fn is_success_from_before_failure(
+        &mut self,
+        message: Ipoib,
+        context: &MessageContext<'_>,
+    ) -> bool {
+        use GroupStep::{AlreadyAttached, AttachFailed, Completed, Failed, Usable};
+        match message {
+            Ipoib::Group(_, Failed { .. } | AttachFailed | Completed { result: Err(_), .. }) => {
+                self.first_failure_logged.get_or_insert_with(|| context.moment());
+                false
+            }
+            Ipoib::Group(group, Completed { .. } | Usable(_) | AlreadyAttached) => {
+                let has_failed =
+                    |it: &GroupHistory| it.failures > 0 || it.state == GroupState::AttachFailed;
+                let might_repair =
+                    self.histories.get(&group).is_some_and(has_failed) || self.carrier == 0;
+                might_repair && is_older(self.first_failure_logged.flatten(), context)
+            }
+            Ipoib::AllJoined | Ipoib::LinkReady => {
+                is_older(self.first_failure_logged.flatten(), context)
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn note_carrier(&mut self, has_carrier: bool, line: Line, now: Tick) {
+        if has_carrier {
+            (self.carrier, self.inactive_port, self.no_carrier) =
+                (now, Evidence::default(), Evidence::default());
+        } else {
+            self.no_carrier.add(line);
+        }
+    }
+
+    /// A listing in debugfs has all of the groups, so those that it does not repeat are gone.
+    pub(super) fn note_listing(&mut self, is_first_row: bool, now: Tick) {
+        self.flushed = if is_first_row { now } else { self.flushed };
     }
 
     fn report(
@@ -317,6 +407,13 @@ impl Interface {
             GroupHistory { first: line, membership, ..GroupHistory::default() }
         });
         let unechoed = history.unechoed.take();
+        history.queued = (step == GroupStep::Subscribed).then_some((line, now));
+        self.has_old_wording |= step == GroupStep::Joining { send_only: true };
+        if matches!(step, GroupStep::Failed { .. })
+            && history.open.evidence.count > u64::from(unechoed.is_some())
+        {
+            self.retried = now;
+        }
         if let Some(report) = attach_failure {
             history.membership = Membership::Full;
             history.set(GroupState::AttachFailed, now);
@@ -358,15 +455,24 @@ impl Interface {
             GroupStep::Failed { errno, .. } if unechoed == Some(Err(errno)) => {
                 history.open.evidence.add_line(line)
             }
-            GroupStep::Failed { errno, .. } => history.conclude(group, Err(errno), context, out),
+            GroupStep::Failed { errno, .. } => {
+                history.conclude(group, Err(errno), context, out);
+                let cause =
+                    self.last_missing_handle.take().filter(|(_, at)| now - at <= MAX_TICKS_TO_ECHO);
+                history.open.is_local = cause.is_some();
+                if let Some((cause, _)) = cause {
+                    history.open.evidence.merge(&Evidence { lines: vec![cause], count: 0 });
+                    self.missing_handles.lines.retain(|&other| other != cause);
+                    self.missing_handles.count -= 1;
+                }
+            }
             GroupStep::Usable(mlid) => {
                 history.mlid = Some(mlid);
                 if unechoed != Some(Ok(())) {
                     history.conclude(group, Ok(()), context, out);
                 }
                 // No other join starts before the broadcast group's has worked.
-                self.carrier = now;
-                self.inactive_port = Evidence::default();
+                self.note_carrier(true, line, now);
             }
             GroupStep::AlreadyAttached | GroupStep::Listed { complete: true, .. } => {
                 history.succeed(now)

@@ -4,17 +4,20 @@ mod boot;
 mod calls;
 mod card;
 mod comparison;
+mod crashes;
 mod event;
 mod evidence;
 mod facts;
 mod hosts;
 mod incident;
 mod interface;
+mod listings;
 mod observations;
 mod printk;
 mod sa;
 mod snapshot;
 mod trace;
+mod unread;
 
 pub use self::boot::Boot;
 pub use self::card::LoggedCard;
@@ -28,3 +31,4 @@ pub use self::interface::{Failures, GroupHistory, GroupState, Interface, Members
 pub use self::observations::{Divergence, Earlier, Observations, ReadDifference, Remark};
 pub use self::sa::{INCOMPATIBLE, NO_SUCH_GROUP, NOT_FULL_MEMBER, Refusals, SaGroup, SaLog};
 pub use self::snapshot::{Snapshot, TableGroup};
+pub use self::unread::UnreadLines;

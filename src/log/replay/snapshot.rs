@@ -1,7 +1,6 @@
 //! A traced table as the log leaves it.
 
-use mgm_hw_model::layout::Slot;
-use mgm_hw_model::{Gid, Index, Qpn, Table};
+use mgm_hw_model::{Gid, Index, Loopback, Qpn, Table};
 
 /// Stands in a valid slot whose QP the log has not shown. No QP has this number.
 pub const UNSEEN_QP: Qpn = Qpn::MULTICAST;
@@ -49,6 +48,6 @@ pub fn fill_unseen(table: &mut Table, index: Index) {
     if let Some(mut entry) = table.entry_mut(index) {
         entry.clear();
         entry.set_gid(unseen_group(index));
-        entry.set_slot(0, Slot::holding(UNSEEN_QP));
+        entry.push_member(UNSEEN_QP, Loopback::On);
     }
 }

@@ -99,4 +99,37 @@ rules! {
     SA_REFUSED: Error "sa-refused",
     "The subnet manager refused a request.",
     "A missing group that only a sender asks for is a note or a warning, and so is a refused leave.";
+
+    UNKNOWN_FAILURE: Warning "unknown-failure",
+    "A line of the InfiniBand stack is not known, and reads like a failure.",
+    "It has a word such as `failed` or `timeout`. Nothing is guessed from it, but the log cannot \
+     be called healthy.";
+
+    KERNEL_TRACE: Warning "kernel-trace",
+    "An oops, a BUG, a WARN or a hung task has InfiniBand code in its stack trace.",
+    "The finding names the innermost such frame. It need not be a multicast fault.";
+
+    JOIN_STARVED: Warning "join-starved",
+    "A group was queued and never joined, while another's join was retried.",
+    "IPoIB joins one group at a time, and some kernels let a failing one hold up the rest.";
+
+    NO_ADDRESS_HANDLE: Error "no-address-handle",
+    "A program joined a group, and could not make an address handle for it.",
+    "It needs one to send. The failure is on this host, in the driver or the verbs library.";
+
+    RATE_MISMATCH: Error "rate-mismatch",
+    "ibdiagnet found a port whose rate is below its group's.",
+    "The SA refuses that port's join. A group that is slower than all its members is a note.";
+
+    ROUTING_FAILED: Error "routing-failed",
+    "OpenSM could not route a group through the switches.",
+    "The joins succeed and each card's table is right, but packets do not arrive.";
+
+    ENTRY_NOT_TRACKED: Error "entry-not-tracked",
+    "mlx4 has lost track of an Ethernet entry.",
+    "It keeps a list of their indices for promiscuous QPs, and the list no longer fits the table.";
+
+    SIZE_LIMIT: Note "size-limit",
+    "IPoIB drops multicast packets above a size.",
+    "Connected mode allows a larger MTU for unicast alone. Smaller multicast packets still pass.";
 }

@@ -41,10 +41,6 @@ rules! {
     "Without a fault, an attach must succeed unless the group is full, or its bucket is taken \
      and every AMGM entry is in use. That includes a repeated attach.";
 
-    REPEAT_REFUSED: Warning "repeat-refused",
-    "A member of a full group attached again, and got an error.",
-    "It needs no slot, and it still receives. The driver tested for fullness before membership.";
-
     ATTACH_DECLINED: Note "attach-declined",
     "An attach failed, for a GID that the driver says it refuses on purpose.",
     "For example, a driver may turn down the reserved scopes, such as ff00::. It says so in \

@@ -1,4 +1,4 @@
-//! Rules that only a ConnectX can break: on promiscuous QPs, the loopback bit and member counts.
+//! Rules for a ConnectX alone: on promiscuous QPs, the loopback bit and member counts.
 
 rules! {
     PROMISC_INEFFECTIVE: Error "promisc-ineffective",
@@ -28,6 +28,10 @@ rules! {
     "An Ethernet entry stays in its chain, though no QP is attached to it.",
     "It holds only promiscuous QPs, so it delivers correctly for now. But it takes a place, and \
      no detach will remove it.";
+
+    REPEAT_REFUSED: Warning "repeat-refused",
+    "A member of a full group attached again, and got an error.",
+    "It needs no slot, and it still receives. The driver tested for fullness before membership.";
 
     WRONG_LOOPBACK: Error "wrong-loopback",
     "A member's loopback bit is not what its attach asked for.",

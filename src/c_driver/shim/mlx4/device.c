@@ -126,6 +126,7 @@ static int call(bool attaches, u32 qpn, const u8 *bytes, u32 code, int blocks_lo
 
 	qp->qpn = qpn;
 	gid[FLAGS_BYTE] &= is_unicast ? ~UNICAST : ~0;
+	mlx4_debug_level = mgm_host->logging;
 	MGM_ENTER();
 	if (is_unicast)
 		return mgm_leave(attaches ? mlx4_unicast_attach(dev, qp, gid, blocks_loopback, protocol) :

@@ -134,6 +134,8 @@ static int call(int (*verb)(struct ib_qp *, union ib_gid *, u16), u32 qpn, const
 	union ib_gid *gid = mgm_callers_gid(bytes);
 	int result;
 
+	/* The module's parameter, which is off unless someone keeps the log. */
+	mthca_debug_level = mgm_host->logging;
 	MGM_ENTER();
 	result = verb(qp, gid, lid);
 	if (__builtin_memcmp(gid, bytes, sizeof *gid) || qp->qp_num != qpn)

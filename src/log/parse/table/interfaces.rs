@@ -45,6 +45,9 @@ pub fn interfaces(forms: &mut Vec<Form>) {
     for (wording, is_echo) in detach_failed.into_iter().zip([false, true]) {
         rows.add(wording, move |f| Some(Ipoib::DetachReturned { errno: f.errno(0)?, is_echo }));
     }
+    rows.add("failed to modify QP, ret = %d", |f| f.errno(0).map(Ipoib::QkeyNotSet));
+    rows.fixed("ib_address_create failed", Ipoib::NoAddressHandle);
+    rows.fixed("pkey changed from 0x%x to 0x%x", Ipoib::PkeyChanged);
     rows.fixed(ipoib::PORT_EVENT, Ipoib::PortEvent);
     rows.fixed(ipoib::PKEY_EVENT, Ipoib::PortEvent);
     rows.fixed("P_Key change event on port:%d", Ipoib::PortEvent);

@@ -37,7 +37,7 @@ pub fn tools(forms: &mut Vec<Form>) {
     let mut rows = Rows(forms, Printer::Tool, Message::Tool);
     rows.add("max_mcast_grp: %d", |f| f.number(0).map(Tool::MaxGroups));
     rows.add("max_mcast_qp_attach: %d", |f| f.number(0).map(Tool::MaxQpsPerGroup));
-    rows.add("link 00:ff:ff:ff:%G", |f| Some(Tool::LinkAddress(f.gid(0))));
+    rows.add("link 00:ff:ff:ff:%G", |f| Some(Tool::LinkAddress(None, f.gid(0))));
 }
 
 pub fn loggers(forms: &mut Vec<Form>) {
@@ -55,7 +55,7 @@ pub fn loggers(forms: &mut Vec<Form>) {
         rows.add(wording, |f| Some(Message::HostNamed(f.unbroken_word(0).into())));
     }
     let mut rows = Rows(forms, Printer::Banner, |message| message);
-    rows.fixed("Linux version %d.%d", Message::Boot);
+    rows.add("Linux version %d.%d", |f| Some(Message::Boot([f.number(0)?, f.number(1)?])));
     rows.fixed("-- Reboot --", Message::JournalReboot);
     rows.fixed("-- Boot %B --", Message::JournalReboot);
 }

@@ -2,9 +2,9 @@
 //! docs/trace-format.md, and the events of `scripts/kprobe-trace.sh`.
 
 use mgm_hw_model::layout::{Opcode, Status};
-use mgm_hw_model::{Geometry, Gid, Index};
+use mgm_hw_model::{Family, Geometry, Gid, Index, Key, Lid, Loopback, Protocol};
 
-use crate::driver::{Call, Verb};
+use crate::driver::{Call, Request, Verb};
 use crate::log::parse::form::{Form, Printer, Rows};
 use crate::log::parse::message::{CardMessage, CommandFailure, Message, Printk, TraceLine};
 use crate::log::parse::pattern::Fields;
@@ -50,24 +50,50 @@ pub fn portable(forms: &mut Vec<Form>) {
         let values = "dev=%s qpn=0x%x gid=%G lid=0x%x entries=%d heads=%d entry-size=%d;";
         rows.add(format!("mgm-trace/1 {} {values}", verb.name()), move |f| {
             let call = Call { verb, qpn: f.qpn(1)?, group: f.gid(2), lid: f.lid(3)? };
-            Some(TraceLine::Call(call, Some(geometry(f, 4)?)))
+            Some(TraceLine::Call(call.into(), Some(geometry(f, 4)?)))
         });
         rows.add(
             format!("mgm-trace/1 end-{} dev=%s qpn=0x%x gid=%G err=%d;", verb.name()),
-            move |f| Some(TraceLine::Return(verb, Some((f.qpn(1)?, f.gid(2))), f.result(3)?)),
+            move |f| {
+                Some(TraceLine::Return(
+                    Some(verb),
+                    Some((f.qpn(1)?, Some(f.gid(2).into()))),
+                    f.result(3)?,
+                ))
+            },
         );
     }
-    rows.add("mgm-trace/1 hash dev=%s gid=%G err=%d status=0x%x bucket=0x%x;", move |f| {
-        Some(TraceLine::Hash(f.gid(1), failure(f)?.map_or(Ok(f.index(4)?), Err)))
-    });
-    for (word, opcode) in TRANSFERS {
+    for (word, protocol) in [("hash", Protocol::InfiniBand), ("ethernet-hash", Protocol::Ethernet)]
+    {
+        rows.add(
+            format!("mgm-trace/1 {word} dev=%s gid=%G err=%d status=0x%x bucket=0x%x;"),
+            move |f| {
+                Some(TraceLine::Hash(
+                    Key::new(f.gid(1), protocol),
+                    failure(f)?.map_or(Ok(f.index(4)?), Err),
+                ))
+            },
+        );
+    }
+    for (word, opcode) in TRANSFERS.into_iter().chain([("default", Opcode::WRITE_MGM)]) {
         let values = "dev=%s index=0x%x err=%d status=0x%x length=%d data=%B;";
         rows.add(format!("mgm-trace/1 {word} {values}"), move |f| {
             let (index, length, data) = (f.index(1)?, f.number(4)?, f.bytes(5)?);
             (data.len() <= length).then_some(())?;
-            Some(TraceLine::Entry { opcode, index, failure: failure(f)?, length, data })
+            let (is_default, failure) = (word == "default", failure(f)?);
+            Some(TraceLine::Entry { opcode, index, is_default, failure, length, data })
         });
     }
+    let call = "dev=%s what=%s qpn=0x%x gid=%G protocol=%d";
+    rows.add(format!("mgm-trace/1 call {call} block=%d entries=%d heads=%d entry-size=%d;"), |f| {
+        let table = geometry(f, 6)?.with_family(Family::ConnectX);
+        Some(TraceLine::Call(connectx_call(f, f.number::<u8>(5)? != 0)?, Some(table)))
+    });
+    rows.add(format!("mgm-trace/1 return {call} err=%d;"), |f| {
+        let call = connectx_call(f, false)?;
+        let verb = call.on_group().map(|(verb, _)| verb);
+        Some(TraceLine::Return(verb, Some((call.qpn(), call.key())), f.result(5)?))
+    });
     rows.add("mgm-trace/1 more dev=%s offset=%d data=%B;", |f| {
         Some(TraceLine::More { offset: f.number(1)?, data: f.bytes(2)? })
     });
@@ -77,6 +103,24 @@ pub fn portable(forms: &mut Vec<Form>) {
     rows.add("mgm-trace/1 init dev=%s entries=%d heads=%d entry-size=%d;", |f| {
         geometry(f, 1).map(CardMessage::Init)
     });
+    rows.add("mgm-trace/1 connectx dev=%s entries=%d heads=%d entry-size=%d;", |f| {
+        Some(CardMessage::Init(geometry(f, 1)?.with_family(Family::ConnectX)))
+    });
+}
+
+/// The key of a change of promiscuous mode holds only the port and the type.
+fn connectx_call(f: &Fields<'_>, blocks_loopback: bool) -> Option<Request> {
+    let (qpn, key) = (f.qpn(2)?, Key::new(f.gid(3), Protocol::from_code(f.number(4)?)));
+    let (lid, loopback) =
+        (Lid::FIRST_MULTICAST, if blocks_loopback { Loopback::Off } else { Loopback::On });
+    Some(match f.word(1) {
+        "attach" => Request::Attach { qpn, key, lid, loopback },
+        "detach" => Request::Detach { qpn, key, lid },
+        word @ ("on" | "off") => {
+            Request::Promisc { qpn, class: key.frame_class()?, on: word == "on" }
+        }
+        _ => return None,
+    })
 }
 
 pub fn kprobes(forms: &mut Vec<Form>) {
@@ -88,14 +132,14 @@ pub fn kprobes(forms: &mut Vec<Form>) {
             format!("mgm_{}: %*card=%s qpn=0x%x gid={{%L}} lid=0x%x", verb.name()),
             move |f| {
                 Some(TraceLine::Call(
-                    Call { verb, qpn: f.qpn(1)?, group: gid(f)?, lid: f.lid(3)? },
+                    Call { verb, qpn: f.qpn(1)?, group: gid(f)?, lid: f.lid(3)? }.into(),
                     None,
                 ))
             },
         );
     }
     rows.add("mgm_hash: %*card=%s result=%d gid={%L} hash=0x%x", move |f| {
-        Some(TraceLine::Hash(gid(f)?, failure(f)?.map_or(Ok(f.index(3)?), Err)))
+        Some(TraceLine::Hash(gid(f)?.into(), failure(f)?.map_or(Ok(f.index(3)?), Err)))
     });
     for (word, opcode) in TRANSFERS {
         let bytes = "bytes0={%L} bytes64={%L} bytes128={%L} bytes192={%L}";
@@ -103,7 +147,14 @@ pub fn kprobes(forms: &mut Vec<Form>) {
             let quarter = |field| f.list(field).filter(|bytes| bytes.len() == 64);
             let data = (3..7).map(quarter).collect::<Option<Vec<_>>>()?.concat();
             let (index, length) = (f.index(2)?, data.len());
-            Some(TraceLine::Entry { opcode, index, failure: failure(f)?, length, data })
+            Some(TraceLine::Entry {
+                opcode,
+                index,
+                is_default: false,
+                failure: failure(f)?,
+                length,
+                data,
+            })
         });
     }
     let mut rows = Rows(forms, Printer::Kprobe { names_card: true }, Message::Card);
@@ -118,7 +169,7 @@ pub fn kprobes(forms: &mut Vec<Form>) {
     });
     for verb in VERBS {
         rows.add(format!("mgm_{}_done: %*result=%d", verb.name()), move |f| {
-            Some(Message::Trace(TraceLine::Return(verb, None, f.result(0)?)))
+            Some(Message::Trace(TraceLine::Return(Some(verb), None, f.result(0)?)))
         });
     }
 }

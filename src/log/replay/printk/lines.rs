@@ -209,7 +209,7 @@ impl PrintkReplay {
         if effect == CallEffect::UnsureOfTable && !self.table.may_be_damaged {
             out.remark(open.compared.lines[1], Remark::LinkMayBeWritten);
         }
-        card.calls.record(LoggedCall { call, result, fault });
+        card.calls.record(LoggedCall { call: call.into(), result, fault });
         self.table.apply(&open, effect, card.geometry());
     }
 

@@ -1,10 +1,10 @@
 //! Sorting a trace's lines into calls, and having each call judged.
 
-use mgm_hw_model::layout::{Entry, Opcode};
-use mgm_hw_model::{Geometry, Gid, Index};
+use mgm_hw_model::layout::{Command, Entry, Opcode};
+use mgm_hw_model::{FrameClass, Geometry, Gid, Index, Key, Protocol};
 
 use super::table::TracedTable;
-use crate::driver::{Call, Verb};
+use crate::driver::{Request, Verb};
 use crate::judge::Outcome;
 use crate::log::parse::{CommandFailure, Line, TraceLine};
 use crate::log::replay::calls::{CallFault, LoggedCall};
@@ -35,11 +35,13 @@ pub struct TraceReplay {
     is_unsure: bool,
     /// Whether lines are being skipped until the next call.
     is_skipping: bool,
+    /// Whether the judge has missed a call, and so no longer knows who is attached or promiscuous.
+    lacks_subscriptions: bool,
 }
 
 #[derive(Debug)]
 struct RunningCall {
-    call: Call,
+    call: Request,
     line: Line,
     task: Option<u64>,
     event: EventId,
@@ -52,6 +54,7 @@ struct RunningCall {
 struct PartialEntry {
     opcode: Opcode,
     index: Index,
+    is_default: bool,
     line: Line,
     length: usize,
     data: Vec<u8>,
@@ -63,6 +66,7 @@ impl TraceReplay {
         Self {
             table: TracedTable::new(geometry, reset),
             is_skipping: reset.is_none(),
+            lacks_subscriptions: reset.is_none(),
             ..Self::default()
         }
     }
@@ -72,7 +76,7 @@ impl TraceReplay {
     }
 
     /// The call that a stock message belongs to. The oldest has the mutex.
-    pub fn open_call(&self) -> Option<(Call, EventId)> {
+    pub fn open_call(&self) -> Option<(Request, EventId)> {
         self.open.first().map(|open| (open.call, open.event))
     }
 
@@ -110,8 +114,8 @@ impl TraceReplay {
             TraceLine::Return(verb, subject, result) => {
                 let is_it = |open: &RunningCall| {
                     let RunningCall { call, .. } = open;
-                    (call.verb, open.task) == (verb, task)
-                        && subject.is_none_or(|it| it == (call.qpn, call.group))
+                    (call.on_group().map(|it| it.0), open.task) == (verb, task)
+                        && subject.is_none_or(|it| it == (call.qpn(), call.key()))
                 };
                 match self.open.iter().position(is_it) {
                     Some(position) => return self.end(position, result, line, card, out),
@@ -132,13 +136,13 @@ impl TraceReplay {
                     Err(failure) => return Some(self.report(Opcode::MGID_HASH, failure)),
                 }
             }
-            TraceLine::Entry { opcode, index, failure, length, data } => {
+            TraceLine::Entry { opcode, index, is_default, failure, length, data } => {
                 self.count(line, failure);
                 let is_unsure = opcode == Opcode::WRITE_MGM
                     && failure.is_some_and(CommandFailure::may_have_landed);
                 if failure.is_none() || is_unsure {
                     self.extend(
-                        PartialEntry { opcode, index, line, length, data, is_unsure },
+                        PartialEntry { opcode, index, is_default, line, length, data, is_unsure },
                         card,
                         out,
                     );
@@ -172,16 +176,22 @@ impl TraceReplay {
         if partial.data.len() < partial.length {
             return self.partial = Some(partial);
         }
-        let PartialEntry { opcode, index, line, mut data, is_unsure, .. } = partial;
+        let PartialEntry { opcode, index, is_default, line, mut data, is_unsure, .. } = partial;
         let geometry = self.geometry();
-        if !geometry.contains(index) || data.iter().skip(geometry.entry_size()).any(|&it| it != 0) {
+        let class = default_class(index).filter(|_| is_default);
+        let is_in_table = if is_default { class.is_some() } else { geometry.contains(index) };
+        if !is_in_table || data.iter().skip(geometry.entry_size()).any(|&it| it != 0) {
             return out.remark(line, Remark::EntryDoesNotFit { opcode, index, geometry });
         }
         data.resize(geometry.entry_size(), 0);
+        if let Some(class) = class {
+            self.is_unsure |= is_unsure;
+            return self.table.write_default(class, &data);
+        }
         // Our stand-in hash must not judge a real card, so a GID that the trace has not hashed is
         // taken to belong where it is found.
-        let group = Entry::new(&data).map_or(Gid::ZERO, Entry::gid);
-        match card.bucket(group).map(|pin| pin.value).or(self.table.bucket) {
+        let group = Entry::of(geometry.family(), &data).map_or(Gid::ZERO.into(), Entry::key);
+        match self.known_bucket(group, card).or(self.table.bucket) {
             Some(bucket) => self.table.pin(group, bucket),
             None => self.table.lacks_facts = true,
         }
@@ -198,6 +208,14 @@ impl TraceReplay {
         }
     }
 
+    /// The card's facts have the buckets of InfiniBand groups alone.
+    fn known_bucket(&self, key: Key, card: &CardFacts) -> Option<Index> {
+        match key.protocol() {
+            Protocol::Ethernet => self.table.pinned(key),
+            _ => card.bucket(key.gid()).map(|pin| pin.value),
+        }
+    }
+
     fn count(&mut self, line: Line, failure: Option<CommandFailure>) {
         self.since.get_or_insert(line);
         self.commands = self.commands.saturating_add(1);
@@ -206,19 +224,20 @@ impl TraceReplay {
 
     fn hashed(
         &mut self,
-        group: Gid,
+        group: Key,
         bucket: Known<Index>,
         card: &mut CardFacts,
         out: &mut Observations,
     ) {
-        self.table.lacks_facts |= !card.observe_bucket(group, bucket, out);
+        self.table.lacks_facts |= group.protocol() != Protocol::Ethernet
+            && !card.observe_bucket(group.gid(), bucket, out);
         self.table.bucket = Some(bucket.value).filter(|&bucket| self.geometry().is_head(bucket));
         self.table.pin(group, bucket.value);
     }
 
     fn begin(
         &mut self,
-        call: Call,
+        call: Request,
         line: Line,
         task: Option<u64>,
         card: &mut CardFacts,
@@ -230,11 +249,11 @@ impl TraceReplay {
         let overlaps = !self.open.is_empty();
         if !overlaps {
             self.judge(None, out);
-            self.table.bucket = card.bucket(call.group).map(|pin| pin.value);
+            self.table.bucket = call.key().and_then(|key| self.known_bucket(key, card));
         }
         self.open.iter_mut().for_each(|open| open.overlaps = true);
-        let event = LogEvent::new(line, EventKind::of_call(call.verb, true), Some(call.group));
-        let event = out.events.push(LogEvent { qpn: Some(call.qpn), ..event });
+        let event = LogEvent::new(line, event_kind(call, true), call.key().map(Key::gid));
+        let event = out.events.push(LogEvent { qpn: Some(call.qpn()), ..event });
         self.open.push(RunningCall { call, line, task, event, overlaps });
         self.is_skipping = false;
     }
@@ -248,9 +267,8 @@ impl TraceReplay {
         out: &mut Observations,
     ) -> Option<FailureReport> {
         let RunningCall { call, line: first, mut event, overlaps, .. } = self.open.remove(position);
-        out.events.amend(&mut event, EventKind::of_call(call.verb, result.is_ok()), |it| {
-            it.result = Some(result)
-        });
+        out.events
+            .amend(&mut event, event_kind(call, result.is_ok()), |it| it.result = Some(result));
         // The trace does not show allocations, and a call that gets no mailbox issues no command.
         let lacks_memory = result == Err(Errno::ENOMEM) && self.commands == 0;
         let fault = self.fault.or(lacks_memory.then_some(CallFault::Allocation));
@@ -261,6 +279,7 @@ impl TraceReplay {
         });
 
         if overlaps {
+            self.lacks_subscriptions |= concerns_ethernet(call);
             out.remark(first, Remark::CallsOverlap);
         } else if self.partial.is_some() {
             self.notice_loss(line, out);
@@ -269,7 +288,7 @@ impl TraceReplay {
             let faulted =
                 fault.is_some() || (self.table.reset.is_none() && result == Err(Errno::ENOMEM));
             self.since = Some(first);
-            self.judge(Some(Outcome { faulted, ..Outcome::plain(call.into(), result) }), out);
+            self.judge(Some(Outcome { faulted, ..Outcome::plain(call, result) }), out);
         }
         let (errno, cause) = (result.err(), self.cause(call, result.err()?));
         let report =
@@ -278,15 +297,16 @@ impl TraceReplay {
     }
 
     /// Why a call was refused, if the table shows it.
-    fn cause(&self, call: Call, errno: Errno) -> Option<Cause> {
-        let entry = self.table.find(call.group)?;
+    fn cause(&self, call: Request, errno: Errno) -> Option<Cause> {
+        let (verb, key) = call.on_group()?;
+        let entry = self.table.find(key)?;
         let mut members = entry.into_iter().flat_map(Entry::members);
-        match (call.verb, errno) {
+        match (verb, errno) {
             (Verb::Attach, Errno::ENOMEM) if entry.is_some() => {
                 (members.count() == self.table.geometry().slots()).then_some(Cause::GroupFull)
             }
             (Verb::Detach, Errno::EINVAL) => {
-                members.all(|qpn| qpn != call.qpn).then_some(Cause::NotAMember)
+                members.all(|qpn| qpn != call.qpn()).then_some(Cause::NotAMember)
             }
             _ => None,
         }
@@ -294,8 +314,11 @@ impl TraceReplay {
 
     /// Judges the commands since the last judgement, if enough is known.
     fn judge(&mut self, outcome: Option<Outcome>, out: &mut Observations) {
+        let is_ethernet = outcome.is_some_and(|it| concerns_ethernet(it.call));
         let outcome =
-            outcome.filter(|it| it.call.key().is_some_and(|key| self.table.can_look_up(key.gid())));
+            outcome.filter(|it| it.call.key().is_none_or(|key| self.table.can_look_up(key)));
+        self.lacks_subscriptions |= is_ethernet && self.table.lacks_facts;
+        let outcome = outcome.filter(|_| !(is_ethernet && self.lacks_subscriptions));
         let findings = self.table.judge(outcome.as_ref());
         let has_facts = !std::mem::take(&mut self.table.lacks_facts);
         out.comparisons.judged += u64::from(outcome.is_some() && has_facts);
@@ -318,4 +341,18 @@ impl TraceReplay {
     pub fn into_snapshot(self) -> Snapshot {
         self.table.into_snapshot()
     }
+}
+
+fn concerns_ethernet(call: Request) -> bool {
+    call.key().is_none_or(|key| key.protocol() == Protocol::Ethernet)
+}
+
+fn event_kind(call: Request, has_succeeded: bool) -> EventKind {
+    call.on_group().map_or(EventKind::Promisc, |(verb, _)| EventKind::of_call(verb, has_succeeded))
+}
+
+fn default_class(modifier: Index) -> Option<FrameClass> {
+    FrameClass::ALL
+        .into_iter()
+        .find(|&class| Command::default_write(class).in_modifier == modifier.get())
 }

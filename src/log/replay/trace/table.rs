@@ -1,7 +1,7 @@
 //! The table that a trace's reads and writes show, and the journal from which its calls are judged.
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, Entries, Geometry, Gid, Index, Table};
+use mgm_hw_model::{BucketHash, Entries, FrameClass, Geometry, Index, Key, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::driver::Journal;
@@ -59,8 +59,12 @@ impl TracedTable {
         self.sources.get(&index).copied().or(self.reset.map(reset))
     }
 
-    pub fn pin(&mut self, group: Gid, bucket: Index) {
-        self.hash.pin(group, bucket);
+    pub fn pin(&mut self, group: Key, bucket: Index) {
+        self.hash.pin_key(group, bucket);
+    }
+
+    pub fn pinned(&self, group: Key) -> Option<Index> {
+        self.hash.pinned_key(group)
     }
 
     /// A write that the log shows at `line`, or `None` if it timed out.
@@ -71,6 +75,10 @@ impl TracedTable {
         self.sources.insert(index, line.map_or(EntrySource::Unsure, written));
         self.note_successor(bytes);
         self.journal.write(&mut self.table, index, bytes);
+    }
+
+    pub fn write_default(&mut self, class: FrameClass, bytes: &[u8]) {
+        self.journal.write_default(&mut self.table, class, bytes);
     }
 
     /// Learns from a read, and says how it differs from what the entry was known to hold.
@@ -104,7 +112,7 @@ impl TracedTable {
     fn note_successor(&mut self, bytes: &[u8]) {
         let Some(next) = Entry::new(bytes).and_then(Entry::next) else { return };
         if let Some(bucket) = self.bucket {
-            self.pin(unseen_group(next), bucket);
+            self.pin(unseen_group(next).into(), bucket);
         }
         let geometry = self.geometry();
         if geometry.contains(next) && !geometry.is_head(next) && self.source(next).is_none() {
@@ -140,18 +148,18 @@ impl TracedTable {
     }
 
     /// Whether a walk for the group, before the journal's writes, meets only entries that were seen.
-    pub fn can_look_up(&self, group: Gid) -> bool {
-        let bucket = self.hash.pinned(group).filter(|&it| self.source(it).is_some());
+    pub fn can_look_up(&self, group: Key) -> bool {
+        let bucket = self.hash.pinned_key(group).filter(|&it| self.source(it).is_some());
         bucket.is_some_and(|bucket| {
             let earlier = self.journal.rewound(&self.table, 0);
-            let mut groups = earlier.walk(bucket).map(|(_, entry)| entry.gid());
-            groups.find(|&it| it == group || is_unseen(it)).is_none_or(|it| it == group)
+            let mut groups = earlier.walk(bucket).map(|(_, entry)| entry.key());
+            groups.find(|&it| it == group || is_unseen(it.gid())).is_none_or(|it| it == group)
         })
     }
 
     /// The group's entry or its absence, if its bucket is known.
-    pub fn find(&self, group: Gid) -> Option<Option<Entry<'_>>> {
-        Some(self.table.find(self.hash.pinned(group)?, group).ok().map(|(_, entry)| entry))
+    pub fn find(&self, group: Key) -> Option<Option<Entry<'_>>> {
+        Some(self.table.find_key(self.hash.pinned_key(group)?, group).ok().map(|(_, entry)| entry))
     }
 
     pub fn into_snapshot(self) -> Snapshot {
@@ -160,10 +168,10 @@ impl TracedTable {
         for head in chain_heads(&table) {
             // Stopping where an earlier chain went keeps this linear, whatever the links say.
             for (index, entry) in table.walk(head).take_while(|&(index, _)| visited.insert(index)) {
-                let group = entry.gid();
+                let (key, group) = (entry.key(), entry.gid());
                 is_complete &= !is_unseen(group);
                 if !is_unseen(group) {
-                    let reached = table.find(hash.pinned(group).unwrap_or(head), group);
+                    let reached = table.find_key(hash.pinned_key(key).unwrap_or(head), key);
                     let received = receivers(reached.into_iter().flat_map(|it| it.1.members()));
                     let (index, doubtful) = (Some(index), Vec::new());
                     groups.push(TableGroup { group, index, received, doubtful, is_exact: true });

@@ -1,0 +1,77 @@
+//! Linux's `mcg.c` on a ConnectX.
+
+use std::fs;
+
+use crate::common::{Ran, mgm};
+use crate::defects::{Edit, each, edited};
+use crate::mlx4_edits::{HARMLESS, OLD_DEFECTS, REPAIRS};
+use crate::{Patched, TREE, run};
+
+pub const FOLDER: &str = "target/linux/6.12/drivers/net/ethernet/mellanox/mlx4";
+
+fn patched<'a>(edits: impl IntoIterator<Item = &'a [Edit]>) -> Patched {
+    let stock = fs::read_to_string(format!("{FOLDER}/mcg.c")).unwrap();
+    let source = edits.into_iter().fold(stock, |source, edits| edited(&source, edits));
+    Patched::empty().with("mcg.c", &source)
+}
+
+fn check(driver: &Patched, flags: &[&str]) -> Ran {
+    mgm(&[&["check", driver.path(), "-I", FOLDER], flags].concat())
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn each_cause_in_stock_linux_has_a_scenario_that_our_driver_passes() {
+    let report = mgm(&["check", FOLDER, "--json"]).exits(1).json();
+    let findings = report["findings"].as_array().unwrap();
+    for rule in REPAIRS.map(|repair| repair.rule) {
+        let found = findings.iter().find(|finding| finding["rule"] == rule).expect(rule);
+        let scenario = found["scenario"].as_str().unwrap();
+        assert!(run(scenario, TREE).rules().contains(&rule.to_owned()), "{scenario}");
+        assert_eq!(run(scenario, "connectx").exits(0).rules(), [""; 0]);
+    }
+    mgm(&["check", FOLDER]).says("an InfiniBand group shares the table").says("SR-IOV");
+    mgm(&["check", TREE, "--depth", "1"]).exits(0).says("mlx4/mcg.c");
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn each_repair_ends_its_finding_and_with_all_of_them_the_file_passes() {
+    let all = patched(REPAIRS.map(|repair| repair.edits));
+    assert_eq!(check(&all, &["--json"]).exits(0).rules(), ["promisc-gap"]);
+    for repair in &REPAIRS {
+        let others = REPAIRS.iter().filter(|other| other.name != repair.name);
+        let rules = check(&patched(others.map(|it| it.edits)), &["--json", "--depth", "4"]).rules();
+        assert!(rules.contains(&repair.rule.to_owned()), "{}: {rules:?}", repair.name);
+    }
+    check(&all, &["--baseline", TREE]).exits(0).says("fixed");
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn each_old_defect_is_new_against_stock_linux() {
+    for (name, needs_faults, edits) in OLD_DEFECTS {
+        let flags = ["--baseline", TREE, "--depth", "5", "--faults"];
+        let ran = check(&patched([edits]), &flags[..flags.len() - usize::from(!needs_faults)]);
+        assert_eq!(ran.status, 1, "{name}\n{}{}", ran.stdout, ran.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn harmless_rewrites_and_single_repairs_are_no_worse() {
+    for (name, edits) in HARMLESS.into_iter().chain(REPAIRS.map(|it| (it.name, it.edits))) {
+        let ran = check(&patched([edits]), &["--baseline", TREE, "--depth", "5"]);
+        assert_eq!(ran.status, 0, "{name}\n{}{}", ran.stdout, ran.stderr);
+    }
+    mgm(&["check", FOLDER, "--faults", "--baseline", TREE, "--depth", "4"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn a_missing_lock_and_missing_headers_are_named() {
+    let unlocked = [each("mutex_lock(", "(void)("), each("mutex_unlock(", "(void)(")];
+    let driver = patched([&unlocked[..]]);
+    check(&driver, &["--depth", "2", "--baseline", TREE]).exits(1).says("command-without-lock");
+    mgm(&["check", driver.path()]).exits(2).says("mlx4.h").says("-I TREE");
+}
