@@ -5,9 +5,9 @@ mod linux;
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use mgm_emu::hw::Reception;
+use mgm_emu::hw::{Entries, Reception};
 use mgm_emu::unstable::commands_of_last_call;
-use mgm_emu::{Datagram, Geometry, Gid, Host, Qpn};
+use mgm_emu::{ConnectXDriver, Datagram, Driver, Family, Geometry, Gid, Host, Qpn};
 
 const GROUPS: u128 = 2048;
 const QPS: std::ops::Range<u32> = 0x406..0x40a;
@@ -16,7 +16,11 @@ fn groups() -> Vec<Gid> {
     (0..GROUPS).map(|number| Gid::from_bits(0xff12_401b_ffff << 80 | number)).collect()
 }
 
-fn attach_all_then_detach_all(host: &mut Host, groups: &[Gid], mut after_call: impl FnMut(&Host)) {
+fn attach_all_then_detach_all<D: Driver>(
+    host: &mut Host<D>,
+    groups: &[Gid],
+    mut after_call: impl FnMut(&Host<D>),
+) {
     for qpn in QPS.map(Qpn::new) {
         for &group in groups {
             host.attach(qpn, group).expect("there is room");
@@ -31,12 +35,12 @@ fn attach_all_then_detach_all(host: &mut Host, groups: &[Gid], mut after_call: i
     }
 }
 
-fn attach_detach(criterion: &mut Criterion) {
-    let groups = groups();
-    let mut benches = criterion.benchmark_group("attach_detach");
+fn attach_detach<D: Driver>(criterion: &mut Criterion, name: &str, new_host: fn() -> Host<D>) {
+    let (groups, family) = (groups(), new_host().card().table().geometry().family());
+    let mut benches = criterion.benchmark_group(name);
     benches.throughput(Throughput::Elements(2 * QPS.len() as u64 * GROUPS as u64));
     for (name, judged) in [("judged", true), ("model", false)] {
-        let mut host = Host::default();
+        let mut host = new_host();
         if !judged {
             host.stop_judging();
         }
@@ -44,9 +48,9 @@ fn attach_detach(criterion: &mut Criterion) {
             bencher.iter(|| attach_all_then_detach_all(&mut host, black_box(&groups), |_| {}));
         });
     }
-    if let Some(mut linux) = linux::BareLinux::build(&groups) {
+    if let Some(mut linux) = linux::BareLinux::build(family, &groups) {
         let mut commands = 0;
-        attach_all_then_detach_all(&mut Host::default(), &groups, |host| {
+        attach_all_then_detach_all(&mut new_host(), &groups, |host| {
             commands += commands_of_last_call(host).len()
         });
         assert_eq!(
@@ -92,7 +96,11 @@ fn reset(criterion: &mut Criterion) {
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
-    attach_detach(&mut criterion);
+    attach_detach(&mut criterion, "attach_detach", Host::default);
+    attach_detach(&mut criterion, "connectx", || {
+        let table = Geometry::for_family(Family::ConnectX, None, None, None);
+        Host::new(ConnectXDriver::default(), table.expect("the default is legal"))
+    });
     deliver(&mut criterion);
     reset(&mut criterion);
     criterion.final_summary();

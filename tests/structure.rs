@@ -44,26 +44,12 @@ fn each_folder_imports_only_from_those_before_it() {
     assert_eq!(folders.count(), FOLDERS.len());
 }
 
-/// Folders that still have circles.
-const NOT_YET_MENDED: &[&str] = &[
-    "src/check",
-    "src/cli/run",
-    "src/cli/serve",
-    "src/host",
-    "src/judge",
-    "src/vm",
-    "hw-model/src/pci",
-];
-
 #[test]
 fn the_files_of_a_folder_import_in_no_circle() {
     let mut circles = String::new();
     for src in ["src", "hw-model/src"].map(Path::new) {
         for (folder, imports) in Imports::read(src, &sources(src)).circles() {
-            let folder = format!("{}/{folder}", src.display());
-            if !NOT_YET_MENDED.contains(&folder.as_str()) {
-                circles += &format!("\n{folder}: {}", imports.join(", "));
-            }
+            circles += &format!("\n{}/{folder}: {}", src.display(), imports.join(", "));
         }
     }
     assert!(circles.is_empty(), "these imports lie on circles:{circles}");

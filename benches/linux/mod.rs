@@ -1,4 +1,4 @@
-//! Linux's own driver over a bare array.
+//! Linux's own drivers over a bare array.
 
 #![allow(unsafe_code)]
 
@@ -6,10 +6,15 @@ use std::ops::Range;
 use std::path::Path;
 
 use libloading::Library;
-use mgm_emu::Gid;
 use mgm_emu::unstable::{BuildOptions, DriverSource, Flavour};
+use mgm_emu::{Family, Gid};
 
-const SOURCE: &str = "target/linux/6.12";
+const MTHCA: (&str, &str) =
+    ("target/linux/6.12", concat!(include_str!("bare.c"), include_str!("bare_mthca.c")));
+const MLX4: (&str, &str) = (
+    "target/linux/6.12/drivers/net/ethernet/mellanox/mlx4",
+    concat!(include_str!("bare.c"), include_str!("bare_mlx4.c")),
+);
 
 type Iteration = unsafe extern "C" fn(*const Group, usize, u32, u32) -> u64;
 
@@ -24,13 +29,14 @@ pub struct BareLinux {
 
 impl BareLinux {
     /// Says why, if the source is not there.
-    pub fn build(groups: &[Gid]) -> Option<Self> {
-        let source = DriverSource::open(Path::new(SOURCE))
+    pub fn build(family: Family, groups: &[Gid]) -> Option<Self> {
+        let (path, surroundings) = if family == Family::ConnectX { MLX4 } else { MTHCA };
+        let source = DriverSource::open(Path::new(path))
             .inspect_err(|error| eprintln!("no linux-c-bare; run scripts/fetch-linux.sh ({error})"))
             .ok()?;
-        let flavour = Flavour::Bare(include_str!("bare.c"));
+        let flavour = Flavour::Bare(surroundings);
         let built = source.build(&BuildOptions { flavour, ..BuildOptions::default() }).unwrap();
-        // SAFETY: the library has no initialisers, and bare.c gives the function this type.
+        // SAFETY: the library has no initialisers, and its C gives the function this type.
         let (iteration, library) = unsafe {
             let library = Library::new(built.library()).unwrap();
             (*library.get(b"attach_all_then_detach_all").unwrap(), library)

@@ -111,20 +111,15 @@ fn names_declared_by(text: &str) -> Vec<String> {
     tags.chain(enumerators).chain(all(&MACRO)).chain(all(&OTHER)).collect()
 }
 
-/// The declarations of `wanted` names, and of whatever they or `users` need that is not `supplied`.
-pub fn select<'a>(
-    header: &'a str,
-    wanted: &[&str],
-    users: &[&str],
-    supplied: &BTreeSet<&str>,
-) -> Vec<Declaration<'a>> {
-    let mut rest = declarations(header);
-    let mut needed: BTreeSet<&str> = users.iter().flat_map(|code| identifiers(code)).collect();
+/// The declarations of `wanted` names, and of whatever they need.
+pub fn select<'a>(code: &'a str, wanted: &[&str]) -> Vec<Declaration<'a>> {
+    let mut rest = declarations(code);
+    let mut needed = BTreeSet::new();
     let mut chosen = Vec::new();
     loop {
         let is_needed = |name: &String| {
             let bare = name.strip_prefix("struct_").unwrap_or(name);
-            wanted.contains(&name.as_str()) || needed.contains(bare) && !supplied.contains(bare)
+            wanted.contains(&name.as_str()) || needed.contains(bare)
         };
         let more: Vec<_> = rest.extract_if(.., |it| it.names.iter().any(is_needed)).collect();
         if more.is_empty() {
@@ -160,7 +155,7 @@ mod tests {
     #[test]
     fn a_wanted_struct_brings_what_it_needs_and_nothing_else() {
         let header = without_comments(HEADER);
-        let chosen = select(&header, &["struct_table"], &["TWICE(3)"], &BTreeSet::from(["mutex"]));
+        let chosen = select(&header, &["struct_table", "TWICE"]);
         assert_eq!(chosen.iter().map(|it| it.line).collect::<Vec<_>>(), [2, 6, 8, 10]);
     }
 

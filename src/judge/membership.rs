@@ -38,7 +38,7 @@ impl Outcome {
 pub struct GroupCall<'a> {
     pub change: &'a Change<'a>,
     outcome: &'a Outcome,
-    verb: Verb,
+    pub verb: Verb,
     pub qpn: Qpn,
     pub key: Key,
     /// The bucket of the group.

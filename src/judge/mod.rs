@@ -182,7 +182,7 @@ impl Judge {
         if order.is_none() && !is_unknown {
             findings.push(pair::no_valid_order(&change, interleaving));
         }
-        self.overflow_requests += outcomes.len();
+        self.overflow_requests += pair::overflow_requests(&change, outcomes);
         self.indices_in_doubt += usize::from(is_unknown);
         self.judge_writes(&change, findings);
         if let Some(sets) = order.filter(|_| table.geometry().family() == Family::ConnectX) {

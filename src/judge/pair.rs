@@ -1,12 +1,12 @@
 //! The rule for two calls that ran together: their outcome is that of one of the two orders.
 
 use mgm_hw_model::layout::Opcode;
-use mgm_hw_model::{Entries, Key};
+use mgm_hw_model::{ChainEnd, Entries, Key};
 
 use super::bystanders::{Change, holds};
-use super::membership::Outcome;
+use super::membership::{GroupCall, Outcome};
 use super::subscriptions::Subscriptions;
-use crate::driver::{Interleaving, Journal, Request};
+use crate::driver::{Interleaving, Journal, Request, Verb};
 use crate::report::Finding;
 use crate::report::rules::conduct;
 
@@ -140,4 +140,22 @@ pub fn interference(journal: &Journal, interleaving: &Interleaving) -> Option<Fi
         );
         Some(Finding::new(&conduct::COMMAND_WITHOUT_LOCK, message).at(later.origin))
     })
+}
+
+/// How many of the two calls may have taken an AMGM index, in one order or another.
+pub fn overflow_requests(change: &Change<'_>, outcomes: &[Outcome; 2]) -> usize {
+    let [first, second] = outcomes.each_ref().map(|outcome| GroupCall::new(change, outcome));
+    let may_overflow = |call: &GroupCall<'_>, other: &Option<GroupCall<'_>>| {
+        let collides = other.as_ref().is_some_and(|other| {
+ other.verb == Verb::Attach && other.head == call.head && other.key != call.key });
+        let is_at_head = match call.own {
+            Ok((index, _)) | Err(ChainEnd::Unused(index)) => index == call.head,
+            Err(_) => false,
+        };
+        call.verb == Verb::Attach && (collides || !is_at_head)
+    };
+    [(&first, &second), (&second, &first)]
+        .into_iter()
+        .filter(|(call, other)| call.as_ref().is_some_and(|call| may_overflow(call, other)))
+        .count()
 }

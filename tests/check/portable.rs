@@ -135,10 +135,10 @@ fn what_cannot_be_run_exits_with_2() {
 fn a_driver_may_decline_groups_if_it_says_so() {
     let refusing = |says: &str, test: &str| {
         let function = format!(
-            "static int refuses(const uint8_t *gid) {{ return {test}; }}\nstatic int init("
+            "static int refuses(const uint8_t *gid) {{ return {test}; }}\nstatic int attach("
         );
         let edits = [
-            ("static int init(", function.as_str()),
+            ("static int attach(", function.as_str()),
             ("(void)lid;", "if (refuses(gid)) return -22;"),
             (".init = init,", says),
         ];

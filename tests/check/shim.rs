@@ -87,6 +87,7 @@ fn locks_mailboxes_and_assertions_are_judged() {
         ("command-without-lock", ("\tmutex_lock(", "\t(void)(")),
         ("lock-held-on-return", ("mutex_unlock(", "(void)(")),
         ("lock-misuse", ("mutex_init(", "spin_lock_init(")),
+        ("lock-misuse", ("mutex_unlock(", "mutex_init(")),
         ("lock-misuse", ("\tmutex_lock(", "mutex_init(&dev->mcg_table.mutex); mutex_lock(")),
         (
             "lock-misuse",

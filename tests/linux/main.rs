@@ -5,6 +5,7 @@ mod common;
 mod defects;
 mod differential;
 mod mlx4;
+mod mlx4_differential;
 mod mlx4_edits;
 mod patches;
 mod rewrites;

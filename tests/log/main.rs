@@ -13,6 +13,7 @@ mod printk;
 mod real;
 mod round_trip;
 mod table;
+mod verdict;
 
 use common::{Ran, mgm_with_input};
 use proptest::test_runner::{Config, RngSeed};

@@ -10,7 +10,6 @@ use super::super::error::BuildError;
 use super::super::source::SourceFile;
 use super::options::Flavour;
 use super::plan::{Plan, line_marker};
-use super::shim::supplied_names;
 
 /// A file that defines one of these is another copy of the driver.
 const ENTRY_POINTS: [&str; 3] = ["mgm_driver", "mthca_multicast_attach", "mlx4_multicast_attach"];
@@ -77,7 +76,7 @@ impl Plan<'_> {
         let includes = lines.iter().filter(|line| line.trim_start().starts_with("#include"));
         let mut text: String = includes.map(|line| format!("{line}\n")).collect();
         let wanted: Vec<_> = names.iter().map(String::as_str).collect();
-        for declaration in select(&helper.code, &wanted, &[], &supplied_names()) {
+        for declaration in select(&helper.code, &wanted) {
             text += &line_marker(&helper.path, declaration.line);
             let own =
                 lines.iter().skip(declaration.line - 1).take(declaration.text.lines().count());

@@ -1,9 +1,7 @@
 //! Writing out the kernel shim.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::super::declarations::identifiers;
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
 use super::options::Flavour;
@@ -20,12 +18,6 @@ const PUBLIC_HEADERS: &[(&str, &str)] = &[
 /// Every file below `shim/`, by its path there. `build.rs` makes both.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shim_files.rs"));
 const COMPILED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libmgm_shim.a"));
-
-/// Every name in the shim's headers.
-pub fn supplied_names() -> BTreeSet<&'static str> {
-    let headers = FILES.iter().filter(|(name, _)| name.ends_with(".h"));
-    headers.flat_map(|(_, text)| identifiers(text)).collect()
-}
 
 /// The text of one of the shim's files.
 pub fn our_file(name: &str) -> &'static str {

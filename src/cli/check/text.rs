@@ -54,8 +54,12 @@ fn write_cause(out: &mut impl Write, Cause { first, consequences }: &Cause<'_>) 
     output::write_finding(out, first.finding())?;
     first.circumstances().iter().try_for_each(|when| writeln!(out, "  {}", Printable(when)))?;
     writeln!(out, "{}", first.story())?;
+    let mut rules = vec![first.finding().rule()];
     for finding in consequences.iter().map(|it| it.finding()) {
-        writeln!(out, "  also {}", Printable(&finding.to_string()))?;
+        if !rules.contains(&finding.rule()) {
+            rules.push(finding.rule());
+            writeln!(out, "  also {}", Printable(&finding.to_string()))?;
+        }
     }
     writeln!(out)
 }

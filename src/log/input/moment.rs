@@ -8,6 +8,8 @@ const MONTHS: &str = "janfebmaraprmayjunjulaugsepoctnovdec";
 const DAY: f64 = 86_400.0;
 /// Months are taken to have 31 days, which keeps the order.
 const YEAR: f64 = 12.0 * 31.0 * DAY;
+/// Each CPU stamps its own lines, so the kernel's may be out of order by this much.
+const CLOCK_SKEW: f64 = 0.01;
 
 /// Seconds on one of the clocks that loggers use.
 #[derive(Clone, Copy, Debug)]
@@ -54,9 +56,8 @@ impl Moment {
     /// False if the two are on different clocks.
     pub fn is_before(self, other: Self) -> bool {
         match (self, other) {
-            (Self::Uptime(own), Self::Uptime(other)) | (Self::Epoch(own), Self::Epoch(other)) => {
-                own < other
-            }
+            (Self::Uptime(own), Self::Uptime(other)) => own + CLOCK_SKEW < other,
+            (Self::Epoch(own), Self::Epoch(other)) => own < other,
             (Self::InYear(own), Self::InYear(other)) => {
                 own != other && (other - own).rem_euclid(YEAR) < YEAR / 2.0
             }

@@ -142,9 +142,9 @@ impl<F: FnMut(Message, &MessageContext<'_>)> Scanner<'_, F> {
         part: Range<usize>,
         is_wanted: fn(&Message) -> bool,
     ) {
-        let raw = window.raw(part.clone());
+        let raw = unlisted::as_printed(window.raw(part.clone()));
         for (offset, message) in
-            unlisted::read(raw, &self.names).into_iter().filter(|it| is_wanted(&it.1))
+            unlisted::read(&raw, &self.names).into_iter().filter(|it| is_wanted(&it.1))
         {
             let at = (part.start + squeezed_length(&raw[..offset])).min(part.end - 1);
             let reader = PrefixReader::before(window, part.start, at);

@@ -2,6 +2,7 @@
 //! any other line of the InfiniBand stack. The next log will hold a message that we have never seen,
 //! so such a line is counted and quoted, and is a warning if it reads like a failure.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexSet};
@@ -44,7 +45,7 @@ struct Patterns {
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     let regex =
-        |pattern: &str| Regex::new(&format!("(?-u){pattern}")).expect("the patterns are ours");
+        |pattern: &str| Regex::new(&format!("(?i-u){pattern}")).expect("the patterns are ours");
     let each = [
         (Shape::DebugfsCommand, r"(?:cat|==>) +(?:\S*/)?([\w.\-]+)_mcg\b".to_owned()),
         (Shape::AddressHeading, r"^[>\s]*\d+:\s+([\w.\-]+)\s*$".to_owned()),
@@ -54,8 +55,8 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Shape::DevMcastRow, r"^[>\s]*\d+\s+([\w.\-]+)\s+\d+\s+\d+\s+([0-9a-f]{12,40})\s*$".to_owned()),
         (Shape::Crash(Crash::HungTask), r"(blocked for more than \d|soft lockup|detected stall)".to_owned()),
         (Shape::Crash(Crash::Warning), r"(WARNING: (?:CPU: \d|at \S+:\d|\S+:\d+ at )|Badness (?:in|at) )".to_owned()),
-        (Shape::Crash(Crash::Oops), r"(Oops[:\[ ]|\bBUG: |[Kk]ernel BUG at|Unable to handle kernel|general protection fault|Kernel panic)".to_owned()),
-        (Shape::Crash(Crash::Unknown), r"(Call [Tt]race:)".to_owned()),
+        (Shape::Crash(Crash::Oops), r"(Oops[:\[ ]|\bBUG: |kernel BUG at|Unable to handle kernel|general protection fault|Kernel panic)".to_owned()),
+        (Shape::Crash(Crash::Unknown), r"(Call Trace:)".to_owned()),
         (Shape::Frame, r"(\? )?(?::(\w+):)?([\w.]+)\+0x[0-9a-f]+/0x[0-9a-f]+(?: \[(\w+))?".to_owned()),
         (Shape::Stack, format!(r"{START}({STACK}(?: [\w:.\-]+){{0,2}}: +\S.*)")),
         (Shape::NamedSource, format!(r"{START}(([\w.\-]{{1,15}}): +\S.*)")),
@@ -64,11 +65,26 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     Patterns {
         set: RegexSet::new(each.iter().map(|(_, it)| it.as_str())).expect("each has compiled"),
         each: each.into(),
-        failure: regex(&format!("(?i){FAILURE}")),
-        harmless: regex(&format!("(?i){HARMLESS}")),
+        failure: regex(FAILURE),
+        harmless: regex(HARMLESS),
         infiniband_code: regex(INFINIBAND_CODE),
     }
 });
+
+/// A line as the kernel printed it, without what mailers and serial lines do to its characters.
+pub fn as_printed(line: &[u8]) -> Cow<'_, [u8]> {
+    if line.trim_ascii_end().iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        return line.into();
+    }
+    let plain = |character| match character {
+        '\t' | '\u{a0}' => Some(' '),
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some('-'),
+        '\u{2018}' | '\u{2019}' => Some('\''),
+        '\0' | '\u{feff}' | char::REPLACEMENT_CHARACTER => None,
+        other => Some(other),
+    };
+    String::from_utf8_lossy(line).chars().filter_map(plain).collect::<String>().into_bytes().into()
+}
 
 /// The messages of a line, each with the offset at which its own text starts.
 pub fn read(line: &[u8], interfaces: &InterfaceNames) -> Vec<(usize, Message)> {
@@ -110,7 +126,7 @@ fn message(
         Shape::LinkRow => Tool::Broadcast(text(1).and_then(|address| parse_gid(&address))),
         Shape::AddressRow => Tool::ForeignAddress(None, text(1)?),
         Shape::DevMcastRow => match (text(1)?, text(2)?) {
-            (name, address) if address.starts_with("00ffffff") => {
+            (name, address) if address.to_lowercase().starts_with("00ffffff") => {
                 Tool::LinkAddress(Some(name), parse_gid(&address)?)
             }
             (name, address) => Tool::ForeignAddress(Some(name), address),
@@ -138,7 +154,7 @@ fn unread(text: &str) -> Option<Message> {
     let is_failure =
         PATTERNS.failure.is_match(text.as_bytes()) && !PATTERNS.harmless.is_match(text.as_bytes());
     let tone = match is_failure {
-        true if text.contains("aborting") => Tone::Abort,
+        true if text.to_lowercase().contains("aborting") => Tone::Abort,
         true => Tone::Failure,
         false => Tone::Neutral,
     };

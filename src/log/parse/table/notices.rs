@@ -61,7 +61,7 @@ pub fn notices(forms: &mut Vec<Form>) {
     rows.add("mckey: joined dgid: %G", |f| Some(Notice::MckeyJoined(f.gid(0))));
     rows.fixed("mckey: failure creating address handle", Notice::MckeyLacksAddressHandle);
     // ibdiagnet's check of IPoIB.
-    rows.add("can not join due to rate:%*Gbps < group:%*Gbps", |f| {
+    rows.add("to rate:%*Gbps < group:%*Gbps", |f| {
         Some(Notice::PortTooSlow(rate(f, 0)?, rate(f, 1)?))
     });
     rows.add("Lowest member rate:%*Gbps > group-rate:%*Gbps", |f| {
