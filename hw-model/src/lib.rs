@@ -21,6 +21,7 @@ mod hash;
 mod ids;
 mod key;
 pub mod layout;
+mod managed;
 mod memory;
 mod model;
 mod observer;

@@ -19,7 +19,12 @@ impl PortIdentity {
 
     /// A port under the default prefix.
     pub const fn new(lid: Lid, guid: u64) -> Self {
-        Self { lid, gid: Gid::from_bits((Self::DEFAULT_PREFIX as u128) << 64 | guid as u128) }
+        Self::under(Self::DEFAULT_PREFIX, lid, guid)
+    }
+
+    /// A port under any prefix.
+    pub const fn under(prefix: u64, lid: Lid, guid: u64) -> Self {
+        Self { lid, gid: Gid::from_bits((prefix as u128) << 64 | guid as u128) }
     }
 
     /// Replaces `wire` with a datagram from this port. Whatever `to` says of the source is

@@ -6,6 +6,7 @@ mod rig;
 
 pub use rig::{Rig, Seen};
 
+pub use crate::managed::{LinkState, ManagedPort};
 pub use crate::port::PortIdentity;
 
 /// The layouts of management packets.

@@ -175,7 +175,8 @@ impl DeviceLimits {
     pub(crate) const MTU_2048: u8 = 4;
 
     /// Adds the model's own limits for queues and regions. The flags promise only what the PCI
-    /// device does: UD, its multicast, and a check of each address vector's port.
+    /// device does: UD, its multicast, and a check of each address vector's port. The exception is
+    /// a table of shared receive queues with only its reserved entry: without one, Linux reports -1.
     pub(crate) fn of_pci_device() -> Self {
         let ports = Model::Tavor.ports();
         Self {
@@ -189,7 +190,7 @@ impl DeviceLimits {
             mtu_and_widths: Self::MTU_2048 << 4 | 0x3,
             ports: 1 << 4 | ports,
             log_pkeys: Self::LOG_PKEYS,
-            flags: U32::new(1 << 21 | 1 << 20 | 1 << 2),
+            flags: U32::new(1 << 21 | 1 << 20 | 1 << 6 | 1 << 2),
             reserved_doorbell_pages: 1 << 4,
             log_doorbell_space: Self::LOG_DOORBELL_BYTES - 20,
             log_min_page_size: 12,

@@ -9,7 +9,8 @@ use std::fmt;
 use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use crate::ids::{Lid, QKey, Qpn};
+use super::packet::{Addressing, Packet, Service};
+use crate::ids::{Gid, Lid, QKey, Qpn};
 
 /// Defines a structure of wire bytes, and checks its size.
 macro_rules! layout {
@@ -132,6 +133,31 @@ layout! {
 impl Smp {
     pub fn new(header: Header, data: Data) -> Self {
         Self { header, data, ..Self::new_zeroed() }
+    }
+
+    /// The SMP that a packet carries, if it is on the SM's lane and for QP0.
+    pub fn of_packet(packet: &Packet<'_>) -> Option<Self> {
+        let to = packet.addressing();
+        let is_for_manager = to.service.lane == MANAGEMENT_LANE && to.destination_qp == QP0;
+        let smp = Self::read_from_bytes(packet.payload()).ok()?;
+        (is_for_manager && smp.header.is_subnet_management()).then_some(smp)
+    }
+
+    /// The whole packet that carries it between the QP0s of two ports.
+    pub fn to_wire(&self, slid: Lid, dlid: Lid) -> Vec<u8> {
+        let addressing = Addressing {
+            dlid,
+            slid,
+            dgid: None,
+            qkey: QKey::new(0),
+            destination_qp: QP0,
+            source_qp: QP0,
+            service: Service { lane: MANAGEMENT_LANE, ..Service::PLAIN },
+            ..Addressing::to_group(Gid::ZERO)
+        };
+        let mut wire = Vec::new();
+        addressing.encode(self.as_bytes(), &mut wire).expect("an SMP is shorter than any MTU");
+        wire
     }
 
     /// Turns a request into its response, which carries an attribute or a status.

@@ -10,4 +10,5 @@ mod packet;
 pub use command::{Command, CommandRegister, Opcode, Status};
 pub use entry::{Entry, EntryMut, Slot};
 pub use mailbox::{DeviceLimits, InitHca, MAILBOX_SIZE};
+pub(crate) use packet::Service;
 pub use packet::{Addressing, Packet, PacketError};

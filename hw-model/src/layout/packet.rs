@@ -81,6 +81,21 @@ pub struct Addressing {
     pub immediate: Option<u32>,
     /// Whether the sender asks that the receiver be woken.
     pub(crate) solicited: bool,
+    pub(crate) service: Service,
+}
+
+/// The header fields that ask the subnet for a quality of service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Service {
+    pub lane: u8,
+    pub level: u8,
+    pub hop_limit: u8,
+    /// Bits 27:20 the traffic class, bits 19:0 the flow label.
+    pub class_and_flow: u32,
+}
+
+impl Service {
+    pub const PLAIN: Self = Self { lane: 0, level: 0, hop_limit: 0, class_and_flow: 0 };
 }
 
 impl Addressing {
@@ -97,6 +112,7 @@ impl Addressing {
             source_qp: Qpn::new(0x404),
             immediate: None,
             solicited: false,
+            service: Service::PLAIN,
         }
     }
 
@@ -118,8 +134,9 @@ impl Addressing {
 
         wire.clear();
         let lrh = Lrh {
-            lane_and_version: 0,
-            level_and_next: self.dgid.map_or(NEXT_IS_BTH, |_| NEXT_IS_GRH),
+            lane_and_version: self.service.lane << 4,
+            level_and_next: self.service.level << 4
+                | self.dgid.map_or(NEXT_IS_BTH, |_| NEXT_IS_GRH),
             dlid: self.dlid.get().into(),
             length: U16::new((length / 4) as u16),
             slid: self.slid.get().into(),
@@ -127,10 +144,10 @@ impl Addressing {
         wire.extend_from_slice(lrh.as_bytes());
         if let Some(dgid) = self.dgid {
             let grh = Grh {
-                version_class_flow: U32::new(6 << 28),
+                version_class_flow: U32::new(6 << 28 | self.service.class_and_flow),
                 payload_length: U16::new(after_grh as u16),
                 next_header: GRH_NEXT_IS_BTH,
-                hop_limit: 0,
+                hop_limit: self.service.hop_limit,
                 sgid: self.sgid.to_bytes(),
                 dgid: dgid.to_bytes(),
             };
@@ -220,6 +237,12 @@ impl<'a> Packet<'a> {
             source_qp: Qpn::from_word(transport.source_qp.get()),
             immediate,
             solicited: transport.flags >> 7 == 1,
+            service: Service {
+                lane: lrh.lane_and_version >> 4,
+                level: lrh.level_and_next >> 4,
+                hop_limit: grh.map_or(0, |grh| grh.hop_limit),
+                class_and_flow: grh.map_or(0, |grh| grh.version_class_flow.get() & 0x0fff_ffff),
+            },
         };
         Ok(Self { addressing, grh: grh.map(IntoBytes::as_bytes), payload })
     }

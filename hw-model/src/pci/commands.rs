@@ -3,9 +3,14 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::layout::{AdapterInfo, DDR_SIZE, DdrInfo, Event, FirmwareInfo, QpMailbox, TableSizes};
+use super::device::PciDevice;
+use super::layout::{
+    AdapterInfo, DDR_SIZE, DdrInfo, Event, FirmwareInfo, PortSettings, QpMailbox, TableSizes,
+};
+use super::ports;
+use super::queues::Queues;
 use super::refusal::Refusal;
-use super::{Host, PciDevice, PciObserver, Queues, ports};
+use super::surroundings::{PciObserver, Surroundings};
 use crate::firmware::mailbox;
 use crate::layout::management::Smp;
 use crate::layout::{Command, DeviceLimits, InitHca, Status};
@@ -79,7 +84,7 @@ impl PciDevice {
     pub(super) fn execute(
         &mut self,
         command: &Command,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Status {
         let Some(operation) = Operation::of(command) else {
             let (opcode, modifier) = (command.opcode, command.op_modifier);
@@ -102,7 +107,7 @@ impl PciDevice {
         &mut self,
         operation: Operation,
         command: &Command,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), Refusal> {
         use Operation::*;
         let memory = &mut *host.memory;
@@ -141,16 +146,23 @@ impl PciDevice {
         &mut self,
         operation: Operation,
         command: &Command,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), Refusal> {
         use Operation::*;
         let (queues, memory, number) = (&mut self.queues, &mut *host.memory, command.in_modifier);
         match operation {
-            INIT_IB | CLOSE_IB | SET_IB => drop(ports::checked(number)?),
+            INIT_IB | CLOSE_IB => {
+                self.switch_port(ports::checked(number)?, operation == INIT_IB, host)
+            }
+            SET_IB => {
+                let (port, wanted) =
+                    (ports::checked(number)?, input::<PortSettings>(command, memory)?);
+                self.set_capabilities(port, wanted.capabilities.get(), host);
+            }
             MAD_IFC => {
                 let mut mad: Smp = input(command, memory)?;
-                ports::answer(&mut mad, ports::checked(number & 0xff)?);
-                output(command, memory, &mad)?;
+                self.answer_management(&mut mad, ports::checked(number & 0xff)?, host);
+                output(command, host.memory, &mad)?;
             }
             SW2HW_MPT => queues.regions.open(number, input(command, memory)?)?,
             HW2SW_MPT => {
@@ -192,11 +204,11 @@ impl PciDevice {
         &mut self,
         operation: Operation,
         command: &Command,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), Refusal> {
         use Operation::*;
         use QpState::{Init, Rtr, Rts, Sqd, Sqe};
-        let Self { card, queues, .. } = self;
+        let Self { card, queues, ports, .. } = self;
         let qpn = Qpn::try_from(command.in_modifier & !FLAG)
             .or(Err(Refusal(Status::BAD_PARAM, "end-to-end contexts are not emulated")))?;
         let states = match operation {
@@ -210,7 +222,7 @@ impl PciDevice {
             SQERR2RTS_QPEE => (Sqe, Rts),
             RST2INIT_QPEE => {
                 let wanted: QpMailbox = input(command, host.memory)?;
-                return queues.open_qp(card, qpn, wanted.context);
+                return queues.open_qp(card, ports, qpn, wanted.context);
             }
             TO_ERR_QPEE => return queues.break_qp(card, qpn, host),
             ERR2RST_QPEE => {
@@ -225,7 +237,7 @@ impl PciDevice {
             }
             _ => return output(command, host.memory, &queues.query_qp(card, qpn)),
         };
-        queues.modify_qp(card, qpn, states, &input(command, host.memory)?)?;
+        queues.modify_qp(card, ports, qpn, states, &input(command, host.memory)?)?;
         if operation == RTS2SQD_QPEE && command.in_modifier & FLAG != 0 {
             queues.announce(Event::send_queue_drained(qpn), host);
         }

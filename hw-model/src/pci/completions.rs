@@ -1,31 +1,12 @@
 //! Completion queues.
 
 use super::layout::{CqContext, Event, RingRequest, WorkCompletion};
+use super::queues::{CompletionQueue, Interest, Queues};
 use super::refusal::Refusal;
 use super::ring::{Loss, Ring};
-use super::{Host, PciObserver, Queues};
+use super::surroundings::{PciObserver, Surroundings};
 use crate::HostMemory;
 use crate::layout::Status;
-
-#[derive(Clone, Debug)]
-pub struct CompletionQueue {
-    pub context: CqContext,
-    ring: Ring,
-    /// What the driver wants an event for.
-    armed: Option<Interest>,
-    /// How many entries there were at the last event.
-    announced: u64,
-    /// How many there were after the last solicited or failed one.
-    solicited: u64,
-    /// It has lost an entry, and takes no more.
-    broken: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Interest {
-    Solicited,
-    Any,
-}
 
 impl Queues {
     pub(super) fn open_cq(&mut self, number: u32, context: CqContext) -> Result<(), Refusal> {
@@ -48,7 +29,7 @@ impl Queues {
         page: u32,
         number: u32,
         request: RingRequest,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), &'static str> {
         let queue = self.cqs.get_mut(number).filter(|queue| queue.ring.listens_to(page));
         let queue = queue.ok_or("its page has no such completion queue")?;
@@ -67,7 +48,7 @@ impl Queues {
         number: u32,
         completion: WorkCompletion,
         solicited: bool,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) {
         let Some(queue) = self.cqs.get_mut(number).filter(|queue| !queue.broken) else {
             return host.refuse(format_args!("a completion is lost: CQ {number:#x} is unusable"));
@@ -90,7 +71,11 @@ impl Queues {
 
     /// An entry that came before the queue was armed counts too, if it is still unread: doorbells
     /// are posted writes, so it may have come after the driver last looked.
-    fn notify_if_due(&mut self, number: u32, host: &mut Host<impl HostMemory, impl PciObserver>) {
+    fn notify_if_due(
+        &mut self,
+        number: u32,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
+    ) {
         let Some(queue) = self.cqs.get_mut(number) else { return };
         let latest = match queue.armed {
             Some(Interest::Any) => queue.ring.produced,

@@ -1,9 +1,7 @@
 //! PCI configuration space, which unlike the rest of the card is little-endian.
 
 use super::layout::{DEVICE_ID, REVISION, VENDOR_ID};
-use super::{PciDevice, PciRegion};
-
-pub const SIZE: usize = 256;
+use super::space::{CONFIG_SIZE, MSI_X_VECTORS, PciRegion};
 
 const MEMORY_64: u64 = 0x4;
 const PREFETCHABLE: u64 = 0x8;
@@ -28,20 +26,20 @@ const FIELDS: [(usize, usize, u64, u64); 17] = [
     (0x34, 1, MSI_X_CAPABILITY, 0),
     (0x3c, 2, 0x0100, 0x00ff), // interrupt line, and pin A
     (0x40, 2, 0x0011, 0),      // MSI-X, the last capability
-    (0x42, 2, PciDevice::MSI_X_VECTORS as u64 - 1, 0xc000),
+    (0x42, 2, MSI_X_VECTORS as u64 - 1, 0xc000),
     (0x44, 4, MSI_X_TABLE, 0),
     (0x48, 4, MSI_X_PENDING, 0),
 ];
 
 #[derive(Clone, Debug)]
 pub struct ConfigSpace {
-    bytes: [u8; SIZE],
-    writable: [u8; SIZE],
+    bytes: [u8; CONFIG_SIZE],
+    writable: [u8; CONFIG_SIZE],
 }
 
 impl Default for ConfigSpace {
     fn default() -> Self {
-        let mut space = Self { bytes: [0; SIZE], writable: [0; SIZE] };
+        let mut space = Self { bytes: [0; CONFIG_SIZE], writable: [0; CONFIG_SIZE] };
         for (offset, width, value, writable) in FIELDS {
             space.bytes[offset..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
             space.writable[offset..][..width].copy_from_slice(&writable.to_le_bytes()[..width]);

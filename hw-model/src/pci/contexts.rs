@@ -48,6 +48,10 @@ impl<T> Contexts<T> {
         (*found == number).then_some(object)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.slots.values().map(|(number, object)| (*number, object))
+    }
+
     pub fn insert(&mut self, number: u32, object: T) -> Result<(), Refusal> {
         let slot = self.slot_of(number);
         if self.slots.contains_key(&slot) {

@@ -4,8 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{EqContext, Event, INTX_PIN, RingRequest};
 use super::refusal::Refusal;
+use super::regions::Regions;
 use super::ring::Ring;
-use super::{Host, PciDevice, PciObserver, Queues};
+use super::space::MSI_X_VECTORS;
+use super::surroundings::{PciObserver, Surroundings};
 use crate::HostMemory;
 use crate::layout::{DeviceLimits, Status};
 
@@ -23,7 +25,7 @@ pub struct Events {
     queues: FxHashMap<u32, EventQueue>,
     slots: u32,
     /// For each kind of event that MAP_EQ has routed, its queue.
-    routes: FxHashMap<u8, u32>,
+    pub routes: FxHashMap<u8, u32>,
     /// The event cause register (ECR): a bit for each queue that has raised INTx.
     pub causes: u64,
     pub intx: bool,
@@ -42,7 +44,7 @@ impl Events {
         let vector = context.interrupt.checked_sub(FIRST_MSI_X).map(u16::from);
         if number >= self.slots {
             Err(Refusal::OUTSIDE_TABLE)
-        } else if !vector.map_or(context.interrupt == INTX_PIN, |n| n < PciDevice::MSI_X_VECTORS) {
+        } else if !vector.map_or(context.interrupt == INTX_PIN, |n| n < MSI_X_VECTORS) {
             Err(Refusal(Status::BAD_PARAM, "the card has no such interrupt"))
         } else if self.context(number).is_ok() {
             Err(Refusal(Status::BAD_RES_STATE, "the card already owns that queue"))
@@ -89,6 +91,22 @@ impl Events {
         Ok(())
     }
 
+    pub fn post(
+        &mut self,
+        number: u32,
+        event: Event,
+        regions: &Regions,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
+    ) {
+        let Some(queue) = self.queues.get_mut(&number) else {
+            return host.refuse(format_args!("an event is lost: there is no EQ {number}"));
+        };
+        match queue.ring.push(regions, host.memory, event.into()) {
+            Ok(()) => self.interrupt_if_due(number, host.observer),
+            Err(loss) => host.refuse(format_args!("EQ {number} loses an event: {}", loss.cause())),
+        }
+    }
+
     fn interrupt_if_due(&mut self, number: u32, observer: &mut impl PciObserver) {
         let queue = self.queues.get_mut(&number);
         let Some(queue) = queue.filter(|queue| queue.armed && queue.ring.unread() > 0) else {
@@ -98,35 +116,6 @@ impl Events {
         match queue.context.interrupt.checked_sub(FIRST_MSI_X) {
             Some(vector) => observer.msi_x(vector.into()),
             None => (self.causes, self.intx) = (self.causes | 1 << number, true),
-        }
-    }
-}
-
-impl Queues {
-    /// Posts an event to the queue that MAP_EQ chose for its kind.
-    pub(super) fn announce(
-        &mut self,
-        event: Event,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
-    ) {
-        match self.events.routes.get(&event.kind) {
-            Some(&number) => self.post_event(number, event, host),
-            None => host.refuse(format_args!("event {:#04x} is mapped to no EQ", event.kind)),
-        }
-    }
-
-    pub(super) fn post_event(
-        &mut self,
-        number: u32,
-        event: Event,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
-    ) {
-        let Some(queue) = self.events.queues.get_mut(&number) else {
-            return host.refuse(format_args!("an event is lost: there is no EQ {number}"));
-        };
-        match queue.ring.push(&self.regions, host.memory, event.into()) {
-            Ok(()) => self.events.interrupt_if_due(number, host.observer),
-            Err(loss) => host.refuse(format_args!("EQ {number} loses an event: {}", loss.cause())),
         }
     }
 }

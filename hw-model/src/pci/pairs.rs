@@ -1,46 +1,13 @@
 //! Queue pairs: their states, and the work that waits in them.
 
 use super::layout::{QpContext, QpMailbox, Request, Side, Syndrome, WorkCompletion};
+use super::ports::{self, Ports};
+use super::queues::{Backlog, QueuePair, Queues};
 use super::refusal::{Refusal, WorkError};
-use super::regions::Place;
-use super::{Host, PciObserver, Queues, ports};
+use super::surroundings::{PciObserver, Surroundings};
 use crate::layout::Status;
+use crate::managed::ManagedPort;
 use crate::{Card, HostMemory, QpAttributes, QpState, Qpn, Transport};
-
-/// Work that doorbells have announced. The requests stay in host memory, each linked to the next.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Backlog {
-    pub next: Request,
-    /// How many sends' doorbells, or how many receives.
-    pub count: u16,
-}
-
-#[derive(Clone, Debug)]
-pub struct QueuePair {
-    /// Its state is not kept here: the card has that, with the rest that its receive path checks.
-    pub context: QpContext,
-    backlogs: [Backlog; 2],
-}
-
-impl QueuePair {
-    pub fn backlog(&mut self, side: Side) -> &mut Backlog {
-        &mut self.backlogs[side as usize]
-    }
-
-    pub fn place(&self, key: u32, address: u64) -> Place {
-        Place { key, domain: self.context.domain(), address }
-    }
-
-    pub fn place_of(&self, request: Request) -> Place {
-        let address = u64::from(self.context.work_base.get()) << 32 | u64::from(request.address);
-        self.place(self.context.work_key.get(), address)
-    }
-
-    fn attributes(&self, transport: Transport, state: QpState) -> QpAttributes {
-        let (port, qkey) = (self.context.port(), self.context.qkey());
-        QpAttributes { transport, state, port, pkey: ports::pkey(self.context.pkey_index()), qkey }
-    }
-}
 
 const WRONG_STATE: Refusal = Refusal(Status::BAD_QPEE_STATE, "the QP is in another state");
 
@@ -49,8 +16,9 @@ impl Queues {
     pub(super) fn open_qp(
         &mut self,
         card: &mut Card,
+        ports: &Ports,
         qpn: Qpn,
-        context: QpContext,
+        mut context: QpContext,
     ) -> Result<(), Refusal> {
         let unsupported = Refusal(Status::BAD_PARAM, "only UD QPs, QP0 and QP1 are emulated");
         let transport = context.transport().ok_or(unsupported)?;
@@ -66,9 +34,13 @@ impl Queues {
         {
             return Err(Refusal(Status::BAD_RESOURCE, "its completion queue does not exist"));
         }
+        if is_special {
+            // A special QP's port follows from its number.
+            context.port = 1 + (qpn.get() & 1) as u8;
+        }
         check_path(&context)?;
         let pair = QueuePair { context, backlogs: Default::default() };
-        let attributes = pair.attributes(transport, QpState::Init);
+        let attributes = attributes(&pair.context, ports, transport, QpState::Init);
         self.qps.insert(qpn.get(), pair)?;
         card.set_qp(qpn, attributes);
         Ok(())
@@ -78,6 +50,7 @@ impl Queues {
     pub(super) fn modify_qp(
         &mut self,
         card: &mut Card,
+        ports: &Ports,
         qpn: Qpn,
         (from, to): (QpState, QpState),
         wanted: &QpMailbox,
@@ -92,12 +65,12 @@ impl Queues {
         if sets(QpMailbox::SETS_QKEY) {
             context.qkey = wanted.context.qkey;
         }
-        if sets(QpMailbox::SETS_PORT) {
+        if sets(QpMailbox::SETS_PORT) && transport != Transport::Mlx {
             context.port = wanted.context.port;
         }
         check_path(&context)?;
         pair.context = context;
-        card.set_qp(qpn, pair.attributes(transport, to));
+        card.set_qp(qpn, attributes(&pair.context, ports, transport, to));
         Ok(())
     }
 
@@ -116,7 +89,7 @@ impl Queues {
         &mut self,
         card: &mut Card,
         qpn: Qpn,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), Refusal> {
         card.qps.get_mut(&qpn).ok_or(WRONG_STATE)?.state = QpState::Error;
         self.flush(qpn, Side::Send, Syndrome::Flushed, host);
@@ -146,7 +119,7 @@ impl Queues {
         qpn: Qpn,
         side: Side,
         WorkError(syndrome, cause): WorkError,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) {
         let work = if side == Side::Send { "send" } else { "receive" };
         host.refuse(format_args!("a {work} of QP {qpn} completes in error: {cause}"));
@@ -158,7 +131,7 @@ impl Queues {
         qpn: Qpn,
         side: Side,
         syndrome: Syndrome,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) {
         let Some(pair) = self.qps.get_mut(qpn.get()) else { return };
         let Backlog { next, count } = std::mem::take(pair.backlog(side));
@@ -171,9 +144,19 @@ impl Queues {
     }
 }
 
+fn attributes(
+    context: &QpContext,
+    ports: &Ports,
+    transport: Transport,
+    state: QpState,
+) -> QpAttributes {
+    let (port, qkey) = (context.port(), context.qkey());
+    QpAttributes { transport, state, port, pkey: ports.get(port).pkey(context.pkey_index()), qkey }
+}
+
 fn check_path(context: &QpContext) -> Result<(), Refusal> {
     ports::checked(context.port().get().into())?;
-    if context.pkey_index() >= ports::PKEYS {
+    if context.pkey_index() >= ManagedPort::PKEYS {
         return Err(Refusal(Status::BAD_PARAM, "the P_Key index is outside the table"));
     }
     Ok(())

@@ -1,7 +1,8 @@
 //! The words of BAR 0 and BAR 2. Source of the offsets: `mthca_config_reg.h` and `mthca_reset.c`.
 
+use super::device::PciDevice;
 use super::layout::{DOORBELL_PAGE_SIZE, Doorbell, Event, INTX_PIN, Side, Syndrome};
-use super::{Host, PciDevice, PciObserver};
+use super::surroundings::{PciObserver, Surroundings};
 use crate::layout::CommandRegister;
 use crate::{Completion, HostMemory, QpState};
 
@@ -17,7 +18,7 @@ impl PciDevice {
     pub(super) fn read_register(
         &mut self,
         offset: u64,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> u32 {
         // With no clock, a command is late until the driver looks whether it may post another.
         if offset == COMMAND_CONTROL && self.card.register().go() {
@@ -37,7 +38,7 @@ impl PciDevice {
         &mut self,
         offset: u64,
         word: u32,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) {
         let (events, bits) = (&mut self.queues.events, u64::from(word) << shift_of(offset));
         match offset {
@@ -54,7 +55,7 @@ impl PciDevice {
         }
     }
 
-    fn run_posted(&mut self, host: &mut Host<impl HostMemory, impl PciObserver>) {
+    fn run_posted(&mut self, host: &mut Surroundings<impl HostMemory, impl PciObserver>) {
         let command = self.card.register().command();
         if command.opcode.is_table_command() {
             self.card.run_posted(host.memory, host.observer);
@@ -69,7 +70,7 @@ impl PciDevice {
     }
 
     /// Posts the event for the command in the register, if it is complete and asked for one.
-    fn announce_command(&mut self, host: &mut Host<impl HostMemory, impl PciObserver>) {
+    fn announce_command(&mut self, host: &mut Surroundings<impl HostMemory, impl PciObserver>) {
         let (register, command) = (self.card.register(), self.card.register().command());
         if command.by_event && !register.go() {
             let event = Event::command(command.token, register.status(), command.out_param);
@@ -82,7 +83,7 @@ impl PciDevice {
         &mut self,
         offset: u64,
         word: u32,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) {
         let (page, within) = ((offset / DOORBELL_PAGE_SIZE) as u32, offset % DOORBELL_PAGE_SIZE);
         if within.is_multiple_of(8) {
@@ -107,7 +108,7 @@ impl PciDevice {
         &mut self,
         page: u32,
         doorbell: Doorbell,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), &'static str> {
         match doorbell {
             Doorbell::Send { qpn, first } => {

@@ -1,20 +1,32 @@
 //! From a send queue to the wire.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
+use super::device::PciDevice;
 use super::layout::{
     AddressVector, ControlSegment, DataSegment, DatagramSegment, Request, Side, Syndrome,
     WorkCompletion,
 };
-use super::pairs::{Backlog, QueuePair};
+use super::ports::{self, CABLED};
+use super::queues::{Backlog, QueuePair};
 use super::refusal::WorkError;
 use super::regions::Regions;
-use super::{Host, PciDevice, PciObserver, ports};
-use crate::layout::Addressing;
-use crate::{DropReason, Gid, HostMemory, QKey, QpAttributes, QpState, Qpn, Reception, Transport};
+use super::surroundings::{PciObserver, Surroundings};
+use crate::layout::management::{MANAGEMENT_LANE, PERMISSIVE_LID};
+use crate::layout::{Addressing, Packet};
+use crate::managed::LinkState;
+use crate::port::PortIdentity;
+use crate::{
+    DropReason, Gid, HostMemory, Port, QKey, QpAttributes, QpState, Qpn, Reception, Transport,
+};
 
 const TOO_LONG: WorkError = WorkError(Syndrome::LocalLength, "the message is longer than the MTU");
+
+/// Where it lies in a packet.
+const SOURCE_LID: Range<usize> = 6..8;
 
 const fn malformed(cause: &'static str) -> WorkError {
     WorkError(Syndrome::LocalQpOperation, cause)
@@ -25,7 +37,7 @@ impl PciDevice {
     pub(super) fn run_send_queue(
         &mut self,
         qpn: Qpn,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) {
         let mut visited = FxHashSet::default();
         while let (Some(&qp), Some(pair)) = (self.card.qp(qpn), self.queues.qps.get_mut(qpn.get()))
@@ -56,11 +68,14 @@ impl PciDevice {
         qpn: Qpn,
         qp: &QpAttributes,
         request: Request,
-        host: &mut Host<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
     ) -> Result<(), WorkError> {
         let Some(pair) = self.queues.qps.get_mut(qpn.get()) else { return Ok(()) };
-        let sender = Sender { qpn, qp, pair, regions: &self.queues.regions, memory: host.memory };
+        let (source, regions) = (self.ports.identity(qp.port), &self.queues.regions);
+        let sender = Sender { qpn, qp, source, pair, regions, memory: host.memory };
         let (control, wire) = sender.build_packet(request)?;
+        let to =
+            *Packet::parse(&wire).or(Err(malformed("the headers are no datagram's")))?.addressing();
 
         let backlog = pair.backlog(Side::Send);
         backlog.next = control.next();
@@ -71,13 +86,31 @@ impl PciDevice {
         if is_signalled {
             self.queues.complete(cq, WorkCompletion::sent(qpn, request), false, host);
         }
-        let reception = if qp.port == ports::ACTIVE {
-            self.take_in(&wire, host)
-        } else {
-            Reception::dropped_for(DropReason::PortDown)
-        };
-        host.observer.sent(&wire, &reception);
+        self.emit(qp.port, &to, &wire, host);
         Ok(())
+    }
+
+    /// A packet for the port's own LID stays in the card. A multicast both stays and leaves.
+    fn emit(
+        &mut self,
+        port: Port,
+        to: &Addressing,
+        wire: &[u8],
+        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
+    ) {
+        let needed =
+            if to.service.lane == MANAGEMENT_LANE { LinkState::Init } else { LinkState::Active };
+        if port != CABLED || self.ports.get(port).state() < needed {
+            return host.observer.sent(wire, &Reception::dropped_for(DropReason::PortDown));
+        }
+        let reception = match to.dlid {
+            PERMISSIVE_LID => Reception::dropped_for(DropReason::OtherLid),
+            _ => self.take_in(wire, host),
+        };
+        host.observer.sent(wire, &reception);
+        if !self.ports.is_alone() && !self.ports.get(port).has_lid(to.dlid) {
+            host.observer.transmitted(wire);
+        }
     }
 }
 
@@ -85,6 +118,7 @@ impl PciDevice {
 struct Sender<'a, M> {
     qpn: Qpn,
     qp: &'a QpAttributes,
+    source: PortIdentity,
     pair: &'a QueuePair,
     regions: &'a Regions,
     memory: &'a M,
@@ -92,13 +126,14 @@ struct Sender<'a, M> {
 
 impl<M: HostMemory> Sender<'_, M> {
     fn build_packet(&self, request: Request) -> Result<(ControlSegment, Vec<u8>), WorkError> {
-        if self.qp.transport != Transport::Ud {
-            return Err(malformed("sends on QP0 and QP1 are not emulated"));
-        }
         let bytes = &mut [0; Request::MAX_SIZE][..request.size];
         self.regions.read(self.memory, self.pair.place_of(request), bytes)?;
         let too_short = malformed("the request is too short for a datagram");
         let (control, rest) = ControlSegment::read_from_prefix(bytes).or(Err(too_short))?;
+        if self.qp.transport == Transport::Mlx {
+            let wire = self.finish_packet(&control, request, rest)?;
+            return Ok((control, wire));
+        }
         let (datagram, list) = DatagramSegment::read_from_prefix(rest).or(Err(too_short))?;
 
         let vector = self.address_vector(&datagram)?;
@@ -113,14 +148,35 @@ impl<M: HostMemory> Sender<'_, M> {
                 _ => return Err(malformed("a UD QP can only send")),
             },
             solicited: control.is_solicited(),
+            service: vector.service(),
             ..Addressing::to_group(Gid::ZERO)
         };
         let mut wire = Vec::new();
         let (sender, payload) = (Some((self.qpn, self.qp)), self.gather(list)?);
-        ports::identity(self.qp.port)
-            .send(sender, addressing, &payload, &mut wire)
-            .or(Err(TOO_LONG))?;
+        self.source.send(sender, addressing, &payload, &mut wire).or(Err(TOO_LONG))?;
         Ok((control, wire))
+    }
+
+    /// On QP0 and QP1 the driver gives the whole packet up to its last CRC, but for the source LID.
+    fn finish_packet(
+        &self,
+        control: &ControlSegment,
+        request: Request,
+        list: &[u8],
+    ) -> Result<Vec<u8>, WorkError> {
+        if !matches!(request.opcode, Request::SEND | Request::SEND_WITH_IMMEDIATE) {
+            return Err(malformed("QP0 and QP1 can only send"));
+        }
+        let mut wire = self.gather(list)?;
+        wire.extend([0; 2]);
+        if !control.keeps_source_lid()
+            && let Some(slid) = wire.get_mut(SOURCE_LID)
+        {
+            slid.iter_mut()
+                .zip(self.source.lid.get().to_be_bytes())
+                .for_each(|(to, own)| *to |= own);
+        }
+        Ok(wire)
     }
 
     fn address_vector(&self, datagram: &DatagramSegment) -> Result<AddressVector, WorkError> {

@@ -97,6 +97,15 @@ impl AdapterInfo {
 }
 
 layout! {
+    /// The input of SET_IB.
+    PortSettings[0x40] {
+        flags: U32,
+        pub capabilities: U32,
+        rest: [u8; 0x38],
+    }
+}
+
+layout! {
     /// The input of INIT_HCA, seen for the sizes of the tables other than the multicast one.
     TableSizes[0x100] {
         before_qps: [u8; 0x37],

@@ -5,9 +5,9 @@ use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromZeros, transmute};
 
 use super::work::Request;
-use crate::Qpn;
 use crate::layout::management::layout;
 use crate::layout::{Packet, Status};
+use crate::{Port, Qpn};
 
 /// One entry of either kind of queue.
 pub type RingEntry = [u8; 32];
@@ -20,7 +20,10 @@ layout! {
         subtype: U16,
         /// 0x04: a queue's number, or a command's token.
         subject: U32,
-        unused: [u8; 7],
+        unused: U32,
+        /// 0x0c, bits 5:4.
+        port: u8,
+        after_port: [u8; 2],
         /// 0x0f: a command's status, or what is wrong with a queue.
         code: u8,
         result: U64,
@@ -47,6 +50,11 @@ impl Event {
 
     pub fn cq_access_violation(cq: u32) -> Self {
         Self { code: 2, ..Self::new(0x04, cq) }
+    }
+
+    pub fn port_changed(port: Port, is_active: bool) -> Self {
+        let subtype = U16::new(if is_active { 4 } else { 1 });
+        Self { subtype, port: port.get() << 4, ..Self::new(0x09, 0) }
     }
 
     pub fn command(token: u16, status: Status, result: u64) -> Self {
@@ -76,6 +84,7 @@ layout! {
         qpn: U32,
         context: U32,
         source_qp: U32,
+        /// Bits 7:4.
         level: u8,
         /// 0x0d: bit 7 says that the packet had a GRH.
         global: u8,
@@ -106,6 +115,7 @@ impl WorkCompletion {
         let from = packet.addressing();
         Self {
             source_qp: from.source_qp.get().into(),
+            level: from.service.level << 4,
             global: from.dgid.map_or(0, |_| 0x80),
             source_lid: from.slid.get().into(),
             detail: from.immediate.unwrap_or(u32::from(pkey_index) << 16).into(),

@@ -3,6 +3,7 @@
 use zerocopy::big_endian::{U16, U32, U64};
 
 use super::number::number_in;
+use crate::layout::Service;
 use crate::layout::management::layout;
 use crate::{Gid, Lid, Port};
 
@@ -61,6 +62,11 @@ impl ControlSegment {
         self.flags.get() & 1 << 3 != 0
     }
 
+    /// In a send of QP0 or QP1 (SLR): the source LID stays as the driver wrote it.
+    pub fn keeps_source_lid(&self) -> bool {
+        self.flags.get() & 1 << 16 != 0
+    }
+
     pub fn is_solicited(&self) -> bool {
         self.flags.get() & 1 << 1 != 0
     }
@@ -92,8 +98,6 @@ layout! {
 impl DataSegment {
     /// In `length`: the bytes follow that word, padded to a whole segment.
     pub const INLINE: u32 = 1 << 31;
-    /// The key that ends a scatter list early.
-    pub const END_KEY: u32 = 0x100;
 }
 
 layout! {
@@ -105,7 +109,10 @@ layout! {
         /// Bit 7 asks for a GRH.
         global: u8,
         dlid: U16,
-        route: [u8; 8],
+        rate: [u8; 3],
+        hop_limit: u8,
+        /// 0x0c: bits 31:28 the service level, bits 27:20 the traffic class, then the flow label.
+        level_class_and_flow: U32,
         /// 0x10.
         dgid: [u8; 16],
     }
@@ -122,6 +129,12 @@ impl AddressVector {
 
     pub fn dlid(&self) -> Lid {
         Lid::new(self.dlid.get())
+    }
+
+    pub fn service(&self) -> Service {
+        let word = self.level_class_and_flow.get();
+        let (level, class_and_flow) = ((word >> 28) as u8, word & 0x0fff_ffff);
+        Service { lane: 0, level, hop_limit: self.hop_limit, class_and_flow }
     }
 
     pub fn dgid(&self) -> Option<Gid> {
