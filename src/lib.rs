@@ -84,6 +84,7 @@ pub mod unstable {
     pub use crate::check::fuzz::{CONNECTX_MARK, Input, Interpreter, MARK, encode, triage};
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
+    pub use crate::fabric::fuzz_management;
     pub use crate::log::unstable as log;
     pub use crate::subnet::unstable as subnet;
 

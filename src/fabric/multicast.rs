@@ -18,6 +18,8 @@ pub enum Loss {
     /// The entries for the MLID do not lead from the first switch to the second.
     NoRoute([SwitchId; 2], Lid),
     Cut(Link),
+    /// The trunk is whole, and waits for the SM.
+    TrunkInactive(TrunkId),
     /// The host's own switch does not copy the MLID to its port.
     NotForwarded(HostId, Lid),
 }
@@ -64,7 +66,8 @@ impl Spread<'_> {
             return Err(Loss::NotForwarded(host, mlid));
         }
         match self.switches.get(&switch) {
-            Some(fate) => fate.map_err(|trunk| Loss::Cut(Link::Trunk(trunk))),
+            Some(&Err(trunk)) if fabric.is_cut(trunk) => Err(Loss::Cut(Link::Trunk(trunk))),
+            Some(fate) => fate.map_err(Loss::TrunkInactive),
             None if fabric.multicast_ports(ingress, mlid).is_empty() => {
                 Err(Loss::NoEntry(ingress, mlid))
             }

@@ -20,4 +20,4 @@ pub use self::run::Runner;
 pub use self::simulation::{Progress, SubnetRunner};
 pub use self::spelling::MODELS;
 pub use self::statement::{Send, Statement};
-pub use self::subnet::Action;
+pub use self::subnet::{Action, Declarations};

@@ -55,6 +55,9 @@ impl Topology {
             Loss::Uncabled(port) => format!("it leaves by port {port}, which has no cable"),
             Loss::PortDown(host) => format!("{}'s port is not active", hosts[host].name),
             Loss::Cut(link) => format!("the link {} is cut", self.ends(link)),
+            Loss::TrunkInactive(trunk) => {
+ format!("the link {} is not active", self.ends(Link::Trunk(trunk)))
+}
             Loss::NoEntry(switch, lid) => {
                 format!("switch {} has no entry for LID {lid}", switches[switch])
             }

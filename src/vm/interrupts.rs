@@ -10,22 +10,20 @@ use vfio_bindings::bindings::vfio::{
     VFIO_IRQ_SET_ACTION_UNMASK, VFIO_IRQ_SET_DATA_EVENTFD, VFIO_PCI_ERR_IRQ_INDEX,
     VFIO_PCI_INTX_IRQ_INDEX, VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS,
 };
-use vfio_user::IrqInfo;
 
 const VECTORS: usize = PciDevice::MSI_X_VECTORS as usize;
 
-pub fn descriptions() -> Vec<IrqInfo> {
-    let describe = |index| {
-        let (flags, count) = match index {
-            VFIO_PCI_INTX_IRQ_INDEX => (VFIO_IRQ_INFO_MASKABLE | VFIO_IRQ_INFO_AUTOMASKED, 1),
-            VFIO_PCI_MSIX_IRQ_INDEX => (0, VECTORS as u32),
-            // It is never signalled, but QEMU warns if it is missing.
-            VFIO_PCI_ERR_IRQ_INDEX => (0, 1),
-            _ => (0, 0),
-        };
-        IrqInfo { index, flags: flags | VFIO_IRQ_INFO_EVENTFD, count }
+/// The flags of one kind of interrupt, and how many of it the device has.
+pub fn describe(index: u32) -> io::Result<(u32, u32)> {
+    let (flags, count) = match index {
+        VFIO_PCI_INTX_IRQ_INDEX => (VFIO_IRQ_INFO_MASKABLE | VFIO_IRQ_INFO_AUTOMASKED, 1),
+        VFIO_PCI_MSIX_IRQ_INDEX => (0, VECTORS as u32),
+        // It is never signalled, but QEMU warns if it is missing.
+        VFIO_PCI_ERR_IRQ_INDEX => (0, 1),
+        0..VFIO_PCI_NUM_IRQS => (0, 0),
+        _ => return Err(io::ErrorKind::InvalidInput.into()),
     };
-    (0..VFIO_PCI_NUM_IRQS).map(describe).collect()
+    Ok((flags | VFIO_IRQ_INFO_EVENTFD, count))
 }
 
 #[derive(Default)]
@@ -73,12 +71,14 @@ impl Interrupts {
         (start, count): (u32, u32),
         eventfds: Vec<File>,
     ) -> io::Result<()> {
+        // Signalling must not wait, even if the client has passed a pipe that it never reads.
+        eventfds.iter().try_for_each(|file| rustix::io::ioctl_fionbio(file, true))?;
         let is_intx = index == VFIO_PCI_INTX_IRQ_INDEX;
         let has_eventfds = flags & VFIO_IRQ_SET_DATA_EVENTFD != 0;
         let lines = match index {
             VFIO_PCI_INTX_IRQ_INDEX => std::slice::from_mut(&mut self.intx),
             VFIO_PCI_MSIX_IRQ_INDEX => self.vectors.as_mut_slice(),
-            _ => return Ok(()),
+            _ => return describe(index).map(drop),
         };
         match flags & VFIO_IRQ_SET_ACTION_TYPE_MASK {
             VFIO_IRQ_SET_ACTION_TRIGGER if count == 0 => lines.fill_with(Line::default),

@@ -1,6 +1,5 @@
 //! The listening socket, which is for its owner alone: whoever connects controls the device.
 
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -49,8 +48,8 @@ impl Socket {
         }
     }
 
-    pub(super) fn listener(&self) -> io::Result<OwnedFd> {
-        self.listener.try_clone().map(OwnedFd::from)
+    pub(super) fn listener(&self) -> io::Result<UnixListener> {
+        self.listener.try_clone()
     }
 }
 

@@ -1,15 +1,19 @@
 //! Judging a guest's table commands, and passing on what it does.
 
 use std::fmt;
-use std::sync::mpsc::SyncSender;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mgm_hw_model::layout::{Command, Opcode, Status};
-use mgm_hw_model::{BucketHash, Completion, Entries, Observer, PciObserver, Reception, Table};
+use mgm_hw_model::layout::{Command, Opcode, Packet, Status};
+use mgm_hw_model::{
+    BucketHash, Completion, DropReason, Entries, Gid, Index, Observer, PciObserver, Reception, Table,
+};
 
+use super::events::{Event, Outlets, TableCommand};
 use super::interrupts::Interrupts;
-use super::{Event, TableCommand};
+use super::joins::Joins;
+use super::network::{Network, Reason};
 use crate::driver::Journal;
+use crate::fabric::{HostId, Loss};
 use crate::judge::Judge;
 use crate::report::Findings;
 
@@ -18,10 +22,20 @@ use crate::report::Findings;
 const MAX_WRITES: usize = 64;
 const MAX_COMMANDS: usize = 4096;
 
+/// A panic in one guest's thread must not stop the others.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub struct Watch {
     pub interrupts: Interrupts,
     pub findings: Findings,
-    events: SyncSender<Event>,
+    host: HostId,
+    outlets: Outlets,
+    network: Option<Arc<Mutex<Network>>>,
+    joins: Joins,
+    /// The group of the entry that the command under way names.
+    replaced: Option<Gid>,
     hash: BucketHash,
     journal: Journal,
     judge: Judge,
@@ -29,14 +43,56 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(hash: BucketHash, findings: Findings, events: SyncSender<Event>) -> Self {
-        let (interrupts, journal, judge) = Default::default();
-        Self { interrupts, findings, events, hash, journal, judge, commands: 0 }
+    pub fn new(
+        host: HostId,
+        hash: BucketHash,
+        findings: Findings,
+        outlets: Outlets,
+        network: Option<Arc<Mutex<Network>>>,
+    ) -> Self {
+        let (interrupts, joins, replaced, journal, judge, commands) = Default::default();
+        Self { interrupts, findings, host, outlets, network, joins, replaced, hash, journal, judge, commands }
     }
 
     pub fn tell(&self, event: Event) {
-        // The receiver goes only when the process is about to exit.
-        let _ = self.events.send(event);
+        self.outlets.tell(Some(self.host), event);
+    }
+
+    /// Tells of something that is of no interest for a card that is alone.
+    pub fn tell_of_subnet(&self, event: Event) {
+        if self.network.is_some() {
+            self.tell(event);
+        }
+    }
+
+    pub fn with_network<T>(&self, work: impl FnOnce(&mut Network, HostId) -> T) -> Option<T> {
+        self.network.as_ref().map(|network| work(&mut lock(network), self.host))
+    }
+
+    /// The card has no table any more.
+    pub fn forget_groups(&mut self) {
+        self.joins = Joins::default();
+        self.with_network(Network::forget_groups);
+    }
+
+    /// The card has made this of a packet. A multicast comes with the host that sent it.
+    pub fn arrived(&mut self, sender: Option<HostId>, wire: &[u8], reception: &Reception) {
+        let Ok(packet) = Packet::parse(wire) else { return };
+        if reception.dropped().is_none()
+            && let Some(exchange) = self.joins.note_received(&packet)
+        {
+            self.tell_of_subnet(Event::Asked(exchange));
+        }
+        let (Some(sender), Some(group)) = (sender, packet.addressing().dgid) else { return };
+        let refused = |&(qpn, fate): &(_, Result<(), _>)| Some(Reason::Qp(qpn, fate.err()?));
+        let missed = match reception.dropped() {
+            None => reception.copies().iter().find_map(refused),
+            // Switches also forward a group to ports that only send to it.
+            Some(_) if !self.joins.receives(group) => return,
+            Some(DropReason::PortDown) => Some(Reason::Hop(Loss::PortDown(self.host))),
+            Some(reason) => Some(Reason::Table(reason)),
+        };
+        self.with_network(|network, host| network.note(sender, group, host, missed));
     }
 
     /// Applies the table rules to the commands since the last time.
@@ -51,6 +107,17 @@ impl Watch {
         for finding in &self.findings.as_slice()[known..] {
             self.tell(Event::Found(finding.clone()));
         }
+    }
+
+    /// Tells the network whether the table still has the groups that a write has touched.
+    fn share_groups(&self, written: Option<Gid>, table: &Table) {
+        self.with_network(|network, host| {
+            for group in self.replaced.into_iter().chain(written) {
+                let found = table.find(self.hash.bucket(group, table.geometry()), group);
+                let is_member = found.is_ok_and(|(_, entry)| entry.members().next().is_some());
+                network.set_member(host, group, is_member);
+            }
+        });
     }
 
     fn journal_is_full(&self) -> bool {
@@ -68,12 +135,18 @@ impl Observer for Watch {
         if is_between_calls || self.journal_is_full() {
             self.judge_aloud(table);
         }
+        self.replaced = group_at(command, table);
         self.journal.before(command, table);
     }
 
     fn after(&mut self, command: &Command, completion: &Completion, table: &Table) {
         self.journal.after(command, completion, table);
         let succeeded = completion.status() == Status::OK;
+        match command.opcode {
+            Opcode::WRITE_MGM => self.share_groups(group_at(command, table), table),
+            Opcode::CLOSE_HCA | Opcode::INIT_HCA if succeeded => self.forget_groups(),
+            _ => {}
+        }
         if command.opcode == Opcode::INIT_HCA && succeeded {
             self.judge.adopt(table);
             self.tell(Event::Initialised(table.geometry()));
@@ -88,14 +161,33 @@ impl Observer for Watch {
     }
 }
 
+fn group_at(command: &Command, table: &Table) -> Option<Gid> {
+    table.entry(Index::new(command.in_modifier)).map(|entry| entry.gid())
+}
+
 impl PciObserver for Watch {
     fn msi_x(&mut self, vector: u16) {
         self.interrupts.signal_vector(vector);
     }
 
     fn sent(&mut self, wire: &[u8], reception: &Reception) {
-        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.tell(Event::Sent { time, wire: wire.to_vec(), reception: reception.clone() });
+        self.outlets.capture(wire);
+        let Ok(packet) = Packet::parse(wire) else { return };
+        let to = packet.addressing();
+        if self.outlets.shows_packets && (self.network.is_none() || to.dlid.is_multicast()) {
+            self.tell(Event::Sent(wire.to_vec(), reception.clone()));
+        }
+        self.joins.note_sent(&packet);
+        match to.dgid.filter(|_| to.dlid.is_multicast()) {
+            Some(group) if reception.dropped() == Some(DropReason::PortDown) => {
+                self.with_network(|network, host| network.note_unsent(host, group));
+            }
+            group => self.arrived(group.map(|_| self.host), wire, reception),
+        }
+    }
+
+    fn transmitted(&mut self, wire: &[u8]) {
+        self.with_network(|network, host| network.transmit(host, wire));
     }
 
     fn refused(&mut self, explanation: fmt::Arguments<'_>) {

@@ -15,6 +15,8 @@ pub struct Seen {
     pub vectors: Vec<u16>,
     /// The fate of each packet sent.
     pub receptions: Vec<Reception>,
+    /// The packets that have left by the cable.
+    pub transmitted: Vec<Vec<u8>>,
     /// The explanations of what was refused.
     pub refusals: Vec<String>,
 }
@@ -28,6 +30,10 @@ impl PciObserver for Seen {
 
     fn sent(&mut self, _: &[u8], reception: &Reception) {
         self.receptions.push(reception.clone());
+    }
+
+    fn transmitted(&mut self, wire: &[u8]) {
+        self.transmitted.push(wire.to_vec());
     }
 
     fn refused(&mut self, explanation: fmt::Arguments<'_>) {
@@ -81,7 +87,18 @@ impl Rig {
 
     /// A device with all the objects that the constants name, and a table of 16 entries.
     pub fn brought_up() -> Self {
-        let mut rig = Self::powered_on();
+        Self::bringing_up(PciDevice::new())
+    }
+
+    /// Switches port 1 on, and gives it a link.
+    pub fn link_up(&mut self) {
+        assert_eq!(self.command(0x09, 1, &[]), Status::OK);
+        self.device.set_link(true, &mut self.memory, &mut self.seen);
+    }
+
+    /// As [`Self::brought_up`], with a device that is at power-on.
+    pub fn bringing_up(device: PciDevice) -> Self {
+        let mut rig = Self { device, ..Self::powered_on() };
         let mut must = |opcode, modifier, words: &[(u32, u32)]| {
             assert_eq!(rig.command(opcode, modifier, words), Status::OK, "{:?}", rig.seen);
         };

@@ -10,3 +10,4 @@ mod values;
 pub use self::action::{Action, Expectation};
 pub use self::parse::SubnetParser;
 pub use self::run::act;
+pub use self::topology::Declarations;

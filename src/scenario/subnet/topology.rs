@@ -31,6 +31,15 @@ pub struct Declarations {
 }
 
 impl Declarations {
+    /// The names of a topology that has been read before.
+    pub fn of(topology: &Topology) -> Self {
+        let hosts = topology.host_ids().map(|id| (topology.hosts[id].name.clone(), Node::Host(id)));
+        let switches = topology.switches.iter().cloned().zip((0..).map(SwitchId).map(Node::Switch));
+        let ends = topology.trunks.iter().map(|&[near, far]| [near.min(far), near.max(far)]);
+        let (nodes, trunks) = (hosts.chain(switches).collect(), ends.zip((0..).map(TrunkId)).collect());
+        Self { topology: topology.clone(), nodes, trunks, ..Self::default() }
+    }
+
     pub fn switch(&mut self, words: &mut Words<'_>) -> Parsed<()> {
         let word = words.require("a name")?;
         let id = next_id(word, self.topology.switches.len(), Topology::MAX_SWITCHES, "switches")?;
