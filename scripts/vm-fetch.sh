@@ -1,5 +1,5 @@
-# shellcheck shell=bash disable=SC2154 # vm.sh sets cache and scratch.
-# The part of vm.sh that unpacks Debian's packages into $cache. It installs nothing and needs no root.
+# shellcheck shell=bash disable=SC2154 # vm-host.sh sets cache and scratch.
+# Unpacks Debian's packages into $cache. It installs nothing and needs no root.
 
 # The Debian mirror that this machine's apt uses, unless DEBIAN_MIRROR names one.
 debian_mirror() {
@@ -7,16 +7,19 @@ debian_mirror() {
     # shellcheck disable=SC2016 # apt expands these.
     [[ $found ]] || found=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
         awk '$1 ~ /^(bullseye|bookworm|trixie|forky|sid|(old|un)?stable|testing)$/ && !seen++ { print $2 }')
-    [[ $found ]] || die "apt knows no Debian mirror here: set DEBIAN_MIRROR to the address of one"
+    [[ $found ]] || die "apt knows no Debian mirror here, as is usual on Ubuntu: choose one from \
+Debian's list of mirrors, and set DEBIAN_MIRROR to its address, which ends in /debian"
     echo "$found"
 }
 
 # Sets up an apt of our own, which believes that nothing is installed. It runs at most once.
 prepare_apt() {
-    local apt=$scratch/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror suite
+    local apt=$scratch/apt mirror suite
+    local keyring=${DEBIAN_KEYRING:-/usr/share/keyrings/debian-archive-keyring.gpg}
     [[ -d $apt ]] && return
     need apt-get dpkg-deb
-    [[ -e $keyring ]] || die "$keyring is missing: install debian-archive-keyring"
+    [[ -e $keyring ]] || die "$keyring is missing: install the package debian-archive-keyring, \
+which Ubuntu has too, or set DEBIAN_KEYRING to a copy of that file"
     mirror=$(debian_mirror)
     mkdir -p "$apt"/{lists/partial,none}
     : >"$apt/status"
@@ -35,7 +38,8 @@ Debug::NoLocking "true";
 #clear APT::Update;
 #clear DPkg;
 CONF
-    apt-get -c "$apt/apt.conf" -qq --error-on=any update >&2
+    apt-get -c "$apt/apt.conf" -qq --error-on=any update >&2 || die "apt could not read $mirror. If it \
+lacks a key, $keyring is older than Debian 13: set DEBIAN_KEYRING to a newer copy"
 }
 
 # download FOLDER APT-ARGUMENT...: saves packages and all that they depend on.
@@ -73,6 +77,6 @@ unpack_kernel() {
     package=$(apt-cache -c "$conf" depends "linux-image-amd64/$2" | awk '$1 == "Depends:" && /linux-image/ { print $2 }')
     (cd "$scratch" && apt-get -c "$conf" -qq download "$package/$2" >&2)
     dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb |
-        tar -x -C "$1" --wildcards './boot/vmlinuz-*' '*/drivers/infiniband/*'
+        tar -x -C "$1" --wildcards './boot/vmlinuz-*' '*/drivers/infiniband/*' '*/fs/configfs/*'
     mv "$1"/boot/vmlinuz-* "$1/vmlinuz"
 }

@@ -1,10 +1,10 @@
-# shellcheck shell=bash disable=SC2154 # vm.sh sets root, cache and scratch.
-# The part of vm.sh that assembles the guest's files.
+# shellcheck shell=bash disable=SC2154 # vm-host.sh sets the variables.
+# Assembles a guest's files.
 
 # begin_guest COMMAND: busybox, libibverbs with its tools, and our own programs.
 begin_guest() {
     local from=$cache/userland libraries=usr/lib/x86_64-linux-gnu file
-    guest=$scratch/guest
+    guest=$scratch/guest link_flags=()
     mkdir -p "$guest"/{modules,usr/{bin,local/bin}}
     ln -s usr/bin usr/lib usr/lib64 "$guest"
     (cd "$from" && cp -a --parents -t "$guest" etc/libibverbs.d/mthca.driver usr/bin/{busybox,ibv_*} usr/lib64 \
@@ -15,13 +15,25 @@ begin_guest() {
     for file in guest/two-qps guest/strand-entry scripts/kprobe-trace.sh; do add_file "$root/$file"; done
 }
 
+# Adds OpenSM, the diagnostics, mckey and what brings up IPoIB.
+add_fabric_tools() {
+    local from=$cache/fabric-tools libraries=usr/lib/x86_64-linux-gnu
+    fetch fabric-tools unpack_packages trixie opensm infiniband-diags rdmacm-utils librdmacm-dev
+    (cd "$from" && cp -a -t "$guest/usr/bin" usr/bin/{mckey,udaddy} \
+        usr/sbin/{opensm,ibstat,ibnetdiscover,ibroute,ibtracert,saquery,sminfo,smpquery} &&
+        cp -a -t "$guest/$libraries" $libraries/lib{ibumad,ibmad,ibnetdisc,rdmacm,opensm,osm*,wrap}.so.*)
+    link_flags=(-idirafter "$from/usr/include" "$from/$libraries/librdmacm.so")
+    add_file "$root/guest/fabric-node"
+}
+
 # add_file FILE [COMPILER FLAG]...
 add_file() {
     local to=$guest/usr/local/bin/${1##*/} usr=$cache/userland/usr
     if [[ $1 == *.c ]]; then
         # The guest's libibverbs needs the guest's libc, which may be newer than the compiler's.
         cc -O1 "${@:2}" -idirafter "$usr/include" -o "${to%.c}" "$1" \
-            "$usr/lib/x86_64-linux-gnu/libibverbs.so" -Wl,--allow-shlib-undefined || die "$1 does not compile"
+            "${link_flags[@]}" "$usr/lib/x86_64-linux-gnu/libibverbs.so" -Wl,--allow-shlib-undefined ||
+            die "$1 does not compile"
     else
         install "$1" "$to"
     fi
@@ -37,6 +49,10 @@ add_module() {
     esac
 }
 
+# Adds the modules and the user's files, and makes the initramfs.
 pack_guest() {
-    (cd "$guest" && find . | "$cache/userland/usr/bin/busybox" cpio -o -H newc -R 0:0 2>/dev/null)
+    local file
+    for file in "${modules[@]}"; do add_module "$file"; done
+    for file in "${additions[@]}"; do add_file "$file"; done
+    (cd "$guest" && find . | "$cache/userland/usr/bin/busybox" cpio -o -H newc -R 0:0 2>/dev/null) >"$scratch/initrd"
 }

@@ -105,3 +105,9 @@ pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding, IntoIter: Clone
         .filter(|text| !text.is_empty())
         .unwrap_or_else(|| "no findings".to_owned())
 }
+
+/// Tells of progress. There is nowhere to report a failure to do so.
+#[cfg(feature = "vm")]
+pub fn remark(text: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}

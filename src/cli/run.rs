@@ -1,49 +1,23 @@
 //! `mgm run`.
 
+mod arguments;
+mod outputs;
 mod subnet;
 
-use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::Duration;
 
-use mgm_hw_model::Table;
-
-use super::driver_choice::DriverChoice;
-use super::files::{self, OutputFile};
-use super::json::{self, Report};
-use super::options::{PinsFile, Reporting};
+pub use self::arguments::Arguments;
+use self::outputs::{Files, MARGIN, end_json, end_text};
+use super::files;
+use super::json::Report;
 use super::output::{self, FAINT, Output};
 use super::steps::{self, JsonStep};
 use super::{Failure, Verdict};
 use crate::driver::Driver;
-use crate::report::{Capture, Finding, write_image};
+use crate::report::Finding;
 use crate::scenario::{Runner, Scenario, Statement, Step};
 use crate::text::Counted;
-
-/// The width of the line numbers and the gap after them.
-const MARGIN: usize = 6;
-
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// The scenario file
-    scenario: PathBuf,
-    /// Save the final table (of the first host) as a raw image, which `mgm table` reads
-    #[arg(long, value_name = "FILE")]
-    image: Option<PathBuf>,
-    /// Save the kernel log, which `mgm replay` reads
-    #[arg(long, value_name = "FILE")]
-    dmesg: Option<PathBuf>,
-    /// Save the packets for Wireshark
-    #[arg(long, value_name = "FILE")]
-    pcap: Option<PathBuf>,
-    #[command(flatten)]
-    pins: PinsFile,
-    #[command(flatten)]
-    reporting: Reporting,
-    #[command(flatten)]
-    driver: DriverChoice,
-}
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let Arguments { scenario: path, dmesg, pins, .. } = &arguments;
@@ -96,41 +70,6 @@ fn run(
     files.commit(runner.host.card().table())?;
     view.end(runner.host.findings())?;
     Ok(Verdict::of(runner.host.findings()))
-}
-
-/// The files that the flags ask for. None takes its name before the run has ended.
-struct Files {
-    image: Option<OutputFile>,
-    dmesg: Option<OutputFile>,
-    pcap: Option<Capture<OutputFile>>,
-}
-
-impl Files {
-    fn create(arguments: &Arguments) -> Result<Self, Failure> {
-        Ok(Self {
-            image: OutputFile::create_if(arguments.image.as_ref())?,
-            dmesg: OutputFile::create_if(arguments.dmesg.as_ref())?,
-            pcap: OutputFile::create_if(arguments.pcap.as_ref())?.map(Capture::new).transpose()?,
-        })
-    }
-
-    fn log(&mut self, lines: &str) -> io::Result<()> {
-        self.dmesg.as_mut().map_or(Ok(()), |file| file.write_all(lines.as_bytes()))
-    }
-
-    /// A packet that never left has no bytes, and is not recorded.
-    fn capture(&mut self, time: Duration, wire: &[u8]) -> io::Result<()> {
-        let capture = self.pcap.as_mut().filter(|_| !wire.is_empty());
-        capture.map_or(Ok(()), |capture| capture.record(time, wire))
-    }
-
-    fn commit(self, table: &Table) -> Result<(), Failure> {
-        if let Some(image) = self.image {
-            image.finish_with(|file| write_image(table, file))?;
-        }
-        let mut streamed = self.dmesg.into_iter().chain(self.pcap.map(Capture::into_inner));
-        streamed.try_for_each(OutputFile::commit)
-    }
 }
 
 /// Where the steps stream to.
@@ -199,16 +138,4 @@ impl View {
             Self::Text { out, steps } => end_text(out, Counted(steps, "step"), findings),
         }
     }
-}
-
-fn end_json(mut report: Report<Output>, findings: &[Finding]) -> io::Result<()> {
-    report.field("findings", &json::findings(findings))?;
-    report.end()
-}
-
-fn end_text(mut out: Output, extent: impl Display, findings: &[Finding]) -> io::Result<()> {
-    writeln!(out)?;
-    findings.iter().try_for_each(|finding| output::write_finding(&mut out, finding))?;
-    writeln!(out, "{extent}, {}", output::tally(findings))?;
-    out.flush()
 }

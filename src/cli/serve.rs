@@ -1,28 +1,50 @@
 //! `mgm serve`.
 
-mod view;
+mod card_view;
+mod subnet_view;
+mod topology;
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Receiver;
+use std::thread;
+use std::time::UNIX_EPOCH;
 
 use mgm_hw_model::{BucketHash, Fault, PciDevice};
 
-use self::view::View;
+use self::card_view::CardView;
+use self::subnet_view::SubnetView;
 use super::files::{self, OutputFile};
 use super::options::{self, PinsFile, Reporting};
+use super::output::remark;
 use super::{Failure, Verdict};
 use crate::report::rules::scenario::FAULT_NOT_REACHED;
 use crate::report::{Capture, Finding, write_image};
 use crate::text::{Counted, Pins};
-use crate::vm::{self, Ending, Event, Problem, Socket, SocketError};
+use crate::vm::{
+    Captured, Ending, Event, Outlet, Plan, Problem, Server, Socket, SocketError, Stamped,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where to listen for the `vfio-user-pci` device of QEMU 10.1 or later
-    #[arg(long, value_name = "PATH")]
-    socket: PathBuf,
-    /// Save the final table as a raw image, which `mgm table` reads
+    /// Where to listen for the `vfio-user-pci` device of QEMU 10.1 or later. Repeat it for several
+    /// cards on one switch, whose ports wait for a subnet manager
+    #[arg(long, value_name = "PATH", required = true)]
+    socket: Vec<PathBuf>,
+    /// Take the switches and links from this file, which has a `host` for each --socket
+    #[arg(long, value_name = "FILE")]
+    topology: Option<PathBuf>,
+    /// Obey `cut A B` and `restore A B` as they come from this named pipe, or `-`
+    #[arg(long, value_name = "PIPE")]
+    control: Option<PathBuf>,
+    /// With several cards, also show each read of a table and each multicast packet
+    #[arg(long)]
+    verbose: bool,
+    /// Save the (first card's) final table as a raw image, which `mgm table` reads
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
     /// Save the packets for Wireshark
@@ -33,7 +55,7 @@ pub struct Arguments {
     /// Hash every GID that is not pinned to bucket 0, so that they all collide
     #[arg(long)]
     one_bucket: bool,
-    /// Give table command N, as the output numbers them, INTERNAL_ERR and no effect
+    /// Give the (first card's) table command N, as the output numbers them, INTERNAL_ERR and no effect
     #[arg(long, value_name = "N", value_parser = command_number, value_delimiter = ',')]
     fail: Vec<u32>,
     /// Let table command N take effect, but only complete after the driver has given up
@@ -43,91 +65,157 @@ pub struct Arguments {
     reporting: Reporting,
 }
 
+enum View {
+    Card(CardView),
+    Subnet(SubnetView),
+}
+
 fn command_number(text: &str) -> Result<u32, &'static str> {
     Some(options::number(text)?).filter(|&number| number > 0).ok_or("commands count from 1")
 }
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
-    let Arguments { socket: path, image, pcap, pins, reporting, .. } = &arguments;
-    files::refuse_overwriting(&pins.path, image.iter().chain(pcap).chain([path]))?;
+    let Arguments { socket: paths, image, pcap, pins, reporting, .. } = &arguments;
+    let topology = topology::choose(arguments.topology.as_deref(), paths.len())?.map(Arc::new);
+    if topology.is_none() && arguments.control.is_some() {
+        let failure = Failure::in_flag("--control", "a card that is alone has no link to cut");
+        return Err(failure.hint("repeat --socket, or give --topology"));
+    }
+    let control = arguments.control.as_deref().map(open_control).transpose()?;
+    files::refuse_overwriting(&pins.path, image.iter().chain(pcap).chain(paths))?;
     let pins = pins.read(None)?;
-    let device = device(&arguments, &pins)?;
+    let devices = devices(&arguments, topology.is_some(), &pins)?;
     let image = OutputFile::create_if(image.as_ref())?;
-    let mut pcap = OutputFile::create_if(pcap.as_ref())?.map(Capture::new).transpose()?;
+    let pcap = OutputFile::create_if(pcap.as_ref())?.map(Capture::new).transpose()?;
+    let sockets = paths.iter().map(|path| bind(path)).collect::<Result<Vec<_>, _>>()?;
 
-    let socket = Socket::bind(path).map_err(|error| {
+    // A card that is alone waits for a slow reader. On a subnet, that would stall every guest.
+    let left_out = topology.is_some().then(Arc::<AtomicU64>::default);
+    let (outlet, events) = Outlet::new(left_out.clone());
+    let (packet_outlet, packets) = Outlet::new(left_out.clone());
+    let cannot_start = |error| Failure::new(format_args!("cannot start the server: {error}"));
+    let server = Server::start(Plan {
+        cards: sockets.iter().zip(devices).collect(),
+        topology: topology.clone(),
+        findings: &|| reporting.findings(),
+        events: outlet,
+        packets: pcap.is_some().then_some(packet_outlet),
+        shows_packets: topology.is_none() || arguments.verbose,
+    })
+    .map_err(cannot_start)?;
+    if let Some((input, path)) = control.zip(arguments.control.clone()) {
+        let complain = move |mistake| Failure::in_file(&path, mistake).print();
+        server.take_statements(input, complain).map_err(cannot_start)?;
+    }
+    let recorder = pcap.map(|pcap| thread::spawn(|| record(packets, pcap)));
+    for path in paths {
+        remark(format_args!("waiting for a guest at {}", files::display_name(path)));
+    }
+
+    let mut view = match topology {
+        Some(it) => View::Subnet(SubnetView::begin(it, reporting.json, arguments.verbose)?),
+        None => View::Card(CardView::begin(reporting.json)?),
+    };
+    follow(&events, &mut view, &pins)?;
+    let mut ending = server.finish();
+    let first = &mut ending.cards[0];
+    let unreached = first.device.card_mut().disarm_faults();
+    if unreached > 0 {
+        let message = format!("the guest left before {} could strike", Counted(unreached, "fault"));
+        first.findings.push(Finding::new(&FAULT_NOT_REACHED, message));
+    }
+    if let Some(image) = image {
+        image.finish_with(|file| write_image(first.device.card().table(), file))?;
+    }
+    if let Some(recorder) = recorder {
+        recorder.join().expect("recording does not panic")?.commit()?;
+    }
+    end(view, &ending, left_out.map_or(0, |count| count.load(Ordering::Relaxed)))
+}
+
+fn end(view: View, ending: &Ending, left_out: u64) -> Result<Verdict, Failure> {
+    let Ending { cards, losses } = ending;
+    match view {
+        View::Card(view) => view.end(cards[0].device.card().table(), cards[0].findings.as_slice()),
+        View::Subnet(view) => view.end(ending, left_out),
+    }?;
+    if let Some(problem) = cards.iter().find_map(|card| card.problem.as_ref()) {
+        return Err(explain(problem));
+    }
+    let all = cards.iter().map(|card| &card.findings).chain([losses]);
+    Ok(Verdict::of(&all.flat_map(|findings| findings.as_slice()).cloned().collect::<Vec<_>>()))
+}
+
+fn bind(path: &Path) -> Result<Socket, Failure> {
+    Socket::bind(path).map_err(|error| {
         let failure = Failure::in_flag("--socket", &error);
         match error {
             SocketError::Io(_) => failure,
             _ => failure.hint("choose another path"),
         }
-    })?;
-    let events = vm::serve(&socket, device, reporting.findings())
-        .map_err(|error| Failure::new(format_args!("cannot start the server: {error}")))?;
-    remark(format_args!("waiting for a guest at {}", files::display_name(path)));
-
-    let mut view = View::begin(reporting.json)?;
-    let Ending { mut device, mut findings, problem } =
-        follow(&events, &mut view, &mut pcap, &pins)?;
-    let unreached = device.card_mut().disarm_faults();
-    if unreached > 0 {
-        let message = format!("the guest left before {} could strike", Counted(unreached, "fault"));
-        findings.push(Finding::new(&FAULT_NOT_REACHED, message));
-    }
-
-    if let Some(image) = image {
-        image.finish_with(|file| write_image(device.card().table(), file))?;
-    }
-    pcap.map(Capture::into_inner).map_or(Ok(()), OutputFile::commit)?;
-    view.end(device.card().table(), findings.as_slice())?;
-    problem.map_or(Ok(Verdict::of(findings.as_slice())), |problem| Err(explain(&problem)))
+    })
 }
 
-fn device(arguments: &Arguments, pins: &Pins) -> Result<PciDevice, Failure> {
-    let mut device = PciDevice::new();
-    let card = device.card_mut();
-    if arguments.one_bucket {
-        *card.hash_mut() = BucketHash::from_fn(|_| 0);
+/// A named pipe is opened for writing too, so that it outlasts each `echo` into it.
+fn open_control(path: &Path) -> Result<Box<dyn io::Read + Send>, Failure> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
     }
-    pins.apply_to(card.hash_mut());
+    files::claim_input(path)?;
+    let is_pipe = path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+    let file = File::options().read(true).write(is_pipe).open(path);
+    Ok(Box::new(file.map_err(|error| Failure::in_file(path, error))?))
+}
+
+fn devices(arguments: &Arguments, on_subnet: bool, pins: &Pins) -> Result<Vec<PciDevice>, Failure> {
     if let Some(twice) = arguments.fail.iter().find(|nth| arguments.fail_late.contains(nth)) {
         return Err(Failure::in_flag("--fail-late", format!("--fail names command {twice} too")));
     }
-    arguments.fail.iter().for_each(|&nth| card.arm_fault(nth, Fault::Fail));
-    arguments.fail_late.iter().for_each(|&nth| card.arm_fault(nth, Fault::Late));
-    Ok(device)
+    let device = |place| {
+        let mut device = if on_subnet { PciDevice::on_subnet(place) } else { PciDevice::new() };
+        let card = device.card_mut();
+        if arguments.one_bucket {
+            *card.hash_mut() = BucketHash::from_fn(|_| 0);
+        }
+        pins.apply_to(card.hash_mut());
+        if place == 0 {
+            arguments.fail.iter().for_each(|&nth| card.arm_fault(nth, Fault::Fail));
+            arguments.fail_late.iter().for_each(|&nth| card.arm_fault(nth, Fault::Late));
+        }
+        device
+    };
+    Ok((0..).take(arguments.socket.len()).map(device).collect())
+}
+
+fn record(packets: Receiver<Captured>, mut pcap: Capture<OutputFile>) -> io::Result<OutputFile> {
+    for (time, wire) in packets {
+        pcap.record(time.duration_since(UNIX_EPOCH).unwrap_or_default(), &wire)?;
+    }
+    Ok(pcap.into_inner())
 }
 
 /// Shows events as they come, until the last.
-fn follow(
-    events: &Receiver<Event>,
-    view: &mut View,
-    pcap: &mut Option<Capture<OutputFile>>,
-    pins: &Pins,
-) -> Result<Ending, Failure> {
-    loop {
-        let event = match events.try_recv() {
-            Ok(event) => event,
-            Err(_) => {
-                view.flush()?;
-                events.recv().map_err(|_| Failure::new("the server has stopped"))?
+fn follow(events: &Receiver<Stamped>, view: &mut View, pins: &Pins) -> io::Result<()> {
+    while let Ok(first) = events.recv() {
+        for stamped in [first].into_iter().chain(events.try_iter()) {
+            match view {
+                View::Card(view) => view.show(&stamped.event),
+                View::Subnet(view) => view.show(&stamped),
+            }?;
+            let Event::Initialised(table) = stamped.event else { continue };
+            for (group, bucket) in pins.iter().filter(|&(_, bucket)| !table.is_head(bucket)) {
+                remark(format_args!(
+                    "the guest's table has no bucket {bucket}, so the pin of {group} keeps only \
+                     its low bits"
+                ));
             }
-        };
-        view.show(&event)?;
-        match (event, pcap.as_mut()) {
-            (Event::Ended(ending), _) => return Ok(*ending),
-            (Event::Sent { time, wire, .. }, Some(pcap)) => pcap.record(time, &wire)?,
-            (Event::Initialised(table), _) => {
-                for (group, bucket) in pins.iter().filter(|&(_, bucket)| !table.is_head(bucket)) {
-                    remark(format_args!(
-                        "the guest's table has no bucket {bucket}, so the pin of {group} keeps \
-                         only its low bits"
-                    ));
-                }
-            }
-            _ => {}
         }
+        match view {
+            View::Card(view) => view.flush(),
+            View::Subnet(view) => view.flush(),
+        }?;
     }
+    Ok(())
 }
 
 fn explain(problem: &Problem) -> Failure {
@@ -138,9 +226,4 @@ fn explain(problem: &Problem) -> Failure {
         }
         _ => "the socket is for the `vfio-user-pci` device of QEMU 10.1 or later",
     })
-}
-
-/// Tells of progress. There is nowhere to report a failure to do so.
-fn remark(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{text}");
 }

@@ -1,8 +1,8 @@
 //! Reads bytes as the management packets of a hostile SM, for switches and for a card's agent.
 
 use mgm_hw_model::layout::Packet;
-use mgm_hw_model::unstable::management::{Header, PERMISSIVE_LID, Smp};
 use mgm_hw_model::unstable::Rig;
+use mgm_hw_model::unstable::management::{Header, PERMISSIVE_LID, Smp};
 use mgm_hw_model::{Lid, PciDevice};
 use zerocopy::IntoBytes;
 
@@ -41,7 +41,8 @@ pub fn fuzz_management(bytes: &[u8]) -> usize {
             10 => fabric.set_cut(Link::Trunk(TrunkId(host.0)), !is_on),
             11 => fabric.set_cut(Link::Host(host), !is_on),
             12 => {
-                let fates = fabric.multicast(host, Lid::new(Lid::FIRST_MULTICAST.get() + lid.get()));
+                let fates =
+                    fabric.multicast(host, Lid::new(Lid::FIRST_MULTICAST.get() + lid.get()));
                 for (to, fate) in (0..).map(HostId).zip(fates) {
                     assert!(fate.is_err() || fabric.has_link(host) && fabric.has_link(to));
                 }
@@ -49,7 +50,8 @@ pub fn fuzz_management(bytes: &[u8]) -> usize {
             }
             _ => {
                 let mut command = card.prepare(MAD_IFC, 1, &[]);
-                card.memory[Rig::INBOX as usize..][..size_of::<Smp>()].copy_from_slice(smp.as_bytes());
+                card.memory[Rig::INBOX as usize..][..size_of::<Smp>()]
+                    .copy_from_slice(smp.as_bytes());
                 command.op_modifier = 4;
                 assert_eq!(card.post(&command).get(), 0, "MAD_IFC fails");
                 continue;
@@ -69,9 +71,11 @@ pub fn fuzz_management(bytes: &[u8]) -> usize {
 /// Most bytes give fields that are nearly legal, so that a fuzzer gets deep. Those from 0xf0 up
 /// are taken as they are.
 fn smp_of(action: &[u8; ACTION_SIZE]) -> Smp {
-    let field = |at: usize, range: u8| if action[at] >= 0xf0 { action[at] } else { action[at] % range };
+    let field =
+        |at: usize, range: u8| if action[at] >= 0xf0 { action[at] } else { action[at] % range };
     let class = if matches!(action[0] % 16, 8 | 9) { Header::LID_ROUTED } else { Header::DIRECTED };
-    let mut header = Header::new(class, field(3, 2).wrapping_add(1), 0x10 + u16::from(field(4, 12)));
+    let mut header =
+        Header::new(class, field(3, 2).wrapping_add(1), 0x10 + u16::from(field(4, 12)));
     header.modifier = u32::from_be_bytes([field(5, 1), 0, field(6, 1), field(7, 4)]).into();
     header.status = (u16::from(field(8, 1)) << 8).into();
     (header.hop_pointer, header.hop_count) = (field(9, 1).wrapping_add(1), field(10, 5));

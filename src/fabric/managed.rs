@@ -100,7 +100,8 @@ impl ManagedFabric {
             LinkState::Armed | LinkState::Active => Ok(()),
             _ => Err(Loss::PortDown(host)),
         };
-        let passes = |trunk| self.ends(trunk).iter().all(|&end| self.state(end) >= LinkState::Armed);
+        let passes =
+            |trunk| self.ends(trunk).iter().all(|&end| self.state(end) >= LinkState::Armed);
         let spread = self.fabric.spread(sender, mlid, passes);
         let hosts = (0..self.hosts.len() as u16).map(HostId);
         hosts.map(|host| is_up(sender).and(is_up(host)).and(spread.reaches(host))).collect()
@@ -153,7 +154,8 @@ impl ManagedFabric {
             let smp = packet.smp.as_mut().filter(|smp| smp.header.class == Header::DIRECTED)?;
             let exit = step_along_route(smp, arrival)?;
             if exit.is_none() {
-                packet.is_from_switch = agent.answer(smp, arrival, &mut self.fabric).then_some(true)?;
+                packet.is_from_switch =
+                    agent.answer(smp, arrival, &mut self.fabric).then_some(true)?;
                 smp.header.status |= Header::RETURNING;
             }
             return exit.or(Some(arrival));

@@ -48,7 +48,8 @@ impl ManagedFabric {
     }
 
     fn activate(&mut self) {
-        for (route, port) in [&[][..], &[2], &[2, 2]].into_iter().flat_map(|it| [(it, 1), (it, 2)]) {
+        for (route, port) in [&[][..], &[2], &[2, 2]].into_iter().flat_map(|it| [(it, 1), (it, 2)])
+        {
             for state in [3, 4] {
                 self.ask(route, 0x15, port, &[(32, state)]);
             }

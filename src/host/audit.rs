@@ -2,7 +2,7 @@
 
 use mgm_hw_model::{Entries, Geometry, Gid, Index, Qpn, Transport};
 
-use super::Host;
+use super::machine::Host;
 use crate::driver::{Call, Driver, Verb};
 
 const AUDIT_GROUPS: u128 = 0xff12_a0d1_ffff << 80;

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mgm_hw_model::{Family, FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn, Transport};
 
-use super::Host;
+use super::machine::Host;
 use crate::driver::{
     Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
 };

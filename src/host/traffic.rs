@@ -6,7 +6,7 @@ use mgm_hw_model::{
     DropReason, Gid, Lid, Mac, PKey, Port, QKey, QpState, Qpn, Reception, Transport,
 };
 
-use super::Host;
+use super::machine::Host;
 use crate::driver::Driver;
 
 /// A host that is on no subnet, and the other node from which its packets come by default.

@@ -11,6 +11,8 @@ mod links;
 mod membership;
 mod pair;
 mod routine;
+#[cfg(test)]
+mod routine_tests;
 mod steering;
 mod subscriptions;
 mod table;

@@ -147,7 +147,8 @@ pub fn overflow_requests(change: &Change<'_>, outcomes: &[Outcome; 2]) -> usize 
     let [first, second] = outcomes.each_ref().map(|outcome| GroupCall::new(change, outcome));
     let may_overflow = |call: &GroupCall<'_>, other: &Option<GroupCall<'_>>| {
         let collides = other.as_ref().is_some_and(|other| {
- other.verb == Verb::Attach && other.head == call.head && other.key != call.key });
+            other.verb == Verb::Attach && other.head == call.head && other.key != call.key
+        });
         let is_at_head = match call.own {
             Ok((index, _)) | Err(ChainEnd::Unused(index)) => index == call.head,
             Err(_) => false,

@@ -3,9 +3,6 @@
 //! This is for speed alone, and can only acquit: whatever it does not recognise goes to the rules.
 //! `routine/tests.rs` holds it to the same findings as they give.
 
-#[cfg(test)]
-mod tests;
-
 use mgm_hw_model::layout::{Entry, Slot};
 use mgm_hw_model::{ChainEnd, Entries, Gid, Index, Qpn};
 
@@ -92,7 +89,7 @@ fn is_same_but_for_link(old: Entry<'_>, new: Entry<'_>) -> bool {
 /// How many members an entry has, if they are the old ones with at most `qpn` appended or removed.
 /// A removal may close the gap with the last member, or by moving the rest down.
 #[inline]
-fn members_if_others_kept(old: &[[u8; 4]], entry: Entry<'_>, qpn: Qpn) -> Option<usize> {
+pub(super) fn members_if_others_kept(old: &[[u8; 4]], entry: Entry<'_>, qpn: Qpn) -> Option<usize> {
     let (new, own) = (entry.member_words(), word_of(qpn));
     let are_kept = match (old.split_last(), new.split_last()) {
         (_, Some((last, rest))) if new.len() > old.len() => {

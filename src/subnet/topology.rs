@@ -56,8 +56,8 @@ impl Topology {
             Loss::PortDown(host) => format!("{}'s port is not active", hosts[host].name),
             Loss::Cut(link) => format!("the link {} is cut", self.ends(link)),
             Loss::TrunkInactive(trunk) => {
- format!("the link {} is not active", self.ends(Link::Trunk(trunk)))
-}
+                format!("the link {} is not active", self.ends(Link::Trunk(trunk)))
+            }
             Loss::NoEntry(switch, lid) => {
                 format!("switch {} has no entry for LID {lid}", switches[switch])
             }

@@ -33,7 +33,11 @@ pub enum Event {
     Asked(Exchange),
     /// A group's packets from one sender have begun to miss the host for this reason, or have
     /// begun to arrive again.
-    Misses { sender: HostId, group: Gid, reason: Option<String> },
+    Misses {
+        sender: HostId,
+        group: Gid,
+        reason: Option<String>,
+    },
 }
 
 pub struct TableCommand {

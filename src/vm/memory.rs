@@ -6,9 +6,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use libc::{c_ulong, iovec, pid_t};
 use mgm_hw_model::{BadAddress, HostMemory};
-use vm_memory::{
-    FileOffset, GuestAddress, GuestMemoryBackend, GuestMemoryMmap, GuestRegionMmap,
-};
+use vm_memory::{FileOffset, GuestAddress, GuestMemoryBackend, GuestMemoryMmap, GuestRegionMmap};
 
 /// Each keeps a file open. QEMU makes about ten.
 const MAX_MAPPINGS: usize = 64;
@@ -91,7 +89,9 @@ impl HostMemory for GuestRam {
         // As on PCI, a running guest must see writes in order: an entry first, then its owner byte.
         fence(Ordering::Release);
         // SAFETY: It only reads `bytes`.
-        unsafe { self.copy(libc::process_vm_writev, address, bytes.as_ptr().cast_mut(), bytes.len()) }
+        unsafe {
+            self.copy(libc::process_vm_writev, address, bytes.as_ptr().cast_mut(), bytes.len())
+        }
     }
 }
 

@@ -20,5 +20,5 @@ mod watch;
 pub use self::events::{Captured, Event, Outlet, Stamped, TableCommand};
 pub use self::joins::Exchange;
 pub use self::server::{Ending, Plan, Server};
-pub use self::session::{CardEnding, Problem};
+pub use self::session::Problem;
 pub use self::socket::{Socket, SocketError};

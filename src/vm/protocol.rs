@@ -109,7 +109,12 @@ fn receive(stream: &UnixStream, mut bytes: &mut [u8], files: &mut Vec<File>) -> 
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FILES))];
         let mut extras = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
-            net::recvmsg(stream, &mut [IoSliceMut::new(bytes)], &mut extras, RecvFlags::CMSG_CLOEXEC)
+            net::recvmsg(
+                stream,
+                &mut [IoSliceMut::new(bytes)],
+                &mut extras,
+                RecvFlags::CMSG_CLOEXEC,
+            )
         })?;
         for extra in extras.drain() {
             if let RecvAncillaryMessage::ScmRights(passed) = extra {

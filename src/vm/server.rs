@@ -78,17 +78,19 @@ impl Server {
             sessions.push(session.clone());
             if let Some(queue) = queues.next() {
                 let session = session.clone();
-                let take = move |incoming| drop(with(&session, |it| it.take(incoming)));
+                let take = move |incoming| with(&session, |it| it.take(incoming)).unwrap_or(());
                 thread::Builder::new().spawn(|| queue.into_iter().for_each(take))?;
             }
             let (listener, reporter) = (socket.listener()?, reporter.clone());
             thread::Builder::new().spawn(move || listen(&listener, host, &session, &reporter))?;
         }
-        ctrlc::set_handler(move || drop(reporter.send(News::Interrupted))).map_err(io::Error::other)?;
+        ctrlc::set_handler(move || drop(reporter.send(News::Interrupted)))
+            .map_err(io::Error::other)?;
 
         let supervisor = thread::Builder::new().spawn(move || {
             wait_for_the_end(&news, sessions.len());
-            let cards = sessions.iter().filter_map(|it| lock(it).take()).map(Session::end).collect();
+            let cards =
+                sessions.iter().filter_map(|it| lock(it).take()).map(Session::end).collect();
             Ending { cards, losses: network.map(|it| lock(&it).end()).unwrap_or_default() }
         })?;
         Ok(Self { subnet, supervisor })

@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind};
 
 use mgm_hw_model::{PciDevice, PciRegion};
 use vfio_bindings::bindings::vfio::{
-    VFIO_DEVICE_FLAGS_PCI, VFIO_DEVICE_FLAGS_RESET, VFIO_DMA_MAP_FLAG_READ, VFIO_DMA_MAP_FLAG_WRITE,
-    VFIO_DMA_UNMAP_FLAG_ALL, VFIO_PCI_BAR0_REGION_INDEX, VFIO_PCI_BAR2_REGION_INDEX,
-    VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS,
-    VFIO_REGION_INFO_FLAG_READ, VFIO_REGION_INFO_FLAG_WRITE,
+    VFIO_DEVICE_FLAGS_PCI, VFIO_DEVICE_FLAGS_RESET, VFIO_DMA_MAP_FLAG_READ,
+    VFIO_DMA_MAP_FLAG_WRITE, VFIO_DMA_UNMAP_FLAG_ALL, VFIO_PCI_BAR0_REGION_INDEX,
+    VFIO_PCI_BAR2_REGION_INDEX, VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_NUM_IRQS,
+    VFIO_PCI_NUM_REGIONS, VFIO_REGION_INFO_FLAG_READ, VFIO_REGION_INFO_FLAG_WRITE,
 };
 use zerocopy::IntoBytes;
 
@@ -187,7 +187,9 @@ impl Session {
     }
 
     fn follow_link(&mut self) {
-        let Some(link) = self.watch.with_network(|network, host| network.link(host)) else { return };
+        let Some(link) = self.watch.with_network(|network, host| network.link(host)) else {
+            return;
+        };
         if std::mem::replace(&mut self.link, link).cuts != link.cuts {
             self.device.set_link(false, &mut self.ram, &mut self.watch);
         }
@@ -209,7 +211,8 @@ fn region_info(index: u32) -> io::Result<RegionInfo> {
         return Err(ErrorKind::InvalidInput.into());
     }
     let size = region(index).map_or(0, PciRegion::size);
-    let flags = if size == 0 { 0 } else { VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE };
+    let flags =
+        if size == 0 { 0 } else { VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE };
     let size_of_this = size_of::<RegionInfo>() as u32;
     Ok(RegionInfo { size_of_this, flags, index, more: 0, size, offset: 0 })
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mgm_hw_model::layout::{Command, Opcode, Packet, Status};
 use mgm_hw_model::{
-    BucketHash, Completion, DropReason, Entries, Gid, Index, Observer, PciObserver, Reception, Table,
+    BucketHash, Completion, DropReason, Entries, Gid, Index, Observer, PciObserver, Reception,
+    Table,
 };
 
 use super::events::{Event, Outlets, TableCommand};
@@ -51,7 +52,19 @@ impl Watch {
         network: Option<Arc<Mutex<Network>>>,
     ) -> Self {
         let (interrupts, joins, replaced, journal, judge, commands) = Default::default();
-        Self { interrupts, findings, host, outlets, network, joins, replaced, hash, journal, judge, commands }
+        Self {
+            interrupts,
+            findings,
+            host,
+            outlets,
+            network,
+            joins,
+            replaced,
+            hash,
+            journal,
+            judge,
+            commands,
+        }
     }
 
     pub fn tell(&self, event: Event) {

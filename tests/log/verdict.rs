@@ -138,7 +138,11 @@ fn listings_give_their_groups_and_an_ethernet_address_is_a_fault() {
 #[test]
 fn a_later_snapshot_replaces_an_earlier_one() {
     let snapshot = |groups: &[&str]| {
-        let entry = |group| format!("GID: {group}\n  complete: yes\n  send_only: no\n\n");
+        let entry = |group| {
+            format!(
+                "GID: {group}\n  created: 9\n  queuelen: 0\n  complete: yes\n  send_only: no\n\n"
+            )
+        };
         "# cat ib0.8042_mcg\n".to_owned() + &groups.iter().map(entry).collect::<String>()
     };
     let ran = replay(snapshot(&[GROUP, BROADCAST]) + &snapshot(&[BROADCAST]), &[]).exits(0);

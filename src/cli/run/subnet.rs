@@ -6,7 +6,8 @@ use std::time::Duration;
 use mgm_hw_model::Gid;
 use serde::Serialize;
 
-use super::{Arguments, Files, MARGIN};
+use super::arguments::Arguments;
+use super::outputs::{Files, MARGIN, end_json, end_text};
 use crate::cli::driver_choice::MakeDriver;
 use crate::cli::json::{self, AsText, Report};
 use crate::cli::output::{self, FAINT, Output};
@@ -174,11 +175,11 @@ impl<'a> View<'a> {
             Self::Json { mut report, steps } => {
                 report.list("steps")?;
                 steps.iter().try_for_each(|step| report.item(step))?;
-                super::end_json(report, findings)
+                end_json(report, findings)
             }
             Self::Text { out, .. } => {
                 let seconds = elapsed.as_micros() as f64 / 1e6;
-                super::end_text(out, format_args!("{seconds} s simulated"), findings)
+                end_text(out, format_args!("{seconds} s simulated"), findings)
             }
         }
     }

@@ -36,7 +36,8 @@ impl Declarations {
         let hosts = topology.host_ids().map(|id| (topology.hosts[id].name.clone(), Node::Host(id)));
         let switches = topology.switches.iter().cloned().zip((0..).map(SwitchId).map(Node::Switch));
         let ends = topology.trunks.iter().map(|&[near, far]| [near.min(far), near.max(far)]);
-        let (nodes, trunks) = (hosts.chain(switches).collect(), ends.zip((0..).map(TrunkId)).collect());
+        let (nodes, trunks) =
+            (hosts.chain(switches).collect(), ends.zip((0..).map(TrunkId)).collect());
         Self { topology: topology.clone(), nodes, trunks, ..Self::default() }
     }
 

@@ -61,10 +61,10 @@ pub fn notices(forms: &mut Vec<Form>) {
     rows.add("mckey: joined dgid: %G", |f| Some(Notice::MckeyJoined(f.gid(0))));
     rows.fixed("mckey: failure creating address handle", Notice::MckeyLacksAddressHandle);
     // ibdiagnet's check of IPoIB.
-    rows.add("to rate:%*Gbps < group:%*Gbps", |f| {
+    rows.add("to rate:%sGbps < group:%sGbps", |f| {
         Some(Notice::PortTooSlow(rate(f, 0)?, rate(f, 1)?))
     });
-    rows.add("Lowest member rate:%*Gbps > group-rate:%*Gbps", |f| {
+    rows.add("Lowest member rate:%sGbps > group-rate:%sGbps", |f| {
         Some(Notice::GroupTooSlow(rate(f, 0)?, rate(f, 1)?))
     });
     Rows(forms, Printer::OpenSm, Message::Notice)

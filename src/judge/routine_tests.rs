@@ -7,8 +7,8 @@ use fastrand::Rng;
 use mgm_hw_model::layout::{Entry, EntryMut, Slot};
 use mgm_hw_model::{Card, Entries, Geometry, Gid, Index, Qpn};
 
-use super::super::{Change, GroupCall, Judge, Outcome};
-use super::members_if_others_kept;
+use super::routine::members_if_others_kept;
+use super::{Change, GroupCall, Judge, Outcome};
 use crate::driver::{Bus, Call, Driver, Hardened, Mthca, Purpose, Verb};
 use crate::report::rules::FAMILIES;
 use crate::report::{Finding, Findings};

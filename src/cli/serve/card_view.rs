@@ -1,4 +1,4 @@
-//! What a guest does, as text and as JSON.
+//! What the guest of a card that is alone does, as text and as JSON.
 
 use std::io::{self, Write};
 
@@ -17,12 +17,12 @@ use crate::vm::{Event, TableCommand};
 /// The width of the command numbers and the gap after them.
 const MARGIN: usize = 6;
 
-pub enum View {
+pub enum CardView {
     Text { out: Output, commands: u64 },
     Json(Report<Output>),
 }
 
-impl View {
+impl CardView {
     pub fn begin(json: bool) -> io::Result<Self> {
         if !json {
             return Ok(Self::Text { out: output::stdout(), commands: 0 });
@@ -36,20 +36,21 @@ impl View {
         match (self, event) {
             (Self::Json(report), Event::Command(command)) => report.item(&JsonCommand::of(command)),
             (Self::Json(_), Event::Refused(explanation)) => {
-                super::remark(explanation);
+                output::remark(explanation);
                 Ok(())
             }
-            (Self::Json(_), _) | (_, Event::Ended(_)) => Ok(()),
+
             (Self::Text { out, commands }, Event::Command(command)) => {
                 *commands = command.number;
                 write_command(out, command)
             }
             (Self::Text { out, .. }, Event::Initialised(table)) => writeln!(out, "table: {table}"),
-            (Self::Text { out, .. }, Event::Sent { wire, reception, .. }) => {
+            (Self::Text { out, .. }, Event::Sent(wire, reception)) => {
                 write_packet(out, wire, reception)
             }
             (Self::Text { out, .. }, Event::Refused(why)) => writeln!(out, "{:MARGIN$}{why}", ""),
             (Self::Text { out, .. }, Event::Found(finding)) => output::write_finding(out, finding),
+            _ => Ok(()),
         }
     }
 
@@ -65,13 +66,7 @@ impl View {
         match self {
             Self::Json(mut report) => {
                 report.list("groups")?;
-                let mut seen = FxHashSet::default();
-                for head in chain_heads(table) {
-                    for (index, entry) in table.walk(head).take_while(|&(at, _)| seen.insert(at)) {
-                        let (gid, members) = (AsText(entry.gid()), json::qpns(entry.members()));
-                        report.item(&JsonGroup { gid, index: index.get(), members })?;
-                    }
-                }
+                groups(table, None).try_for_each(|group| report.item(&group))?;
                 report.field("findings", &json::findings(findings))?;
                 report.end()
             }
@@ -89,7 +84,7 @@ impl View {
     }
 }
 
-fn write_command(out: &mut impl Write, command: &TableCommand) -> io::Result<()> {
+pub fn write_command(out: &mut impl Write, command: &TableCommand) -> io::Result<()> {
     let TableCommand { number, record, group, entry } = command;
     write!(out, "{FAINT}{number:>4}{FAINT:#}  ")?;
     match (record.opcode, record.index, group) {
@@ -109,7 +104,7 @@ fn write_command(out: &mut impl Write, command: &TableCommand) -> io::Result<()>
 }
 
 /// Shows every multicast, but a unicast only if it was lost.
-fn write_packet(out: &mut impl Write, wire: &[u8], reception: &Reception) -> io::Result<()> {
+pub fn write_packet(out: &mut impl Write, wire: &[u8], reception: &Reception) -> io::Result<()> {
     let Ok(&to) = Packet::parse(wire).as_ref().map(Packet::addressing) else { return Ok(()) };
     if !to.dlid.is_multicast() && !reception.received().is_empty() {
         return Ok(());
@@ -147,8 +142,21 @@ impl JsonCommand {
 }
 
 #[derive(Serialize)]
-struct JsonGroup {
+pub struct JsonGroup<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
     gid: AsText<Gid>,
     index: u32,
     members: Vec<u32>,
+}
+
+pub fn groups<'a>(table: &'a Table, host: Option<&'a str>) -> impl Iterator<Item = JsonGroup<'a>> {
+    let mut seen = FxHashSet::default();
+    let chains = chain_heads(table).into_iter().flat_map(move |head| {
+        table.walk(head).take_while(|&(index, _)| seen.insert(index)).collect::<Vec<_>>()
+    });
+    chains.map(move |(index, entry)| {
+        let (gid, members) = (AsText(entry.gid()), json::qpns(entry.members()));
+        JsonGroup { host, gid, index: index.get(), members }
+    })
 }

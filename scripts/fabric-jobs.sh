@@ -1,0 +1,55 @@
+# shellcheck shell=bash disable=SC2154 # fabric.sh sets the variables.
+# What a job of fabric.sh can call. See docs/fabric.md.
+
+# Shows a guest's output up to its next status, and returns that.
+read_answer() {
+    local line
+    while IFS= read -r line; do
+        if [[ $line =~ (.*)@status\ ([0-9]+)$ ]]; then
+            printf %s "${BASH_REMATCH[1]}"
+            return "${BASH_REMATCH[2]}"
+        fi
+        printf '%s\n' "$line"
+    done <&"${answers[$1]}"
+    die "the guest $1 has gone; its console is in $1.log under --out"
+}
+
+# on HOST COMMAND: runs one line of shell in a guest.
+on() {
+    [[ ${answers[$1]:-} ]] || { say "there is no host '$1', only ${hosts[*]}" && return 2; }
+    printf '%s\n' "${*:2}" 1<>"$scratch/$1.commands.in"
+    read_answer "$1"
+}
+
+# until_on HOST COMMAND: repeats a command in a guest until it succeeds.
+until_on() {
+    on "$1" "until { ${*:2}; } >/dev/null 2>&1; do usleep 200000; done"
+}
+
+# until_card PATTERN [COUNT]: waits until so many lines of the server's output match.
+until_card() {
+    until (($(grep -cE -- "$1" "$logs/card.log") >= ${2:-1})); do
+        ((!timeout || SECONDS < deadline)) || die "the server has not printed '$1'"
+        sleep 0.1
+    done
+}
+
+# start_opensm HOST [OPTION]...: starts it, and waits until every guest's IPoIB is up.
+start_opensm() {
+    on "$1" "opensm -f /var/log/opensm.log -d2 ${*:2} >/dev/null 2>&1 &"
+    local host
+    for host in "${hosts[@]}"; do until_on "$host" 'grep 1 /sys/class/net/ib0/carrier'; done
+}
+
+cut_link() { echo "cut $1 $2" >"$scratch/control"; }
+restore_link() { echo "restore $1 $2" >"$scratch/control"; }
+
+# shell HOST: gives the terminal to a shell in a guest, until that exits.
+shell() (
+    settings=$(stty -g)
+    trap 'kill $(jobs -p); stty "$settings"' EXIT
+    stty raw -echo
+    cat "$scratch/$1.shell.out" &
+    cat </dev/tty >"$scratch/$1.shell.in" &
+    on "$1" 'PS1="\h# " setsid -c sh -i <>/dev/ttyS2 >&0 2>&0'
+)
