@@ -1,16 +1,49 @@
-//! Scores `mgm check` on mechanical mutants of Linux's `mthca_mcg.c`: each operator and constant
-//! changed, and each statement dropped. Every survivor must be accounted for in `mutants.txt`.
-//! An argument such as `120-210` keeps to those lines.
+//! Scores `mgm check` on mechanical mutants of Linux's drivers: each operator and constant changed,
+//! and each statement dropped. Every survivor must be accounted for in a list under `linux/`.
+//! The argument `mlx4` takes that driver instead of mthca, and one such as `120-210` keeps to those lines.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::process::{Command, ExitCode};
 
 use regex::Regex;
 
 const TREE: &str = "target/linux/6.12";
-const ACCOUNTS: &str = include_str!("linux/mutants.txt");
+const MLX4_FOLDER: &str = "target/linux/6.12/drivers/net/ethernet/mellanox/mlx4";
+
+struct Subject {
+    folder: &'static str,
+    file: &'static str,
+    accounts: &'static str,
+    lines: &'static [RangeInclusive<usize>],
+    /// One mutant in so many is tried.
+    sample: usize,
+    /// The flags of the first check, and of the one that its survivors get.
+    checks: [&'static [&'static str]; 2],
+}
+
+const MTHCA: Subject = Subject {
+    folder: "target/linux/6.12/drivers/infiniband/hw/mthca",
+    file: "mthca_mcg.c",
+    accounts: include_str!("linux/mutants.txt"),
+    lines: &[1..=usize::MAX],
+    sample: 1,
+    checks: [&["--depth", "4"], &["--depth", "5", "--faults", "--baseline", TREE]],
+};
+
+/// Only the code of B0 steering. Stock fails, so each check needs the baseline and is slower.
+const MLX4: Subject = Subject {
+    folder: MLX4_FOLDER,
+    file: "mcg.c",
+    accounts: include_str!("linux/mutants_mlx4.txt"),
+    lines: &[82..=750, 1104..=1333],
+    sample: 12,
+    checks: [
+        &["-I", MLX4_FOLDER, "--depth", "3", "--baseline", TREE],
+        &["-I", MLX4_FOLDER, "--depth", "4", "--faults", "--baseline", TREE],
+    ],
+};
 
 const OPERATORS: &[(&str, &[&str])] = &[
     (" == ", &[" != "]),
@@ -75,8 +108,8 @@ fn name(source: &str, range: &Range<usize>, to: &str) -> String {
 }
 
 fn main() -> ExitCode {
-    let Ok(source) = fs::read_to_string(format!("{TREE}/drivers/infiniband/hw/mthca/mthca_mcg.c"))
-    else {
+    let subject = if std::env::args().any(|word| word == "mlx4") { MLX4 } else { MTHCA };
+    let Ok(source) = fs::read_to_string(format!("{}/{}", subject.folder, subject.file)) else {
         eprintln!("no mutants; run scripts/fetch-linux.sh");
         return ExitCode::FAILURE;
     };
@@ -86,26 +119,26 @@ fn main() -> ExitCode {
         command.arg("check").arg(folder.path()).args(flags).output().unwrap().status.code()
     };
     let accounted: BTreeSet<&str> =
-        ACCOUNTS.lines().filter(|line| !line.starts_with('#')).collect();
+        subject.accounts.lines().filter(|line| !line.starts_with('#')).collect();
     let mut score: BTreeMap<&str, u32> = BTreeMap::new();
     let lines = std::env::args().find_map(|word| {
         let (first, last) = word.split_once('-')?;
         Some(first.parse().ok()?..=last.parse().ok()?)
     });
-    for (range, to) in mutations(&source) {
-        let line = source[..range.start].lines().count();
-        if lines.as_ref().is_some_and(|lines| !lines.contains(&line)) {
+    let line_of = |range: &Range<usize>| source[..range.start].lines().count();
+    let mut mutations = mutations(&source);
+    mutations.retain(|(range, _)| subject.lines.iter().any(|it| it.contains(&line_of(range))));
+    for (range, to) in mutations.into_iter().step_by(subject.sample) {
+        if lines.as_ref().is_some_and(|lines| !lines.contains(&line_of(&range))) {
             continue;
         }
         let mutant = [&source[..range.start], &to, &source[range.end..]].concat();
-        fs::write(folder.path().join("mthca_mcg.c"), mutant).unwrap();
+        fs::write(folder.path().join(subject.file), mutant).unwrap();
         let name = name(&source, &range, &to);
-        let fate = match check(&["--depth", "4"]) {
+        let fate = match check(subject.checks[0]) {
             Some(1) => "caught",
             Some(2) => "not compiled",
-            Some(0) if check(&["--depth", "5", "--faults", "--baseline", TREE]) == Some(1) => {
-                "caught under faults"
-            }
+            Some(0) if check(subject.checks[1]) == Some(1) => "caught under faults",
             Some(0) if accounted.contains(name.as_str()) => "accounted for",
             Some(0) => "UNACCOUNTED",
             other => panic!("{name}: mgm ended with {other:?}"),

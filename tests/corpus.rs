@@ -50,6 +50,9 @@ fn seeds_of_scenarios_print_and_parse_again() {
 #[test]
 fn the_other_seeds_pass_their_targets() {
     seeds("registers").iter().for_each(|(_, bytes)| hw::unstable::fuzz_registers(bytes));
+    assert!(
+        seeds("management").iter().all(|(_, bytes)| mgm_emu::unstable::fuzz_management(bytes) > 0)
+    );
     seeds("log").iter().for_each(|(_, bytes)| log::fuzz_log(bytes));
     seeds("image").iter().for_each(|(_, bytes)| log::fuzz_image(bytes));
 }

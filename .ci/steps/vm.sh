@@ -4,5 +4,5 @@ set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 
-need_packages gcc libc6-dev xz-utils debian-archive-keyring
-cargo test --test vm -- --ignored --test-threads 3
+need_packages gcc libc6-dev xz-utils debian-archive-keyring tshark
+cargo test --test vm -- --ignored --test-threads 2

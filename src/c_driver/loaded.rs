@@ -111,7 +111,7 @@ impl CDriver {
             return Err(Errno::EFAULT);
         }
         let context = self.context.get_mut();
-        context.public.logging = bus.caller.log.is_some().into();
+        context.public.logging = (bus.caller.log.is_some() || bus.caller.is_debugging).into();
         (context.in_host, context.bus) = (0, &raw mut *bus);
         let context = self.context.get();
         // SAFETY: `body` only calls C, and `bus` is not touched here until that has ended.

@@ -121,7 +121,9 @@ impl CheckReport {
         for found in new {
             let has_same_cause = |Cause { first, .. }: &&mut Cause<'_>| {
                 first.circumstances == found.circumstances
-                    && (found.circumstances.is_some() || first.signature().2 == found.signature().2)
+                    && (found.circumstances.is_some()
+                        || first.signature().2 == found.signature().2
+                        || first.finding.message() == found.finding.message())
             };
             match causes.iter_mut().find(has_same_cause) {
                 Some(cause) => cause.consequences.push(found),

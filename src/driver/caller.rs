@@ -25,6 +25,8 @@ pub struct Caller {
     pub journal: Journal,
     /// The call's log lines, if anyone wants them.
     pub log: Option<String>,
+    /// Whether the driver is to run its debugging code, even if nobody wants its lines.
+    pub is_debugging: bool,
     pub purpose: Purpose,
     pub(super) commands_left: u32,
     max_writes: usize,

@@ -91,6 +91,7 @@ impl<D: Driver> Host<D> {
         self.shut_down();
         self.bus.findings.clear();
         self.queues.clear();
+        self.bus.caller.is_debugging = false;
         self.bus.bring_up(geometry);
         self.running = true;
 
@@ -242,5 +243,12 @@ impl<D: Driver> Host<D> {
 
     pub(crate) fn card_mut(&mut self) -> &mut Card {
         &mut self.bus.card
+    }
+}
+
+impl<D> Host<D> {
+    /// It lasts until the next reset.
+    pub(crate) fn turn_debugging_on(&mut self) {
+        self.bus.caller.is_debugging = true;
     }
 }

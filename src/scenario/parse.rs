@@ -36,6 +36,7 @@ const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("qp", (Parser::qp, "qp QPN [state=S] [qkey=KEY] [pkey=KEY] [port=N] [receives=N]")),
     ("destroy", (Parser::destroy, "destroy QPN")),
     ("audit", (Parser::audit, "audit")),
+    ("debug", (|_, _, _| Ok(Some(Statement::Debug)), "debug")),
     ("show", (Parser::show, "show [GID]")),
     ("on", (Parser::on, "on HOST STATEMENT")),
     ("switch", (Parser::declare, "switch NAME")),

@@ -52,6 +52,7 @@ impl Display for Statement {
             }
             Self::Fail(fault) => write!(f, "fail {fault}"),
             Self::Audit => f.write_str("audit"),
+            Self::Debug => f.write_str("debug"),
             Self::Show(None) => f.write_str("show"),
             Self::Show(Some(group)) => write!(f, "show {group}"),
             Self::ExpectResult(Ok(())) => f.write_str("expect ok"),

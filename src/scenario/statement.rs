@@ -19,6 +19,8 @@ pub enum Statement {
     /// A fault for the next attach or detach.
     Fail(PlannedFault),
     Audit,
+    /// Turns the driver's `debug_level` on.
+    Debug,
     /// The chain of one group, or all chains.
     Show(Option<Key>),
     ExpectResult(Result<(), Errno>),

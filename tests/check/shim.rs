@@ -100,6 +100,7 @@ fn locks_mailboxes_and_assertions_are_judged() {
         ("driver-hang", ("mutex_unlock(", "mutex_lock(")),
         ("memory-leak", ("mthca_free_mailbox(", "(void)(")),
         ("memory-misuse", ("return error;", "mthca_free_mailbox(dev, box); return error;")),
+        ("memory-misuse", (ATTACH, "static u8 few[15]; return memcmp(few, gid, 16);")),
         ("driver-bug", (ATTACH, "BUG_ON(lid); return 0;")),
         ("driver-crash", ("used == MTHCA_QP_PER_MGM", "false")),
         ("reserved-bits", ("mthca_READ_MGM(dev, bucket, box)", "!memset(box->buf + 16, 0, 240)")),
@@ -221,4 +222,14 @@ fn two_callers_find_a_race_and_its_schedule_repeats() {
     let scenario = finding["scenario"].as_str().unwrap();
     mgm_with_input(&["run", "-", "--driver", &racing.path], scenario).exits(1).says("data-race");
     mgm_with_input(&["run", "-"], scenario).exits(0);
+}
+
+#[test]
+fn code_behind_the_debug_level_is_run() {
+    let debugging =
+        |code| driver(&[(ATTACH, &format!("if (mthca_debug_level) {{ {code} }} {ATTACH}"))]);
+    debugging("printk(\"attach\\n\");").check(&WITHIN_HEADS).exits(0);
+    assert!(
+        debugging("return 0;").breaks("attach-ineffective", &WITHIN_HEADS).contains("\ndebug\n")
+    );
 }

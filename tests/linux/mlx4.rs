@@ -75,3 +75,20 @@ fn a_missing_lock_and_missing_headers_are_named() {
     check(&driver, &["--depth", "2", "--baseline", TREE]).exits(1).says("command-without-lock");
     mgm(&["check", driver.path()]).exits(2).says("mlx4.h").says("-I TREE");
 }
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn the_trace_header_prints_what_replays_to_the_same_table_and_findings() {
+    let include = [each("#include \"mlx4.h\"", "#include \"mlx4.h\"\n#include \"mgm_trace.h\"")];
+    let driver = patched([&include[..]]);
+    let [log, ran, replayed] =
+        ["dmesg", "ran", "replayed"].map(|name| driver.file(name).display().to_string());
+    for (example, status) in [("connectx", 0), ("mlx4-moved-entry", 1)] {
+        let scenario = format!("examples/{example}.mgm");
+        let flags = ["-I", FOLDER, "--dmesg", &log, "--image", &ran];
+        mgm(&[&["run", &scenario, "--driver", driver.path()], &flags[..]].concat()).exits(status);
+        let rules = mgm(&["replay", &log, "--image", &replayed, "--json"]).exits(status).rules();
+        assert_eq!(rules.contains(&"promisc-ineffective".to_owned()), status == 1, "{rules:?}");
+        assert!(fs::read(&ran).unwrap() == fs::read(&replayed).unwrap(), "{example}");
+    }
+}

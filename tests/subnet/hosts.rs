@@ -148,3 +148,14 @@ fn ibal_has_no_count_so_one_leave_undoes_two_joins() {
         expect views ff12::1 host=yes sa=no card=yes");
     assert_eq!(ran.rules(), ["sa-forgot-port"]);
 }
+
+#[test]
+fn an_idle_send_only_membership_expires_and_a_busy_one_does_not() {
+    let leaves = |more: &str| {
+        let start = "ipoib up\nwait 1s\nipoib send 239.1.1.1\nwait 40s";
+        run(&format!("{PAIR}{start}\n{more}\nwait 5min\nexpect agreement")).times("sa-leave")
+    };
+    assert_eq!(leaves(""), [61.0]);
+    assert_eq!(leaves("ipoib send 239.1.1.1"), [101.0]);
+    assert_eq!(leaves("ipoib join 239.1.1.1").len(), 1);
+}

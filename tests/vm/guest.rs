@@ -83,7 +83,12 @@ fn probes_and_reloads(boot: &Boot) {
     for (mode, controller) in [("msi-x", "PCI-MSI"), ("intx", "IO-APIC")] {
         let file = |name| boot.file(&format!("{mode}.{name}"));
         let info = file("devinfo").split_whitespace().collect::<Vec<_>>().join(" ");
-        for fact in ["max_mcast_grp: 8192 ", "max_mcast_qp_attach: 56 ", "state: PORT_ACTIVE"] {
+        for fact in [
+            "max_mcast_grp: 8192 ",
+            "max_mcast_qp_attach: 56 ",
+            "max_srq: 0 ",
+            "state: PORT_ACTIVE",
+        ] {
             assert!(info.contains(fact), "no {fact} in {info}");
         }
         assert!(file("interrupts").contains(controller), "{}", file("interrupts"));
@@ -97,6 +102,7 @@ fn probes_and_reloads(boot: &Boot) {
     assert!(boot.file("reliable").contains("Failed to modify QP to INIT"));
 
     assert_eq!(boot.file("tainted"), "0\n");
+    assert_eq!(mgm(&["replay", &boot.path("kernel.log"), "--json"]).exits(0).rules(), [""; 0]);
     assert!(!boot.file("kernel.log").contains("NOP command failed"));
     assert_eq!(boot.report()["findings"], Value::Array(Vec::new()));
     let refusals: Vec<_> = boot.ran.stderr.lines().filter(|line| line.contains(" gets ")).collect();

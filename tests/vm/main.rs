@@ -4,6 +4,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod fabric;
 mod guest;
 mod hash;
 mod server;

@@ -55,8 +55,12 @@ impl Server {
 
     /// A guest that has made a table of 16 entries of 64 bytes.
     fn guest(&self) -> Guest {
+        self.guest_at("socket")
+    }
+
+    fn guest_at(&self, socket: &str) -> Guest {
         let (client, ram) =
-            (Client::new(&self.path("socket")).unwrap(), tempfile::tempfile().unwrap());
+            (Client::new(&self.path(socket)).unwrap(), tempfile::tempfile().unwrap());
         let mut guest = Guest { client, ram };
         guest.ram.set_len(0x1000).unwrap();
         guest.client.dma_map(0, 0, 0x1000, guest.ram.as_raw_fd()).unwrap();
@@ -235,8 +239,98 @@ fn bad_arguments_are_refused_before_listening() {
         (vec![&socket, "--fail", "3", "--fail-late", "3"], "command 3 too"),
         (vec![&socket, "--image", &socket], "are one file"),
         (vec![&socket, "--pins", &file], "bucket"),
+        (vec![&socket, "--socket", &socket], "are one file"),
+        (vec![&socket, "--control", "-"], "no link to cut"),
+        (vec![&socket, "--topology", "examples/fabric/two-switches.mgm"], "has 3 hosts"),
+        (vec![&socket, "--topology", "examples/two-qps.mgm"], "only `mgm run` takes"),
+        ([vec![socket.as_str()], ["--socket", &socket].repeat(32)].concat(), "at most 32 cards"),
     ] {
         mgm(&[&["serve", "--socket"], arguments.as_slice()].concat()).exits(2).says(complaint);
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+/// Sends a message, and gives the flags of its reply.
+fn exchange(client: &mut UnixStream, command: u16, body: &[u8]) -> u32 {
+    let size = 16 + body.len() as u32;
+    let header = [&[0, 0][..], &command.to_ne_bytes(), &size.to_ne_bytes(), &[0; 8]].concat();
+    client.write_all(&[&header, body].concat()).unwrap();
+    let mut reply = [0; 16];
+    client.read_exact(&mut reply).unwrap();
+    let [_, size, flags, _] =
+        [0, 4, 8, 12].map(|at| u32::from_ne_bytes(reply[at..at + 4].try_into().unwrap()));
+    client.read_exact(&mut vec![0; size as usize - 16]).unwrap();
+    flags
+}
+
+#[test]
+fn odd_messages_get_their_answers_and_the_conversation_goes_on() {
+    const REPLY: u32 = 1;
+    const REFUSAL: u32 = REPLY | 1 << 5;
+    let mut server = Server::start(&[]);
+    let mut client = UnixStream::connect(server.path("socket")).unwrap();
+    assert_eq!(exchange(&mut client, 1, &[0, 0, 1, 0]), REPLY);
+    assert_eq!(exchange(&mut client, 1, b"\0\0\x01\0{}\0"), REPLY);
+    assert_eq!(exchange(&mut client, 99, &[0xff; 40]), REFUSAL);
+    let read = |count: u32| [&[0; 8][..], &7_u32.to_ne_bytes(), &count.to_ne_bytes()].concat();
+    assert_eq!(exchange(&mut client, 9, &read(u32::MAX)), REFUSAL);
+    assert_eq!(exchange(&mut client, 9, &read(4)), REPLY);
+    client.write_all(&[[0, 0, 9, 0], [0xff; 4], [0; 4], [0; 4]].concat()).unwrap();
+    server.finish().exits(2).says("could not be handled");
+}
+
+#[test]
+fn a_guest_that_truncates_its_memory_loses_no_image() {
+    let mut server = Server::start(&["--image", "table"]);
+    let mut guest = server.guest();
+    guest.write_group(&[0x8000_0404]);
+    guest.ram.set_len(0).unwrap();
+    let write = [0, 0, 1, 0, 0, 0, 1 << 23 | WRITE_MGM].map(u32::to_be_bytes).concat();
+    guest.client.region_write(0, 0x8_0680, &write).unwrap();
+    drop(guest);
+    server.finish().says("BAD_PARAM");
+    assert_eq!(fs::read(server.path("table")).unwrap()[0x10..0x12], [0xff, 0x12]);
+}
+
+#[test]
+fn each_card_has_its_own_judge_and_outlasts_a_stalled_or_garbled_neighbour() {
+    let mut server = Server::start(&["--socket", "b", "--socket", "c", "--one-bucket", "--json"]);
+    let mut first = server.guest();
+    let mut stalled = UnixStream::connect(server.path("c")).unwrap();
+    stalled.write_all(&[0; 7]).unwrap();
+    let mut second = server.guest_at("b");
+    second.attach_and_empty();
+    drop(second);
+    stalled.write_all(&[0; 9]).unwrap();
+    assert_eq!(first.write_group(&[0x8000_0404]), 0);
+    drop(first);
+    let report = server.finish().exits(2).json();
+    assert_eq!(
+        report["groups"][0],
+        json!({"host": "a", "gid": "ff12::1", "index": 0, "members": [0x404]})
+    );
+    let finding = &report["findings"][0];
+    assert_eq!([&finding["host"], &finding["rule"]], ["b", "empty-group"]);
+}
+
+#[test]
+fn a_reader_that_does_not_read_stalls_no_guest() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut process = Command::new(env!("CARGO_BIN_EXE_mgm"))
+        .args(["serve", "--socket", "socket", "--socket", "b", "--one-bucket"])
+        .current_dir(&folder)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut stdout, mut stderr) =
+        (process.stdout.take().unwrap(), BufReader::new(process.stderr.take().unwrap()));
+    stderr.read_line(&mut String::new()).unwrap();
+    let server = Server { folder, process, stderr };
+    let mut guests = [server.guest(), server.guest_at("b")];
+    (0..20_000).for_each(|_| assert_eq!(guests[0].write_group(&[0x8000_0404]), 0));
+    drop(guests);
+    let mut text = String::new();
+    stdout.read_to_string(&mut text).unwrap();
+    assert!(text.contains("left out for a slow reader"));
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod chains;
 mod commands;
+mod connectx;
 mod hash;
 mod layouts;
 mod receive;

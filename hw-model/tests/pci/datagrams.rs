@@ -110,3 +110,23 @@ fn packets_for_other_nodes_or_from_the_second_port_reach_nobody() {
     let reasons: Vec<_> = rig.seen.receptions.iter().map(|fate| fate.dropped()).collect();
     assert_eq!(reasons, [Some(DropReason::OtherLid), Some(DropReason::PortDown)]);
 }
+
+/// On a memory-free card that key ends a scatter list. On Tavor it is a key like any other.
+#[test]
+fn a_receive_may_have_the_key_0x100() {
+    let mut rig = Rig::brought_up();
+    let region = [(0, 0xf00), (8, 0x100), (0xc, Rig::DOMAIN), (0x1c, 0x1_0000)];
+    assert_eq!(rig.command(0x0d, 0, &region), Status::OK);
+    rig.post_receive(FIRST, RECEIVE, [256, 0x100, BUFFER]);
+    rig.send_to_group();
+    assert_eq!(rig.get(BUFFER + 40), [0x0102_0304, 0x0506_0708]);
+}
+
+#[test]
+fn the_address_vector_gives_the_traffic_class_and_the_flow_label() {
+    let mut rig = Rig::brought_up();
+    rig.put(Rig::TO_GROUP + 0xc, &[0x0ab1_2345]);
+    rig.expect_packet(FIRST, 0);
+    rig.send_to_group();
+    assert_eq!(rig.get(BUFFER), [0x6ab1_2345]);
+}

@@ -10,12 +10,24 @@ use crate::check::session::Session;
 use crate::check::subject::Mode;
 use crate::check::target::Target;
 use crate::driver::{Request, Verb};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Statement};
 
 type Family = fn(Target, Model) -> Vec<Scenario>;
 
-const FAMILIES: [Family; 8] =
-    [full_groups, chains, index_bits, qp_bits, gid_bits, exhaustion, churn, ethernet::cases];
+const FAMILIES: [Family; 9] = [
+    full_groups,
+    chains,
+    index_bits,
+    qp_bits,
+    gid_bits,
+    exhaustion,
+    churn,
+    debugging,
+    ethernet::cases,
+];
+
+/// Debugging code often prints a whole chain in each call.
+const MAX_DEBUGGED_CALLS: usize = 300;
 
 pub fn run(session: &mut Session<'_, '_>) {
     let target = session.target;
@@ -87,6 +99,15 @@ fn chains(target: Target, model: Model) -> Vec<Scenario> {
         case.audited()
     };
     short.chain(long).map(case).collect()
+}
+
+/// A module's `debug_level` turns on code that runs at no other time.
+fn debugging(target: Target, model: Model) -> Vec<Scenario> {
+    let families = [chains, full_groups, exhaustion, ethernet::cases];
+    let mut cases: Vec<_> = families.into_iter().flat_map(|family| family(target, model)).collect();
+    cases.retain(|case| case.statements.len() <= MAX_DEBUGGED_CALLS);
+    cases.iter_mut().for_each(|case| case.statements.insert(0, (0, Statement::Debug)));
+    cases
 }
 
 /// Collisions in the buckets with each bit set, on each size of table that Linux can ask for. The

@@ -114,8 +114,13 @@ fn rules(report: &CheckReport) -> Vec<(&'static str, String)> {
     for cases in
         all.chunk_by(|a, b| a.finding().rule() == b.finding().rule()).filter(|it| it.len() > 1)
     {
-        let each: Vec<_> =
-            cases.iter().map(|it| format!("{} {}", it.standing(), it.case_in_words())).collect();
+        let words: Vec<_> = cases.iter().map(|it| it.case_in_words()).collect();
+        let describe =
+            |(at, case): (usize, &&Counterexample)| match words[..at].contains(&words[at]) {
+                true => format!("{} in other cases of that", case.standing()),
+                false => format!("{} {}", case.standing(), words[at]),
+            };
+        let each: Vec<_> = cases.iter().enumerate().map(describe).collect();
         rows.push(("why", format!("{} is {}", cases[0].finding().rule(), each.join("; "))));
     }
     rows

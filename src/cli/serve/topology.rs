@@ -43,5 +43,5 @@ fn one_switch(cards: usize) -> Topology {
     let host =
         |name: String| HostPlan { name: name.into(), switch: SwitchId(0), stack: <_>::default() };
     let hosts = names.take(cards).map(host).collect();
-    Topology { switches: vec!["switch".into()], hosts, ..Topology::default() }
+    Topology { switches: vec!["s1".into()], hosts, ..Topology::default() }
 }

@@ -291,7 +291,13 @@ impl Interface {
                 self.last_missing_handle = Some((line, out.now));
             }
             Ipoib::PkeyChanged => self.pkey_changed = out.now,
-            Ipoib::Group(group, step) => self.step(group, step, context, incidents, out),
+            Ipoib::Group(group, step) => {
+                // IPoIB starts a join only on an active port.
+                if let GroupStep::Joining { .. } = step {
+                    self.inactive_port = Evidence::default();
+                }
+                self.step(group, step, context, incidents, out);
+            }
             Ipoib::AttachReturned(errno) => {
                 let report = self.report(Reporter::IpoibErrno, Verb::Attach, None, Some(errno));
                 incidents.report(report, line, out);

@@ -23,6 +23,8 @@ use crate::text::wording::ipoib as says;
 const QP: Qpn = Qpn::new(0x404);
 const MAX_BACKOFF: Duration = Duration::from_secs(16);
 const NO_BACKOFF: Duration = Duration::from_secs(1);
+/// Linux leaves a send-only group at the first of its half-minutely checks after this long.
+const IDLE_LIMIT: Duration = Duration::from_secs(60);
 const MAX_LOGGED_FAILURES: u32 = 20;
 /// Stands for the kernel pointer that the log shows.
 const ADDRESS_HANDLE: i64 = 0x100_0000_0000;
@@ -45,6 +47,16 @@ struct Entry {
     not_before: Duration,
     logged_failures: u32,
     held: Vec<Packet>,
+    last_sent: Duration,
+    /// When it is next checked for idleness. A timer for any other time is an earlier entry's.
+    next_check: Option<Duration>,
+}
+
+impl Entry {
+    fn check_after(&mut self, machine: &mut Machine<'_>, group: Gid, delay: Duration) {
+        self.next_check = Some(machine.now + delay);
+        machine.after(delay, Timer::IpoibIdle(group));
+    }
 }
 
 #[derive(Default)]
@@ -104,6 +116,7 @@ impl Ipoib {
             JoinOnSend::Always => true,
         };
         let limit = machine.settings.stack.hold_limit();
+        self.entries.entry(group).and_modify(|entry| entry.last_sent = machine.now);
         let fate = match self.entries.get(&group) {
             _ if self.broadcast_record().is_none() => Fate::Dropped(Unsent::NoCarrier),
             Some(&Entry { record: Some(record), .. }) => {
@@ -119,9 +132,25 @@ impl Ipoib {
         };
         machine.outbox.push(Output::Kept(packet, fate));
         if fate == Fate::Held {
-            let new = || Entry { is_for_sending: true, ..Entry::default() };
-            self.entries.entry(group).or_insert_with(new).held.push(packet);
+            let new = Entry { is_for_sending: true, last_sent: machine.now, ..Entry::default() };
+            let entry = self.entries.entry(group).or_insert(new);
+            entry.held.push(packet);
             machine.soon(Timer::IpoibJoin(group));
+            let expires = entry.is_for_sending && machine.settings.stack == Stack::Linux6_12;
+            if expires && entry.next_check.is_none() {
+                entry.check_after(machine, group, IDLE_LIMIT);
+            }
+        }
+    }
+
+    pub fn leave_if_idle(&mut self, machine: &mut Machine<'_>, core: &mut Core, group: Gid) {
+        let now = machine.now;
+        let entry = self.entries.get_mut(&group).filter(|entry| entry.next_check == Some(now));
+        let Some(entry) = entry else { return };
+        match (entry.last_sent + IDLE_LIMIT).saturating_sub(now) {
+            _ if entry.is_joining => entry.check_after(machine, group, IDLE_LIMIT),
+            Duration::ZERO => self.remove(machine, core, group),
+            rest => entry.check_after(machine, group, rest),
         }
     }
 

@@ -37,6 +37,7 @@ pub enum Timer {
     Rejoin(Qpn, Gid),
     IpoibJoin(Gid),
     IpoibFlush,
+    IpoibIdle(Gid),
     IbalTimeout,
 }
 

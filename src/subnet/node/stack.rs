@@ -68,6 +68,7 @@ impl<'a> Node<'a> {
             Input::Timer(Timer::Rejoin(qpn, group)) => applications.ask(machine, core, qpn, group),
             Input::Timer(Timer::IpoibJoin(group)) => ipoib.join_task(machine, core, group),
             Input::Timer(Timer::IpoibFlush) => ipoib.flush(machine, core),
+            Input::Timer(Timer::IpoibIdle(group)) => ipoib.leave_if_idle(machine, core, group),
             Input::Timer(Timer::IbalTimeout) => ibal.timeout(machine),
             Input::Cut(is_cut) => self.set_cut(is_cut),
             Input::Set(set) => self.take_set(set),

@@ -1,6 +1,15 @@
 /* See bytes.h. */
 #include "runtime.h"
 
+size_t mgm_within(size_t length, size_t first_size, size_t second_size)
+{
+	size_t size = first_size < second_size ? first_size : second_size;
+
+	if (length > size)
+		mgm_report("memory-misuse", "%zu bytes are used of an object that has %zu", length, size);
+	return length;
+}
+
 void *mgm_memcpy(void *to, const void *from, size_t length)
 {
 	mgm_access(from, length, false);

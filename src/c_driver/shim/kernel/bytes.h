@@ -69,10 +69,16 @@ void *mgm_memchr_inv(const void *start, int byte, size_t length);
 void mgm_memset32(u32 *words, u32 value, size_t count);
 ssize_t mgm_strscpy(char *to, const char *from, size_t size);
 
-#define memcpy(...) MGM_TRACED(mgm_memcpy(__VA_ARGS__))
+/* As FORTIFY_SOURCE does. A compound literal's commas make more arguments, and go unchecked. */
+size_t mgm_within(size_t length, size_t first_size, size_t second_size);
+#define MGM_BOUNDED(a, b, length) a, b, mgm_within(length, __builtin_object_size(a, 0), __builtin_object_size(b, 0))
+#define MGM_BOUNDED_NOT(...) __VA_ARGS__
+#define MGM_BOUND(a, b, length, ...) MGM_BOUNDED ## __VA_OPT__(_NOT)(a, b, length __VA_OPT__(,) __VA_ARGS__)
+
+#define memcpy(...) MGM_TRACED(mgm_memcpy(MGM_BOUND(__VA_ARGS__)))
 #define memmove(...) MGM_TRACED(mgm_memmove(__VA_ARGS__))
 #define memset(...) MGM_TRACED(mgm_memset(__VA_ARGS__))
-#define memcmp(...) MGM_TRACED(mgm_memcmp(__VA_ARGS__))
+#define memcmp(...) MGM_TRACED(mgm_memcmp(MGM_BOUND(__VA_ARGS__)))
 #define memchr_inv(...) MGM_TRACED(mgm_memchr_inv(__VA_ARGS__))
 #define memset32(...) MGM_TRACED(mgm_memset32(__VA_ARGS__))
 #define unsafe_memcpy(to, from, length, why) memcpy(to, from, length)

@@ -60,6 +60,8 @@ void *mgm_mailbox_buffer(const void *mailbox)
 {
 	const struct mgm_mailbox *box = mailbox;
 
+	if (IS_ERR(box))
+		mgm_report("memory-misuse", "an ERR_PTR is used as a mailbox");
 	if (box < pool || box >= pool + count || (mailbox - (void *)pool) % sizeof *box)
 		mgm_report("memory-misuse", "something that is not a mailbox is used as one");
 	if (!box->buffer)

@@ -59,6 +59,11 @@ pub fn interfaces(forms: &mut Vec<Form>) {
     rows.fixed("stopping multicast thread", Ipoib::Other);
     rows.fixed("restarting multicast task", Ipoib::Other);
     rows.fixed("successfully started all multicast joins", Ipoib::Other);
+    // Only connected mode needs a shared receive queue, and multicast never uses that mode.
+    rows.fixed("failed to allocate SRQ, error %d", Ipoib::Other);
+    rows.fixed("bringing up interface", Ipoib::Other);
+    rows.fixed("downing ib_dev", Ipoib::Other);
+    rows.fixed("leaving with no mcmember but not a SENDONLY join", Ipoib::Other);
     rows.fixed("ignoring multicast entry for mgid %G", Ipoib::Other);
 
     // IPoIB turns the carrier on once it is in the broadcast group. Later kernels do not say so,
