@@ -103,7 +103,7 @@ fn the_count_names_the_members_and_bit_30_blocks_a_senders_own_copy() {
 
     assert_eq!(command(&mut bench, WRITE_MGM, 1, &counted(ETHERNET | 2, GROUP, &slots)), 0);
     bench.card.receive(Port::FIRST, &datagram(), &mut AnyQueue, &mut reception);
-    assert_eq!(reception.dropped(), Some(DropReason::NoGroup));
+    assert!(matches!(reception.dropped(), Some(DropReason::NoGroup(_))));
 }
 
 #[test]

@@ -18,7 +18,7 @@ const START: &str = r#"(?:^[>\s]*|\]:? |kernel: +|-;|"MESSAGE" ?: ?"|^[\w.\-/]+(
 const STACK: &str = r"(?:ib_mthca|mthca|<?mlx[45]_\w+>?|infiniband|ib_(?:core|ipoib|sa|mad|cm|umad|uverbs)|ipoib\w*|rdma_u?cm|RDMA CMA?|MCG WARNING|mckey|ib\d[\w.]*|ib[opsx]\d[\w.]*)";
 const FAILURE: &str = r"fail|error|\berr\b|time ?out|timed out|timing out|can ?not|can't|could ?n[o']t|unable|abort|fatal|invalid|illegal|\bbad\b|stuck|\bhang|\bhung|\bdead|crash|panic|compromised|refus|reject|denied|\blost\b|overflow|overrun|corrupt|unexpected|exceed|exhaust|mismatch|out of |no (?:memory|space|room|response)|not (?:respond|found|cleared)|\bis full|\bleft attached|warning|\bbug\b|(?:ret|status|rc|returned|result)[ =:(]*-\d";
 /// What a healthy boot, or IPoIB's debugging, says in the words of a failure.
-const HARMLESS: &str = r"error buffer at|, acceptable|status[ =]*0\b|error[ =:]*0\b|timeout[ =:]+\d+\s*$|interface timeout";
+const HARMLESS: &str = r"catastrophic error buffer at|, acceptable|status[ =]*0\b|error[ =:]*0\b|timeout[ =:]+\d+\s*$|interface timeout";
 const INFINIBAND_CODE: &str = r"^(?:mthca_|mlx[45]i?_|ipoib_|ib_|rdma_|cma_|ucma_|mcast_work)";
 
 #[derive(Clone, Copy)]

@@ -53,6 +53,7 @@ pub fn interfaces(forms: &mut Vec<Form>) {
     rows.fixed("P_Key change event on port:%d", Ipoib::PortEvent);
     rows.fixed("Port active event", Ipoib::PortEvent);
     rows.fixed("port state is not ACTIVE (state = %d)", Ipoib::PortNotActive);
+    rows.fixed("Keeping carrier off until IB port is active", Ipoib::PortNotActive);
     rows.fixed(ipoib::FLUSHING_GROUPS, Ipoib::Flush);
     rows.fixed("successfully joined all multicast groups", Ipoib::AllJoined);
     rows.fixed("starting multicast thread", Ipoib::Other);
@@ -61,6 +62,7 @@ pub fn interfaces(forms: &mut Vec<Form>) {
     rows.fixed("successfully started all multicast joins", Ipoib::Other);
     // Only connected mode needs a shared receive queue, and multicast never uses that mode.
     rows.fixed("failed to allocate SRQ, error %d", Ipoib::Other);
+    rows.fixed("ignoring multicast groups joined directly by userspace", Ipoib::Other);
     rows.fixed("bringing up interface", Ipoib::Other);
     rows.fixed("downing ib_dev", Ipoib::Other);
     rows.fixed("leaving with no mcmember but not a SENDONLY join", Ipoib::Other);
