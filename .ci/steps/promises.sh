@@ -9,12 +9,12 @@ semver_checks=0.51.0
 export CARGO_TARGET_DIR=$PWD/target
 released=$CARGO_TARGET_DIR/released/$release
 
-# With this tree's settings, the release reuses the dependencies that the tests compiled.
+# It needs a target folder of its own: cargo would take its crates for this tree's.
 if [[ ! -x $released/bin/mgm ]]; then
     mkdir -p "$released/source"
     git archive "$release" | tar -x -C "$released/source"
     cargo install --quiet --debug --locked --path "$released/source" --root "$released" \
-        --config profile.dev.opt-level=1 --config 'profile.dev.debug="line-tables-only"'
+        --target-dir "$released/target" --config profile.dev.debug=false
 fi
 
 behaviour() {

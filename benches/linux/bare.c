@@ -20,6 +20,7 @@ void mgm_before_atomic(const volatile void *address, unsigned long size, int how
 void mgm_access(const volatile void *address, unsigned long size, bool writes) {}
 int mgm_caller(void) { return 0; }
 void mgm_before_allocation(void) {}
+void mgm_ignore_races(int change) {}
 void mgm_at_caller(void *return_address, unsigned int wrappers) {}
 void mgm_report_here(const char *rule, const char *message) { __builtin_trap(); }
 

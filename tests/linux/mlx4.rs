@@ -50,21 +50,35 @@ fn each_repair_ends_its_finding_and_with_all_of_them_the_file_passes() {
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
 fn each_old_defect_is_new_against_stock_linux() {
+    let mut missed = Vec::new();
     for (name, needs_faults, edits) in OLD_DEFECTS {
         let flags = ["--baseline", TREE, "--depth", "5", "--faults"];
         let ran = check(&patched([edits]), &flags[..flags.len() - usize::from(!needs_faults)]);
-        assert_eq!(ran.status, 1, "{name}\n{}{}", ran.stdout, ran.stderr);
+        missed.extend((ran.status != 1).then(|| format!("{name}\n{}{}", ran.stdout, ran.stderr)));
     }
+    assert!(missed.is_empty(), "{}", missed.concat());
 }
 
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
 fn harmless_rewrites_and_single_repairs_are_no_worse() {
+    let mut blamed = Vec::new();
     for (name, edits) in HARMLESS.into_iter().chain(REPAIRS.map(|it| (it.name, it.edits))) {
         let ran = check(&patched([edits]), &["--baseline", TREE, "--depth", "5"]);
-        assert_eq!(ran.status, 0, "{name}\n{}{}", ran.stdout, ran.stderr);
+        blamed.extend((ran.status != 0).then(|| format!("{name}\n{}{}", ran.stdout, ran.stderr)));
     }
+    assert!(blamed.is_empty(), "{}", blamed.concat());
     mgm(&["check", FOLDER, "--faults", "--baseline", TREE, "--depth", "4"]).exits(0);
+}
+
+/// Stock reuses a freed index last, which keeps a stale record from harming other groups for a while.
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn reusing_an_index_at_once_is_harmless_only_after_the_repairs() {
+    let reuse = [each("MLX4_USE_RR", "MLX4_NO_RR")];
+    check(&patched([&reuse[..]]), &["--baseline", TREE, "--depth", "5"]).exits(1);
+    let repaired = patched(REPAIRS.map(|it| it.edits).into_iter().chain([&reuse[..]]));
+    check(&repaired, &["--depth", "5"]).exits(0);
 }
 
 #[test]

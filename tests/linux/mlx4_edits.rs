@@ -124,7 +124,14 @@ pub const OLD_DEFECTS: [(&str, bool, &[Edit]); 9] = [
         true,
         &[each("if (!dqp) {\n\t\t\t\t\t\terr = -ENOMEM;", "if (!dqp) {\n\t\t\t\t\t\terr = 0;")],
     ),
-    ("2014: a record outlives its entry", false, &[each("||\n\t\t\t    members_count == 1", "")]),
+    (
+        "2014: a record outlives its entry",
+        false,
+        &[each(
+            "if (list_empty(&entry->duplicates) ||",
+            "if (members_count == 1 && get_promisc_qp(dev, port, steer, tqpn)) ret = false; else if (list_empty(&entry->duplicates) ||",
+        )],
+    ),
     ("2014: a remove writes to slot -1", false, &[each("if (loc < 0) {", "if (0) {")]),
     (
         "2014: the default entry overflows",
@@ -138,7 +145,7 @@ pub const OLD_DEFECTS: [(&str, bool, &[Edit]); 9] = [
     ),
 ];
 
-pub const HARMLESS: [(&str, &[Edit]); 5] = [
+pub const HARMLESS: [(&str, &[Edit]); 4] = [
     (
         "members shift down",
         &[nth(
@@ -147,7 +154,6 @@ pub const HARMLESS: [(&str, &[Edit]); 5] = [
             "memmove(&mgm->qp[loc], &mgm->qp[loc + 1], 4 * (members_count - 1 - loc));",
         )],
     ),
-    ("a freed index is reused first", &[each("MLX4_USE_RR", "MLX4_NO_RR")]),
     ("other errnos", &[each("-EINVAL", "-ENOENT")]),
     (
         "records go to the front of their lists",

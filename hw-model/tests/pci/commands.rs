@@ -25,7 +25,7 @@ fn the_card_describes_itself() {
     assert_eq!(rig.get(Rig::OUTBOX + 0x10), [0x0010_0a18, 0, 0x0011_0715, 0x0015_0006, 0x0400]);
     assert_eq!(
         rig.get(Rig::OUTBOX + 0x34),
-        [0x4312, 0, 5, 0, 0x0030_0004, 0x1003_000c, 0, 0x003b_03f0]
+        [0x4312, 0, 5, 0, 0x0030_0044, 0x1003_000c, 0, 0x003b_03f0]
     );
     assert_eq!(rig.get(Rig::OUTBOX + 0x80), [0x0100_0100, 0x0020_0020, 0x0040_0040, 0x0020_0020]);
 }

@@ -33,10 +33,17 @@ impl Plan<'_> {
         }
         let common = self.common_flags()?;
         let for_users = [&common[..], &self.checking_flags()?].concat();
-        let for_ours = if self.is_bare() { &for_users } else { &common };
+        // A bare build compiles the shim's kernel too, so that it can be inlined.
+        let for_kernel = COMMON_FLAGS.split_whitespace().chain(["-I", "shim", "-O3", "-flto"]);
+        let for_kernel = for_kernel.map(OsString::from).collect();
+        let for_ours = |unit: &PathBuf| match self.is_bare() {
+            true if unit.starts_with("shim") => &for_kernel,
+            true => &for_users,
+            false => &common,
+        };
         let users: Vec<_> = self.user_units[first..].iter().map(|(unit, _)| unit.clone()).collect();
         let units =
-            users.iter().map(|it| (it, &for_users)).chain(ours.iter().map(|it| (it, for_ours)));
+            users.iter().map(|it| (it, &for_users)).chain(ours.iter().map(|it| (it, for_ours(it))));
         let plan = &*self;
         thread::scope(|scope| {
             let started = units.map(|(unit, flags)| scope.spawn(|| plan.compile_unit(unit, flags)));

@@ -7,7 +7,7 @@ use mgm_hw_model::{Gid, Index, Lid, Qpn};
 use crate::log::input::{Gap, Window, squeezed};
 use crate::text::{Errno, parse_gid};
 
-const MAX_FIELDS: usize = 8;
+const MAX_FIELDS: usize = 9;
 const FULL_GID: usize = 39;
 /// The longest value, but for bytes, and the longest text that `%*` stands for.
 const MAX_VALUE: usize = 64;
@@ -133,6 +133,8 @@ impl Pattern {
             });
             parts.extend(Some(squeezed(text)).filter(|text| !text.is_empty()).map(Part::Text));
         }
+        let values = parts.iter().filter(|part| matches!(part, Part::Value(_)));
+        assert!(values.count() <= MAX_FIELDS, "raise MAX_FIELDS for `{wording}`");
         Self(parts)
     }
 
