@@ -4,7 +4,7 @@
 //! steps of its own that do what the struck one did, and under every schedule of its own.
 
 use super::faults::{faults_mut, faults_of};
-use super::harm::Harm;
+use super::harm::{Harm, excuses};
 use super::schedules::{self, MAX_PREEMPTIONS};
 use super::steps::Step;
 use super::subject::{Hit, Mode, Subject, Trial};
@@ -79,7 +79,7 @@ impl<'a> Comparison<'a> {
 /// Whether `theirs` has gone wrong by the time of `hit`, so badly that `hit` is no worse.
 fn is_as_wrong(theirs: &Trial, ours: &Trial, hit: Hit) -> bool {
     let so_far = || theirs.errors().filter(|error| error.length <= hit.length);
-    let is_corrupt = || so_far().any(|error| Harm::of(error.rule) == Harm::Corruption);
+    let is_corrupt = || so_far().any(|error| excuses(error.rule, hit.rule));
     // One local error in place of another, in this call or in one that a fault struck.
     let is_traded = || {
         let is_struck = |length| ours.strikes().any(|strike| strike.length == length);

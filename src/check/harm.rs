@@ -1,7 +1,7 @@
 //! How far the damage of a broken rule reaches.
 
 use crate::report::Rule;
-use crate::report::rules::{conduct, membership, table};
+use crate::report::rules::{conduct, membership, steering, table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Harm {
@@ -35,6 +35,13 @@ static LOCAL: &[&Rule] = &[
     &table::EMPTY_GROUP,
 ];
 
+static PROMISCUOUS: &[&Rule] = &[
+    &steering::PROMISC_INEFFECTIVE,
+    &steering::FAILED_PROMISC_TOOK_EFFECT,
+    &steering::PROMISC_REFUSED,
+    &steering::PROMISC_LOST,
+];
+
 impl Harm {
     pub fn of(rule: &str) -> Self {
         let is_in = |rules: &[&Rule]| rules.iter().any(|it| it.id() == rule);
@@ -44,4 +51,12 @@ impl Harm {
             () => Self::Corruption,
         }
     }
+}
+
+/// Whether a baseline that has broken one rule excuses a driver that goes on to break another. Wrong
+/// promiscuous members lead to any other wrong membership, but are no reason to crash.
+pub fn excuses(broken: &str, later: &str) -> bool {
+    let is_crash = [&conduct::DRIVER_CRASH, &conduct::MEMORY_MISUSE].map(Rule::id).contains(&later);
+    Harm::of(broken) == Harm::Corruption
+        && !(is_crash && PROMISCUOUS.iter().any(|it| it.id() == broken))
 }

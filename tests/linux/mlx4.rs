@@ -71,13 +71,16 @@ fn harmless_rewrites_and_single_repairs_are_no_worse() {
     mgm(&["check", FOLDER, "--faults", "--baseline", TREE, "--depth", "4"]).exits(0);
 }
 
-/// Stock reuses a freed index last, which keeps a stale record from harming other groups for a while.
+/// Each changes which cases one of stock's defects strikes, so it fails some that stock passes.
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
-fn reusing_an_index_at_once_is_harmless_only_after_the_repairs() {
-    let reuse = [each("MLX4_USE_RR", "MLX4_NO_RR")];
-    check(&patched([&reuse[..]]), &["--baseline", TREE, "--depth", "5"]).exits(1);
-    let repaired = patched(REPAIRS.map(|it| it.edits).into_iter().chain([&reuse[..]]));
+fn another_order_of_indices_or_records_is_harmless_only_after_the_repairs() {
+    let reordered = [
+        each("MLX4_USE_RR", "MLX4_NO_RR"),
+        each("list_add_tail(&new_entry->list", "list_add(&new_entry->list"),
+    ];
+    check(&patched([&reordered[..]]), &["--baseline", TREE, "--depth", "5"]).exits(1);
+    let repaired = patched(REPAIRS.map(|it| it.edits).into_iter().chain([&reordered[..]]));
     check(&repaired, &["--depth", "5"]).exits(0);
 }
 

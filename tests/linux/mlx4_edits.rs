@@ -145,7 +145,7 @@ pub const OLD_DEFECTS: [(&str, bool, &[Edit]); 9] = [
     ),
 ];
 
-pub const HARMLESS: [(&str, &[Edit]); 4] = [
+pub const HARMLESS: [(&str, &[Edit]); 3] = [
     (
         "members shift down",
         &[nth(
@@ -155,10 +155,6 @@ pub const HARMLESS: [(&str, &[Edit]); 4] = [
         )],
     ),
     ("other errnos", &[each("-EINVAL", "-ENOENT")]),
-    (
-        "records go to the front of their lists",
-        &[each("list_add_tail(&new_entry->list", "list_add(&new_entry->list")],
-    ),
     (
         "an emptied head is cleared whole",
         &[each("memset(mgm->gid, 0, 16);", "memset(mgm, 0, sizeof(*mgm));")],
