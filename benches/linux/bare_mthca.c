@@ -12,6 +12,7 @@ static u8 table[ENTRIES][MTHCA_MGM_ENTRY_SIZE] __aligned(64);
 static u8 buffers[2][MTHCA_MAILBOX_SIZE] __aligned(64);
 static struct mthca_mailbox mailboxes[2] = { { .buf = buffers[0] }, { .buf = buffers[1] } };
 static int mailboxes_out;
+int mthca_debug_level;
 static struct mthca_dev card = { .pdev = &pci_device, .limits = { .num_mgms = HEADS, .num_amgms = HEADS } };
 
 struct mthca_mailbox *mthca_alloc_mailbox(struct mthca_dev *dev, gfp_t flags)

@@ -207,3 +207,20 @@ fn the_trace_header_prints_what_replays_clean() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn a_helper_is_taken_from_a_file_that_needs_the_whole_kernel() {
+    let calling =
+        each("mgid = mailbox->buf;", "u8 *bytes_of(void *); mgid = bytes_of(mailbox->buf);");
+    let main = stock("mthca_main.c") + "u8 *bytes_of(void *buffer)\n{\n\treturn buffer;\n}\n";
+    let mut driver = Patched::alone(&edited(&stock("mthca_mcg.c"), &[calling]));
+    for file in fs::read_dir(Path::new(TREE).join("drivers/infiniband/hw/mthca")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        if name.ends_with(".h") {
+            driver = driver.with(&name, &stock(&name));
+        }
+    }
+    let driver = driver.with("mthca_main.c", &main);
+    mgm(&["check", driver.path(), "--depth", "2"]).exits(0).says("bytes_of from mthca_main.c");
+}

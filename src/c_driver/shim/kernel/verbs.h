@@ -38,6 +38,10 @@ struct ib_srq { struct ib_device *device; };
 struct ib_ucontext { struct ib_device *device; };
 struct ib_fmr_attr { int max_pages; };
 struct ib_ud_header { int grh_present; };
+struct ib_sge { u64 addr; u32 length, lkey; };
+struct ib_grh; struct ib_mad; struct ib_udata; struct ib_wc; struct rdma_ah_attr;
+struct ib_qp_attr; struct ib_qp_cap; struct ib_qp_init_attr; struct ib_srq_attr; struct ib_recv_wr; struct ib_send_wr;
+enum ib_cq_notify_flags; enum ib_event_type; enum ib_srq_attr_mask;
 enum ib_sig_type { IB_SIGNAL_ALL_WR, IB_SIGNAL_REQ_WR };
 
 #define IB_MULTICAST_LID_BASE cpu_to_be16(0xc000)
