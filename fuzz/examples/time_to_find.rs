@@ -1,5 +1,5 @@
 //! Measures how long the `c_driver` target takes, from an empty corpus, to find each defect of
-//! 2005 when it is put back into Linux's file, and the self-linked entry in the file as it is.
+//! 2005 when it is put back into Linux's file, and two defects in the drivers as they are.
 
 #[allow(dead_code)]
 #[path = "../../tests/linux/defects.rs"]
@@ -18,10 +18,12 @@ const RUNS: u32 = 5;
 const LIMIT_SECONDS: f64 = 60.0;
 
 fn main() -> Result<()> {
-    let [_, target, linux] = &env::args().collect::<Vec<_>>()[..] else {
-        return Err("usage: time_to_find C_DRIVER_BINARY MTHCA_FOLDER".into());
+    let [_, target, tree] = &env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: time_to_find C_DRIVER_BINARY LINUX_TREE".into());
     };
-    let (linux, scratch) = (Path::new(linux), tempfile::tempdir()?);
+    let linux = &Path::new(tree).join("drivers/infiniband/hw/mthca");
+    let mlx4 = Path::new(tree).join("drivers/net/ethernet/mellanox/mlx4");
+    let scratch = tempfile::tempdir()?;
     let source = fs::read_to_string(linux.join("mthca_mcg.c"))?;
     for name in ["mthca_allocator.c", "mthca_dev.h"] {
         fs::copy(linux.join(name), scratch.path().join(name))?;
@@ -39,12 +41,16 @@ fn main() -> Result<()> {
         fs::write(scratch.path().join("mthca_mcg.c"), defect.apply(&source))?;
         measure(defect.name, fuzzer(defect.needs_faults).env("MGM_BASELINE", linux))?;
     }
-    // Lesser findings come first, on the way to the cycle.
-    let others =
-        Rule::all().filter(|it| it.severity() == Severity::Error && it.id() != "chain-cycle");
-    let allowed = others.map(Rule::id).collect::<Vec<_>>().join(",");
     fs::write(scratch.path().join("mthca_mcg.c"), source)?;
-    measure("self-linked entry", fuzzer(true).env("MGM_ALLOW", allowed))
+    measure("self-linked entry", fuzzer(true).env("MGM_ALLOW", errors_except("chain-cycle")))?;
+    let others = errors_except("promisc-ineffective");
+    measure("mlx4's moved entry", fuzzer(false).env("MGM_DRIVER", mlx4).env("MGM_ALLOW", others))
+}
+
+/// Other findings would come first, and end the run.
+fn errors_except(sought: &str) -> String {
+    let others = Rule::all().filter(|it| it.severity() == Severity::Error && it.id() != sought);
+    others.map(Rule::id).collect::<Vec<_>>().join(",")
 }
 
 /// Prints a row of the table. A run that finds nothing counts as infinite.

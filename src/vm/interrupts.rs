@@ -20,7 +20,7 @@ pub fn describe(index: u32) -> io::Result<(u32, u32)> {
         VFIO_PCI_MSIX_IRQ_INDEX => (0, VECTORS as u32),
         // It is never signalled, but QEMU warns if it is missing.
         VFIO_PCI_ERR_IRQ_INDEX => (0, 1),
-        0..VFIO_PCI_NUM_IRQS => (0, 0),
+        _ if index < VFIO_PCI_NUM_IRQS => (0, 0),
         _ => return Err(io::ErrorKind::InvalidInput.into()),
     };
     Ok((flags | VFIO_IRQ_INFO_EVENTFD, count))

@@ -94,7 +94,7 @@ fn three_guests_on_two_switches_carry_ipoib_and_mckey() {
         assert_eq!(simulated(&scenario, host, group), ["join", "leave"]);
     }
 
-    for healthy in ["dmesg", "opensm.log"] {
+    for healthy in ["b.dmesg", "opensm.log"] {
         let ran = mgm(&["replay", &boot.path(healthy), "--json"]);
         assert!(ran.status != 1 && !ran.stdout.contains(r#""warning""#), "{}", ran.stdout);
     }

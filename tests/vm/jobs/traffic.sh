@@ -12,12 +12,12 @@ until_card ' c .*write .*:a0a, QPs 0x'
 on a mckey -m 224.10.10.10 -b 10.0.0.1 -C 1000 -s
 for number in 1 2; do
     until_on b "grep 'return status' receiver$number"
-    on b cat "receiver$number" >"receiver$number"
+    on b "cat receiver$number" >"receiver$number"
 done
 until_card ' b +leave .*:a0a'
 
 # An idle send-only group is left.
 on a 'ping -c 1 -w 1 239.9.9.9 >/dev/null' || true
 until_card ' a +leave ff12:401b:ffff::f09:909'
-on b dmesg >dmesg
-on a cat /var/log/opensm.log >opensm.log
+on b dmesg >b.dmesg
+on a 'cat /var/log/opensm.log' >opensm.log

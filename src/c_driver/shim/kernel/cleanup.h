@@ -22,7 +22,7 @@
 /* A guard is a class that can say whether it failed to take its lock. */
 #define MGM_GUARD_FAILS(name, can_fail, fails) \
 	enum { mgm_can_fail_##name = can_fail }; \
-	static inline bool mgm_failed_##name(class_##name##_t _T) { return fails; }
+	static inline bool mgm_failed_##name(class_##name##_t _T) { (void)_T; return fails; }
 
 #define DEFINE_GUARD(name, type, take, release) \
 	DEFINE_CLASS(name, type, if (_T) { release; }, ({ take; _T; }), type _T) \
@@ -36,7 +36,7 @@
 	struct mgm_guard_##name { type *lock; fields; }; \
 	DEFINE_CLASS(name, struct mgm_guard_##name, \
 		     if (_T.lock) { struct mgm_guard_##name *_T = variable; (void)_T; release; }, \
-		     ({ struct mgm_guard_##name mgm_new = { first }, *_T = &mgm_new; take; *_T; }), __VA_ARGS__) \
+		     ({ struct mgm_guard_##name mgm_new = { .lock = first }, *_T = &mgm_new; take; *_T; }), __VA_ARGS__) \
 	MGM_GUARD_FAILS(name, false, false)
 #define DEFINE_LOCK_GUARD_0(name, take, release, ...) \
 	MGM_LOCK_GUARD(name, void, take, release, __VA_ARGS__, &mgm_new, void)
@@ -44,7 +44,7 @@
 	MGM_LOCK_GUARD(name, type, take, release, __VA_ARGS__, mgm_target, type *mgm_target)
 #define DEFINE_LOCK_GUARD_1_COND(name, suffix, takes) \
 	EXTEND_CLASS(name, suffix, \
-		     ({ class_##name##_t mgm_new = { mgm_target }, *_T = &mgm_new; _T->lock = (takes) ? mgm_target : NULL; *_T; }), \
+		     ({ class_##name##_t mgm_new = { .lock = mgm_target }, *_T = &mgm_new; _T->lock = (takes) ? mgm_target : NULL; *_T; }), \
 		     typeof((class_##name##_t){}.lock) mgm_target) \
 	MGM_GUARD_FAILS(name##suffix, true, !_T.lock)
 
