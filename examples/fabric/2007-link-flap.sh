@@ -19,8 +19,8 @@ b_answers_a_broadcast
 # The failure: b's table still has the group, and nothing arrives.
 flap
 on a 'ping 10.0.0.255 >/dev/null 2>&1 &'
-until_card " b +packets from a for $broadcast are lost: switch near has no entry"
-on a killall ping
+until_card " b +packets from a for $broadcast are lost: switch far does not forward"
+on a "killall ping; ! ping -c 2 -w 3 10.0.0.255 | grep 'from 10.0.0.2'"
 echo "without client reregister, b misses the broadcasts"
 
 # The fix: when the SM finds a port again, it tells the host to register again.
