@@ -16,10 +16,11 @@ on a 'echo no_clients_rereg TRUE >/tmp/opensm.conf'
 start_opensm a -F /tmp/opensm.conf
 b_answers_a_broadcast
 
-# The failure: b's table still has the group, and nothing arrives.
+# The failure: b's table still has the group, and nothing arrives. Which switch stops the packet
+# depends on how far OpenSM's sweep had come when the link returned.
 flap
 on a 'ping 10.0.0.255 >/dev/null 2>&1 &'
-until_card " b +packets from a for $broadcast are lost: switch far does not forward"
+until_card " b +packets from a for $broadcast are lost: switch "
 on a "killall ping; ! ping -c 2 -w 3 10.0.0.255 | grep 'from 10.0.0.2'"
 echo "without client reregister, b misses the broadcasts"
 
