@@ -25,8 +25,8 @@ on a "killall ping; ! ping -c 2 -w 3 10.0.0.255 | grep 'from 10.0.0.2'"
 echo "without client reregister, b misses the broadcasts"
 
 # The fix: when the SM finds a port again, it tells the host to register again.
-on a 'echo no_clients_rereg FALSE >/tmp/opensm.conf; killall -HUP opensm'
-until_on a "grep -c 'Reading Cached Option File' /var/log/opensm.log | grep -v '^[01]$'"
+# OpenSM reads its options anew at each full sweep.
+on a 'echo no_clients_rereg FALSE >/tmp/opensm.conf'
 flap
 b_answers_a_broadcast
 echo "with client reregister, b answers again"
