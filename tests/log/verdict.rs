@@ -72,6 +72,8 @@ fn a_dead_card_is_reported_without_a_multicast_line() {
         format!("{MLX4} Internal error detected:"),
         format!("{MLX4} device is going to be reset"),
         format!("{MTHCA} Failed to initialize queue pair table, aborting."),
+        format!("{MTHCA} modify QP 0->1 returned -22."),
+        "ib0: Failed to modify QP to RESET state".to_owned(),
     ] {
         let ran = replay(&line, &[]);
         assert_eq!(rows(&ran, "findings", &["rule"]), ["card-failed"], "{line}");

@@ -102,7 +102,9 @@ fn probes_and_reloads(boot: &Boot) {
     assert!(boot.file("reliable").contains("Failed to modify QP to INIT"));
 
     assert_eq!(boot.file("tainted"), "0\n");
-    assert_eq!(mgm(&["replay", &boot.path("kernel.log"), "--json"]).exits(0).rules(), [""; 0]);
+    let replay = |log| mgm(&["replay", &boot.path(log), "--json"]).exits(0).rules();
+    assert_eq!(replay("healthy.log"), [""; 0]);
+    assert_eq!(replay("kernel.log"), ["card-failed"], "for the reliable QP");
     assert!(!boot.file("kernel.log").contains("NOP command failed"));
     assert_eq!(boot.report()["findings"], Value::Array(Vec::new()));
     let refusals: Vec<_> = boot.ran.stderr.lines().filter(|line| line.contains(" gets ")).collect();

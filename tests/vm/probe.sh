@@ -30,6 +30,7 @@ send ff12::1
 flush c
 send ff12::1
 END
+dmesg >healthy.log
 ibv_rc_pingpong >reliable 2>&1 || true
 
 rmmod ib_mthca

@@ -43,6 +43,7 @@ fn diagnosis(
         Notice::InternalError => card("the card reported an internal error"),
         Notice::Reset => card("the driver resets the card, which empties its table and ends every attach"),
         Notice::ResetFailed => card("the driver could not reset the card, so that is not in use"),
+        Notice::QpNotStopped => card("the card did not stop IPoIB's QP. The line gives no errno"),
         Notice::EntryNotTracked => new(
             &rules::ENTRY_NOT_TRACKED,
             Layer::Driver,

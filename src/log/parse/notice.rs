@@ -17,6 +17,7 @@ pub enum Notice {
     EntryNotTracked,
     NeedlessPromiscRemove,
     EthernetFilterFailed,
+    QpNotStopped,
     NoMemory,
     LeaveDuringJoin,
     /// Multicast packets above this size are dropped, or above a size that the line does not give.

@@ -80,6 +80,9 @@ pub fn cards(forms: &mut Vec<Form>) {
     rows.fixed("Max QP/MCG: %d, reserved MGMs: %d", CardMessage::MisprintedLimit);
     rows.add("HW2SW_%s failed (%d)", failed);
     rows.add("SW2HW_%s failed (%d)", failed);
+    rows.add("modify QP %d->%d returned %d", |f| {
+        Some(CardMessage::OtherFailure(CommandFailure::Errno(f.errno(2)?)))
+    });
     for wording in ["failed to modify QP to %s: %d", "failed to modify QP to %s, ret = %d"] {
         Rows(forms, Printer::AnyInterface, Message::Card).add(wording, failed);
     }

@@ -37,6 +37,7 @@ pub fn notices(forms: &mut Vec<Form>) {
     let mut rows = Rows(forms, Printer::Interface, Message::Notice);
     rows.fixed("failed to allocate broadcast group", Notice::NoMemory);
     rows.fixed("unable to allocate memory for multicast structure", Notice::NoMemory);
+    rows.fixed("Failed to modify QP to %s state", Notice::QpNotStopped);
     rows.fixed("ipoib_mcast_leave on an in-flight join", Notice::LeaveDuringJoin);
     rows.fixed(
         "enabling connected mode will cause multicast packet drops",
