@@ -82,7 +82,7 @@ fn an_awkward_name_or_a_windows_editor_changes_nothing() {
 }
 
 #[test]
-fn locks_mailboxes_and_assertions_are_judged() {
+fn locks_are_judged() {
     for (rule, edit) in [
         ("command-without-lock", ("\tmutex_lock(", "\t(void)(")),
         ("lock-held-on-return", ("mutex_unlock(", "(void)(")),
@@ -98,6 +98,14 @@ fn locks_mailboxes_and_assertions_are_judged() {
             ("\tu16 bucket;", "u16 bucket; struct mthca_dev copy = *dev; dev = &copy;"),
         ),
         ("driver-hang", ("mutex_unlock(", "mutex_lock(")),
+    ] {
+        driver(&[edit]).breaks(rule, &WITHIN_HEADS);
+    }
+}
+
+#[test]
+fn mailboxes_and_assertions_are_judged() {
+    for (rule, edit) in [
         ("memory-leak", ("mthca_free_mailbox(", "(void)(")),
         ("memory-misuse", ("return error;", "mthca_free_mailbox(dev, box); return error;")),
         ("memory-misuse", (ATTACH, "static u8 few[15]; return memcmp(few, gid, 16);")),
