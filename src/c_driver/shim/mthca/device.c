@@ -81,7 +81,8 @@ static void probe(const struct mgm_bus *bus)
 {
 	bool is_tavor = bus->model == MGM_MODEL_TAVOR, is_sinai = bus->model == MGM_MODEL_SINAI;
 
-	pci_device = (struct pci_dev){ { &card }, 0x15b3, is_tavor ? 0x5a44 : is_sinai ? 0x6274 : 0x6282 };
+	pci_device = (struct pci_dev){ .dev = { &card }, .vendor = 0x15b3 };
+	pci_device.device = is_tavor ? 0x5a44 : is_sinai ? 0x6274 : 0x6282;
 	card.pdev = &pci_device;
 	__builtin_strcpy(card.ib_dev.name, "mthca0");
 	card.ib_dev.phys_port_cnt = is_sinai ? 1 : 2;
