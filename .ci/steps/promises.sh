@@ -52,7 +52,7 @@ EOF
 semver() {
     [[ $(cargo semver-checks --version 2>/dev/null) == *" $semver_checks" ]] ||
         cargo install --quiet --debug --locked --config profile.dev.debug=false \
-            "cargo-semver-checks@$semver_checks"
+            --config 'profile.dev.package."*".opt-level=0' "cargo-semver-checks@$semver_checks"
     cargo semver-checks --workspace --baseline-root "$released/source" --release-type minor
 }
 
