@@ -40,8 +40,9 @@ mod c_driver {
             .map(|folder| Path::new(SHIM).join(folder));
         let mut list = String::from("&[");
         for path in folders.iter().flat_map(|folder| files_in(folder)) {
-            let (name, whole) = (path.strip_prefix(SHIM).unwrap(), path.canonicalize().unwrap());
-            writeln!(list, "({name:?}, include_str!({whole:?})),").unwrap();
+            let name = path.strip_prefix(SHIM).unwrap();
+            let whole = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?})"#);
+            writeln!(list, "({name:?}, include_str!({whole})),").unwrap();
         }
         fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("shim_files.rs"), list + "]")
             .unwrap();

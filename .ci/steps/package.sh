@@ -17,7 +17,8 @@ works() {
 
 # Debug builds in the usual folder reuse the dependencies that the tests compiled.
 export CARGO_TARGET_DIR=$root/target
-cargo install --quiet --debug --locked --root "$scratch/git" \
+unoptimised=(--config profile.dev.package.mgm-emu.opt-level=0)
+cargo install --quiet --debug --locked "${unoptimised[@]}" --root "$scratch/git" \
     --git "file://$root" --rev "$(git rev-parse HEAD)" mgm-emu
 works "$scratch/git/bin/mgm"
 
@@ -26,7 +27,7 @@ for crate in target/package/mgm-*.crate; do
     tar -xf "$crate" -C "$scratch"
 done
 model=$(echo "$scratch"/mgm-hw-model-*)
-cargo build --quiet --manifest-path "$scratch"/mgm-emu-*/Cargo.toml \
+cargo build --quiet "${unoptimised[@]}" --manifest-path "$scratch"/mgm-emu-*/Cargo.toml \
     --config "patch.crates-io.mgm-hw-model.path='$model'"
 mv target/debug/mgm "$scratch/packaged-mgm"
 works "$scratch/packaged-mgm"

@@ -75,8 +75,13 @@ impl DriverUnderTest {
     /// A build for the driver's own entry size, and for mthca one for each usual size.
     pub fn compiled(settings: &Settings, flavour: &Flavour) -> Result<Vec<Self>> {
         let source = DriverSource::open(&settings.driver)?;
-        let family = if let DriverSource::Kernel(family, _) = source { family } else { Family::default() };
-        let baseline = settings.baseline.as_deref().map(|it| DriverSource::open_like(it, family)).transpose()?;
+        let family =
+            if let DriverSource::Kernel(family, _) = source { family } else { Family::default() };
+        let baseline = settings
+            .baseline
+            .as_deref()
+            .map(|it| DriverSource::open_like(it, family))
+            .transpose()?;
         let build = |entry_size| -> Result<Self> {
             let driver = LoadedDriver::compile(&source, settings, flavour, entry_size)?;
             // The baseline runs only on inputs that fail, and must not guide the fuzzer.
@@ -106,7 +111,9 @@ impl DriverUnderTest {
 
     pub fn accepts(&self, input: &Input) -> bool {
         let mut sizes = self.baseline.iter().chain([&self.driver]).filter_map(|it| it.entry_size);
-        self.family() == input.geometry.family() && sizes.all(|size| size as usize == input.geometry.entry_size()) && (self.suits)(input)
+        self.family() == input.geometry.family()
+            && sizes.all(|size| size as usize == input.geometry.entry_size())
+            && (self.suits)(input)
     }
 
     /// The first rule that the driver breaks.

@@ -32,10 +32,13 @@ impl Mutator {
             return fuzzer_mutate(buffer, size, max_size);
         }
         self.mutations += 1;
-        let old_mark = [MARK, CONNECTX_MARK].into_iter().find(|mark| buffer[..size].starts_with(mark));
+        let old_mark =
+            [MARK, CONNECTX_MARK].into_iter().find(|mark| buffer[..size].starts_with(mark));
         let old = &buffer[old_mark.map_or(0, <[u8]>::len)..size];
-        let kept = old_mark.filter(|mark| self.marks.contains(mark) && !seed.is_multiple_of(MUTATIONS_PER_MOVE));
-        let new_mark = kept.unwrap_or(self.marks[(seed / MUTATIONS_PER_MOVE) as usize % self.marks.len()]);
+        let kept = old_mark
+            .filter(|mark| self.marks.contains(mark) && !seed.is_multiple_of(MUTATIONS_PER_MOVE));
+        let new_mark =
+            kept.unwrap_or(self.marks[(seed / MUTATIONS_PER_MOVE) as usize % self.marks.len()]);
         let limit = old.len().max(FIRST_LIMIT + self.mutations / MUTATIONS_PER_BYTE);
         let limit = limit.min(max_size - MARK.len());
         old.clone_into(&mut self.body);

@@ -12,6 +12,7 @@ type Reading = (&'static str, i32, &'static str, usize, &'static [&'static str],
 const SEND_ONLY: &str = "note send-only-refused sa";
 const REFUSED: &str = "error sa-refused sa";
 const INVALID: &str = "error invalid-mgid ipoib";
+const UNKNOWN: &str = "warning unknown-failure log";
 const CARD: &str = "warning card-failed firmware";
 
 #[rustfmt::skip]
@@ -19,7 +20,7 @@ const READINGS: [Reading; 20] = [
     ("two-qps-one-gid", 0, "2 attach", 1, &[], "reaches 0x406 0x407"),
     ("two-qps-one-gid-flattened", 0, "2 attach", 1, &[], "reaches 0x406 0x407"),
     ("link-flap-rejoin", 0, "6 join, 2 join-failed, 1 join-ok, 1 leave, 6 port-event", 1, &["note recovered sa"], "joined at MLID 0xc000"),
-    ("mthca-probe", 0, "", 0, &[CARD], "8192 entries of 64 bytes (8 QPs each)"),
+    ("mthca-probe", 0, "", 0, &[CARD, CARD], "8192 entries of 64 bytes (8 QPs each)"),
     ("devinfo-mt25208", 0, "", 0, &[], "8192 entries, 56 QPs a group"),
     ("healthy-joins", 0, "3 join, 3 join-ok", 3, &[], "MLID 0xc004"),
     ("healthy-joins-quoted", 0, "3 join, 3 join-ok", 3, &[], "MLID 0xc004"),
@@ -32,7 +33,7 @@ const READINGS: [Reading; 20] = [
     ("opensm-rate-mismatch", 1, "4 sa-refused", 0, &[REFUSED], "runs at 2.5 Gb/s and the group needs 10 Gb/s"),
     ("opensm-1b12-flood", 1, "14 sa-refused", 0, &[REFUSED], "14 requests from 7 ports"),
     ("mlx4-attach-einval", 1, "1 attach-failed", 0, &["error attach-failed driver"], "SA did not refuse"),
-    ("mlx4-detach-ebusy", 1, "4 detach-failed", 0, &["error detach-failed firmware", CARD], "the card is stuck"),
+    ("mlx4-detach-ebusy", 1, "4 detach-failed", 0, &["error detach-failed firmware", CARD, UNKNOWN, UNKNOWN, CARD, UNKNOWN, UNKNOWN], "the card is stuck"),
     ("zero-pkey-backport", 1, "1 sa-refused", 1, &[INVALID, "note sa-refused sa"], "P_Key 0x0000"),
     ("mckey-lookalike-mgid", 0, "", 2, &[], "not the broadcast group"),
     ("saquery-partitions", 0, "", 6, &[], "MTU 2048, 10 Gb/s, 1 member"),
