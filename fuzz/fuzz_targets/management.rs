@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = mgm_emu::unstable::fuzz_management(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    mgm_emu::unstable::fuzz_management(bytes);
+});

@@ -13,6 +13,7 @@ const SEND_ONLY: &str = "note send-only-refused sa";
 const REFUSED: &str = "error sa-refused sa";
 const INVALID: &str = "error invalid-mgid ipoib";
 const UNKNOWN: &str = "warning unknown-failure log";
+const SIZE_LIMIT: &str = "note size-limit ipoib";
 const CARD: &str = "warning card-failed firmware";
 
 #[rustfmt::skip]
@@ -22,20 +23,20 @@ const READINGS: [Reading; 20] = [
     ("link-flap-rejoin", 0, "6 join, 2 join-failed, 1 join-ok, 1 leave, 6 port-event", 1, &["note recovered sa"], "joined at MLID 0xc000"),
     ("mthca-probe", 0, "", 0, &[CARD, CARD], "8192 entries of 64 bytes (8 QPs each)"),
     ("devinfo-mt25208", 0, "", 0, &[], "8192 entries, 56 QPs a group"),
-    ("healthy-joins", 0, "3 join, 3 join-ok", 3, &[], "MLID 0xc004"),
-    ("healthy-joins-quoted", 0, "3 join, 3 join-ok", 3, &[], "MLID 0xc004"),
-    ("healthy-joins-raw-mail", 0, "3 join, 3 join-ok", 3, &[], "MLID 0xc004"),
+    ("healthy-joins", 0, "3 join, 3 join-ok", 3, &[SIZE_LIMIT, SIZE_LIMIT], "MLID 0xc004"),
+    ("healthy-joins-quoted", 0, "3 join, 3 join-ok", 3, &[SIZE_LIMIT, SIZE_LIMIT], "MLID 0xc004"),
+    ("healthy-joins-raw-mail", 0, "3 join, 3 join-ok", 3, &[SIZE_LIMIT, SIZE_LIMIT], "MLID 0xc004"),
     ("two-interfaces", 0, "9 join, 1 join-failed, 8 join-ok", 8, &[SEND_ONLY], "these joins are send-only"),
     ("sendonly-shell-transcript", 0, "6 join, 5 join-failed, 1 join-ok", 0, &[SEND_ONLY], "harmless"),
     ("sendonly-retry-storm", 0, "10 join, 4 join-failed", 0, &["warning retry-storm ipoib", SEND_ONLY], "4 failures in 131 ms"),
-    ("bonding-garbage-mgid", 1, "5 join-failed", 0, &[INVALID, INVALID], "not a multicast GID"),
+    ("bonding-garbage-mgid", 1, "5 join-failed", 0, &[INVALID, INVALID, UNKNOWN], "not a multicast GID"),
     ("empty-partitions-conf", 1, "1 join-failed, 2 sa-refused", 0, &["error broadcast-join-failed sa", REFUSED], "SM has no broadcast group"),
     ("opensm-rate-mismatch", 1, "4 sa-refused", 0, &[REFUSED], "runs at 2.5 Gb/s and the group needs 10 Gb/s"),
     ("opensm-1b12-flood", 1, "14 sa-refused", 0, &[REFUSED], "14 requests from 7 ports"),
     ("mlx4-attach-einval", 1, "1 attach-failed", 0, &["error attach-failed driver"], "SA did not refuse"),
     ("mlx4-detach-ebusy", 1, "4 detach-failed", 0, &["error detach-failed firmware", CARD, UNKNOWN, UNKNOWN, CARD, UNKNOWN, UNKNOWN], "the card is stuck"),
     ("zero-pkey-backport", 1, "1 sa-refused", 1, &[INVALID, "note sa-refused sa"], "P_Key 0x0000"),
-    ("mckey-lookalike-mgid", 0, "", 2, &[], "not the broadcast group"),
+    ("mckey-lookalike-mgid", 0, "1 join-ok", 2, &[], "not the broadcast group"),
     ("saquery-partitions", 0, "", 6, &[], "MTU 2048, 10 Gb/s, 1 member"),
 ];
 

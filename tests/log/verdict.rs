@@ -32,6 +32,9 @@ fn an_unknown_failure_of_the_stack_is_a_warning_and_other_lines_are_not() {
         assert_eq!(found, ["warning unknown-failure"], "{line}");
         assert!(!text_of(&log).contains("needs fixing"), "{line}");
     }
+    let unicast =
+        format!("{}ib0: PathRec status -22 for GID fe80::2:c902:0:1\n", joined(BROADCAST));
+    assert_eq!(findings(&replay(&unicast, &[])), [""; 0]);
     for (line, unread) in [
         (format!("{MTHCA} the flux capacitor is charged"), 1),
         ("sda: the write failed with an error".into(), 0),

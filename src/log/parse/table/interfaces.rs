@@ -62,6 +62,9 @@ pub fn interfaces(forms: &mut Vec<Form>) {
     rows.fixed("successfully started all multicast joins", Ipoib::Other);
     // Only connected mode needs a shared receive queue, and multicast never uses that mode.
     rows.fixed("failed to allocate SRQ, error %d", Ipoib::Other);
+    // Only unicast looks up paths.
+    rows.fixed("Start path record lookup for", Ipoib::Other);
+    rows.fixed("PathRec status %d for GID", Ipoib::Other);
     rows.fixed("ignoring multicast groups joined directly by userspace", Ipoib::Other);
     rows.fixed("bringing up interface", Ipoib::Other);
     rows.fixed("downing ib_dev", Ipoib::Other);
