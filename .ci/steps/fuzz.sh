@@ -11,6 +11,8 @@ cargo fuzz --version >/dev/null 2>&1 || cargo install cargo-fuzz --locked --debu
 
 cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --manifest-path fuzz/Cargo.toml --locked --all-targets -- -D warnings
+cargo +nightly fuzz build
+[[ ${1-} != --build-only ]] || exit 0
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -24,12 +26,11 @@ fuzz() {
 }
 
 fail() {
-    tail -n 100 "$scratch/log"
+    tail -n 200 "$scratch/log"
     echo "error: $1" >&2
     exit 1
 }
 
-cargo +nightly fuzz build
 for target in $(cargo fuzz list); do
     MGM_FAULTS=1 fuzz "$target" || fail "the target $target failed"
     echo "$target: $(grep '^Done' "$scratch/log")"

@@ -16,7 +16,10 @@ pub fn fuzz_log(bytes: &[u8]) {
             ..ReplayOptions::default()
         };
         let mut replay = LogReader::new(vec![String::new()], options, &[]);
-        replay.read(0, bytes).expect("a slice can be read");
+        if replay.read(0, bytes).is_err() {
+            assert!(bytes.starts_with(b"\x1f\x8b"), "only a damaged gzip file cannot be read");
+            return;
+        }
         for (_, card, _) in replay.finish().traced() {
             let scenario = card.scenario();
             assert_eq!(scenario.to_string().parse().ok(), Some(scenario));
