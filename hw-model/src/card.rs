@@ -79,7 +79,7 @@ impl Card {
     }
 
     /// The bucket that the card looks in for a key.
-    #[inline]
+    #[inline(always)]
     pub fn bucket_of(&self, key: Key) -> Index {
         self.hash.bucket_of(key, self.table.geometry())
     }

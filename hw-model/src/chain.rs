@@ -41,7 +41,7 @@ pub trait Entries {
     }
 
     /// As [`Entries::find`], for a key of any protocol.
-    #[inline]
+    #[inline(always)]
     fn find_key(&self, head: Index, key: Key) -> Result<(Index, Entry<'_>), ChainEnd> {
         let mut walk = self.walk(head);
         loop {

@@ -81,7 +81,7 @@ impl Table {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn offset(&self, index: Index) -> Option<usize> {
         let position = self.positions.get(index.as_usize()).or_else(|| self.sparse_position(index));
         Some(position?.checked_sub(1)? as usize * self.geometry.entry_size())

@@ -162,7 +162,7 @@ fn entries_in(bytes: &[u8], geometry: Geometry) -> impl Iterator<Item = Entry<'_
 }
 
 impl Observer for Journal {
-    #[inline]
+    #[inline(always)]
     fn before(&mut self, command: &Command, table: &Table) {
         if command.is_default_write() {
             self.before_default_write(command, table);
@@ -172,7 +172,7 @@ impl Observer for Journal {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn after(&mut self, command: &Command, completion: &Completion, table: &Table) {
         let (opcode, status) = (command.opcode, completion.status());
         let named = Index::new(command.in_modifier);

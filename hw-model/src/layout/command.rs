@@ -261,7 +261,7 @@ impl CommandRegister {
     }
 
     /// Decodes the words. After an immediate command, `out_param` is its result.
-    #[inline]
+    #[inline(always)]
     pub fn command(&self) -> Command {
         let control = self.control();
         Command {

@@ -205,18 +205,19 @@ impl<'a> Entry<'a> {
     }
 
     /// The slots of the [`Entry::members`], as they are stored.
-    #[inline]
+    #[inline(always)]
     pub fn member_words(self) -> &'a [[u8; 4]] {
         let (words, valid) = (self.parts().1, as_stored(SLOT_VALID));
         if let Some(count) = self.declared_count() {
             return &words[..count.min(words.len())];
         }
         // Groups can be long, so step in runs of eight first.
+        let is_valid = |word: &[u8; 4]| u32::from_ne_bytes(*word) & valid != 0;
         let is_full = |run: &&[[u8; 4]; 8]| {
-            run.iter().fold(valid, |all, word| all & u32::from_ne_bytes(*word)) != 0
+            is_valid(&run[7]) && run.iter().fold(true, |all, word| all & is_valid(word))
         };
         let mut count = 8 * words.as_chunks().0.iter().take_while(is_full).count();
-        while words.get(count).is_some_and(|word| u32::from_ne_bytes(*word) & valid != 0) {
+        while words.get(count).is_some_and(is_valid) {
             count += 1;
         }
         &words[..count]

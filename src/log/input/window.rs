@@ -21,6 +21,11 @@ pub enum Gap {
 const SPACE: u8 = 1;
 const BREAK: u8 = 2;
 
+/// It has no branches, so that counting with it vectorises.
+const fn is_kept(byte: u8) -> bool {
+    byte.is_ascii_graphic() & (byte != b'=') & (byte != b'>') & (byte != b'|')
+}
+
 /// For each byte, what it becomes, or else 0 and the gap that it leaves.
 static CLASSES: [(u8, u8); 256] = {
     let mut classes = [(0, 0); 256];
@@ -30,7 +35,7 @@ static CLASSES: [(u8, u8); 256] = {
             // Quoted-printable ends a broken line with `=`, and 0xa0 ends a no-break space.
             b' ' | b'\t' | b'=' | 0xa0 => (0, SPACE),
             b'\n' | b'\r' | b'>' | b'|' => (0, BREAK),
-            kept @ b'!'..=b'~' => (kept.to_ascii_lowercase(), 0),
+            kept if is_kept(kept) => (kept.to_ascii_lowercase(), 0),
             _ => (0, 0),
         };
         byte += 1;
@@ -131,8 +136,11 @@ impl Window {
     /// The bytes that the file has for a part of one line's text.
     pub fn raw(&self, part: Range<usize>) -> &[u8] {
         let (line, raw) = self.line_at(part.start);
-        let offset = |at: usize| kept_offsets(raw).nth(at - line.start).unwrap_or(raw.len());
-        if part == line { raw } else { &raw[offset(part.start)..offset(part.end)] }
+        if part == line {
+            return raw;
+        }
+        let rest = &raw[offset_of_kept(raw, part.start - line.start)..];
+        &rest[..offset_of_kept(rest, part.len())]
     }
 
     /// Notes that what is added next comes from this host.
@@ -240,7 +248,18 @@ impl Window {
 
 /// Where in a line each of the window's characters came from.
 fn kept_offsets(raw: &[u8]) -> impl Iterator<Item = usize> {
-    (0..raw.len()).filter(|&offset| CLASSES[usize::from(raw[offset])].0 != 0)
+    (0..raw.len()).filter(|&offset| is_kept(raw[offset]))
+}
+
+/// The `nth` of the [`kept_offsets`], or the line's end.
+fn offset_of_kept(raw: &[u8], mut nth: usize) -> usize {
+    let mut start = 0;
+    for run in raw.as_chunks::<128>().0 {
+        let kept: u8 = run.iter().map(|&byte| u8::from(is_kept(byte))).sum();
+        let Some(left) = nth.checked_sub(kept.into()) else { break };
+        (start, nth) = (start + run.len(), left);
+    }
+    kept_offsets(&raw[start..]).nth(nth).map_or(raw.len(), |offset| start + offset)
 }
 
 pub(super) fn characters(utf8: &[u8]) -> u64 {

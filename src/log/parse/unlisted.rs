@@ -36,6 +36,7 @@ enum Shape {
 }
 
 struct Patterns {
+    /// All but the last of `each`, which nearly every line of a syslog would match.
     set: RegexSet,
     each: Vec<(Shape, Regex)>,
     failure: Regex,
@@ -62,8 +63,9 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Shape::NamedSource, format!(r"{START}(([\w.\-]{{1,15}}): +\S.*)")),
     ]
     .map(|(shape, pattern)| (shape, regex(&pattern)));
+    let [rare @ .., _] = &each;
     Patterns {
-        set: RegexSet::new(each.iter().map(|(_, it)| it.as_str())).expect("each has compiled"),
+        set: RegexSet::new(rare.iter().map(|(_, it)| it.as_str())).expect("each has compiled"),
         each: each.into(),
         failure: regex(FAILURE),
         harmless: regex(HARMLESS),
@@ -73,7 +75,8 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
 
 /// A line as the kernel printed it, without what mailers and serial lines do to its characters.
 pub fn as_printed(line: &[u8]) -> Cow<'_, [u8]> {
-    if line.trim_ascii_end().iter().all(|byte| (b' '..=b'~').contains(byte)) {
+    // A fold vectorises.
+    if line.trim_ascii_end().iter().fold(true, |all, byte| all & (b' '..=b'~').contains(byte)) {
         return line.into();
     }
     let plain = |character| match character {
@@ -89,7 +92,9 @@ pub fn as_printed(line: &[u8]) -> Cow<'_, [u8]> {
 /// The messages of a line, each with the offset at which its own text starts.
 pub fn read(line: &[u8], interfaces: &InterfaceNames) -> Vec<(usize, Message)> {
     let mut messages: Vec<(usize, Message)> = Vec::new();
-    for number in PATTERNS.set.matches(line) {
+    let rare = PATTERNS.set.is_match(line).then(|| PATTERNS.set.matches(line));
+    let last = names_an_interface(line, interfaces).then_some(PATTERNS.set.len());
+    for number in rare.into_iter().flatten().chain(last) {
         let (shape, regex) = &PATTERNS.each[number];
         // A crash's first line may name a frame too. Otherwise the first shape that fits is it.
         let may_follow = matches!((shape, &messages[..]), (Shape::Frame, [(_, Message::Crash(_))]));
@@ -105,6 +110,12 @@ pub fn read(line: &[u8], interfaces: &InterfaceNames) -> Vec<(usize, Message)> {
         }
     }
     messages
+}
+
+fn names_an_interface(line: &[u8], interfaces: &InterfaceNames) -> bool {
+    let ends_name = |byte: &u8| !byte.is_ascii_alphanumeric() && !b"_.-".contains(byte);
+    let mut colons = memchr::memchr_iter(b':', line).filter(|at| line.get(at + 1) == Some(&b' '));
+    colons.any(|at| line[..at].rsplit(ends_name).next().is_some_and(|it| interfaces.contains(it)))
 }
 
 /// `text` gives what a group of the shape's pattern matched.
