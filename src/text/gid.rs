@@ -7,7 +7,7 @@ use mgm_hw_model::Gid;
 /// Reads a GID as IPv6, as 32 hex digits, as two 64-bit halves, as 16 bytes, or as the 20-byte
 /// IPoIB link address that ends with it. Each part may start with `0x`.
 pub fn parse_gid(text: &str) -> Option<Gid> {
-    if let Ok(gid) = text.parse() {
+    if let Some(gid) = written_in_full(text).or_else(|| text.parse().ok()) {
         return Some(gid);
     }
     // /proc/net/dev_mcast runs a link address's digits together.
@@ -34,6 +34,17 @@ pub fn parse_gid(text: &str) -> Option<Gid> {
         }
     }
     Some(Gid::from_bits(bits))
+}
+
+/// Eight groups of four digits. A log can hold millions, and the general parser is slow on them.
+fn written_in_full(text: &str) -> Option<Gid> {
+    let text: &[u8; 39] = text.as_bytes().try_into().ok()?;
+    let bits = text.chunks(5).try_fold(0, |bits: u128, group| {
+        let (digits, [] | [b':']) = group.split_at(4) else { return None };
+        let digit = |value, &byte| Some(value << 4 | char::from(byte).to_digit(16)?);
+        Some(bits << 16 | u128::from(digits.iter().try_fold(0u32, digit)?))
+    });
+    bits.map(Gid::from_bits)
 }
 
 /// Prints eight groups of four digits, as the kernel's `%pI6` does.

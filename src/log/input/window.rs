@@ -1,5 +1,6 @@
 //! A stretch of a log without its white space, quote marks, colours and stray bytes.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -80,6 +81,8 @@ pub struct Window {
     gaps: Vec<u8>,
     pending_gap: u8,
     pieces: Vec<Piece>,
+    /// The piece that was last looked up. It or the next is nearly always the one asked for.
+    recent_piece: Cell<usize>,
     raw: Vec<u8>,
     /// Where the text under each heading starts, and the heading's host.
     sections: VecDeque<(usize, String)>,
@@ -113,7 +116,15 @@ impl Window {
 
     #[inline]
     fn piece_at(&self, at: usize) -> usize {
-        self.pieces.partition_point(|piece| piece.start <= at).saturating_sub(1)
+        let recent = self.recent_piece.get();
+        let piece = match self.pieces.get(recent..) {
+            Some([this, next, after, ..]) if (this.start..after.start).contains(&at) => {
+                recent + usize::from(next.start <= at)
+            }
+            _ => self.pieces.partition_point(|piece| piece.start <= at).saturating_sub(1),
+        };
+        self.recent_piece.set(piece);
+        piece
     }
 
     fn raw_of(&self, piece: usize) -> &[u8] {
