@@ -31,8 +31,8 @@ mod c_driver {
             .flags(["-std=gnu11", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv"])
             .flags(["-fno-lto", "-fno-omit-frame-pointer", "-Wno-unused-parameter"])
             .flags(["-Wno-sign-compare", "-Wno-missing-field-initializers"])
-            // Under a sanitizer, gcc declares the `__tsan_` hooks itself, with other types.
-            .flag_if_supported("-Wno-builtin-declaration-mismatch")
+            // `cc` passes on Rust's sanitizer, but a baseline is linked without one.
+            .flag("-fno-sanitize=all")
             .pic(true)
             .debug(false)
             .cargo_metadata(false)

@@ -36,6 +36,13 @@ for target in $(cargo fuzz list); do
     echo "$target: $(grep '^Done' "$scratch/log")"
 done
 
+scripts/fetch-linux.sh
+linux=target/linux/6.12
+MGM_DRIVER=$linux fuzz c_driver || fail "c_driver failed Linux's mthca"
+MGM_DRIVER=$linux MGM_BASELINE=$linux MGM_FAULTS=1 fuzz c_driver || fail "c_driver failed mthca against itself"
+! MGM_DRIVER=$linux/drivers/net/ethernet/mellanox/mlx4 fuzz c_driver || fail "c_driver passed Linux's mlx4"
+grep -q '^# attach-ineffective' "$scratch/log" || fail "c_driver missed that mlx4 attaches to a full group"
+
 sed 's/>> 6/>> 5/; s/<< 6/<< 5/' examples/driver.c >"$scratch/driver.c"
 export MGM_DRIVER=$scratch/driver.c
 ! fuzz c_driver || fail "c_driver missed a wrong shift"

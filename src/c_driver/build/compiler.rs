@@ -71,6 +71,10 @@ impl Plan<'_> {
         // Its messages are read for the names that it lacks.
         link.env("LC_ALL", "C").args(["-shared", "-Wl,--gc-sections", "-o", LIBRARY]).args(objects);
         link.args(if self.is_bare() { &["-O3", "-flto"][..] } else { &[ARCHIVE] });
+        if matches!(self.options.flavour, Flavour::Fuzzing { .. }) {
+            // Or the coverage tables would keep dead code, and all that it calls.
+            link.arg("-Wl,-z,start-stop-gc");
+        }
         self.run(link.args(is_strict.then_some("-Wl,--no-undefined"))).map(drop)
     }
 

@@ -119,8 +119,11 @@ impl State {
 
     /// Whether the address is a variable of the running call, which the other cannot reach.
     fn is_on_stack(&mut self, address: usize) -> bool {
-        let deepest = 0u8;
-        (std::ptr::from_ref(&deepest) as usize..self.task().frame).contains(&address)
+        // AddressSanitizer keeps `deepest` far from the stack, so the depth needs a bound too.
+        const MAX_DEPTH: usize = 64 << 10;
+        let (deepest, frame) = (0u8, self.task().frame);
+        let end = (std::ptr::from_ref(&deepest) as usize).max(frame.saturating_sub(MAX_DEPTH));
+        (end..frame).contains(&address)
     }
 
     fn other_can_run(&self) -> bool {
