@@ -46,7 +46,10 @@ const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("wait", (Parser::act, "wait TIME, as in wait 1.5s")),
     ("cut", (Parser::act, "cut HOST SWITCH, or cut SWITCH SWITCH")),
     ("restore", (Parser::act, "restore HOST SWITCH, or restore SWITCH SWITCH")),
-    ("sa", (Parser::act, "sa busy or sa silent, then a count of requests or a time")),
+    (
+        "sa",
+        (Parser::act, "sa restart; or sa busy or sa silent, then a count of requests or a time"),
+    ),
     ("set", (Parser::act, "set NAME=VALUE")),
     ("event", (Parser::act, "event NAME, as in event client-reregister")),
     ("join", (Parser::act, "join QPN GID [state=S] [qkey=KEY] [create=off] [rejoin=on]")),

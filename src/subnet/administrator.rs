@@ -74,6 +74,11 @@ impl Administrator {
         self.mlid_limit = count.min(Self::MAX_MLIDS).into();
     }
 
+    /// Forgets every group and record. Only its settings outlast a restart.
+    pub fn restart(&mut self) {
+        *self = Self { mlid_limit: self.mlid_limit, ..Self::default() };
+    }
+
     /// Answers a port's request with its record as it now is.
     pub fn handle(&mut self, port: HostId, request: Request) -> Result<Record, Refusal> {
         match request.method {

@@ -64,6 +64,11 @@ impl Manager {
         }
     }
 
+    /// A new SM knows no port until its first sweep.
+    pub fn restart(&mut self) {
+        self.ports.iter_mut().for_each(|port| port.is_dropped = true);
+    }
+
     /// A trunk has been cut or restored. The routes stay until the next sweep.
     pub fn follow_cuts(&mut self, fabric: &Fabric) {
         self.routes.follow_cuts(fabric);

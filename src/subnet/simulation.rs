@@ -192,6 +192,15 @@ impl<'a> Subnet<'a> {
         self.overloaded = Some(Overloaded { overload, extent, since: self.now() });
     }
 
+    /// Replaces the SM and its SA by new ones, which sweep at once.
+    pub fn restart_manager(&mut self) {
+        self.overloaded = None;
+        self.sa.restart();
+        self.manager.restart();
+        self.announce(What::Restarted);
+        self.sweep();
+    }
+
     /// Cuts or restores a link. Only a host's own link raises an event there.
     pub fn set_cut(&mut self, link: Link, is_cut: bool) {
         match link {

@@ -32,6 +32,7 @@ pub struct Event {
 
 #[derive(Clone, Debug)]
 pub enum What {
+    Restarted,
     Swept,
     PortDropped { groups: usize },
     PortFound { reregisters: bool },
@@ -61,6 +62,7 @@ impl What {
     /// Its name in JSON, which never changes, and its group. `None` if it is not for the timeline.
     pub fn kind(&self) -> Option<(&'static str, Option<Gid>)> {
         Some(match *self {
+            Self::Restarted => ("restart", None),
             Self::Swept => ("sweep", None),
             Self::PortDropped { .. } => ("port-dropped", None),
             Self::PortFound { .. } => ("port-found", None),
@@ -161,6 +163,7 @@ impl Display for Sentence<'_> {
         let verb =
             |request: Request| if request.method == Method::Leave { "leave" } else { "join" };
         match *self.1 {
+            What::Restarted => f.write_str("starts again, and knows no port and no join"),
             What::Swept => f.write_str("sweeps, and routes round what is cut"),
             What::PortDropped { groups } => {
                 write!(f, "is dropped by the SM, and from {} at the SA", Counted(groups, "group"))

@@ -31,6 +31,7 @@ enum Step {
     },
     Cut(usize),
     Restore(usize),
+    Restart,
     Overload(&'static str, u8),
     Wait {
         microseconds: u32,
@@ -44,6 +45,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         6 => toggle.prop_map(|(host, group, qpn)| Step::Toggle { host, group, qpn }),
         2 => (0..LINKS.len()).prop_map(Step::Cut),
         3 => (0..LINKS.len()).prop_map(Step::Restore),
+        1 => Just(Step::Restart),
         1 => (1..30u8).prop_map(|requests| Step::Overload("silent", requests)),
         1 => (1..30u8).prop_map(|requests| Step::Overload("busy", requests)),
         5 => wait.prop_map(|microseconds| Step::Wait { microseconds }),
@@ -74,6 +76,7 @@ fn scenario(settings: &[&str], steps: &[Step], is_exact: bool) -> Result<String,
             }
             Step::Cut(link) => writeln!(text, "cut {}", LINKS[link]),
             Step::Restore(link) => writeln!(text, "restore {}", LINKS[link]),
+            Step::Restart => writeln!(text, "sa restart"),
             Step::Overload(how, requests) => writeln!(text, "sa {how} {requests}"),
             Step::Wait { microseconds } => writeln!(text, "wait {microseconds}us"),
         }?;

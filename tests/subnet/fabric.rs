@@ -105,3 +105,20 @@ fn the_last_full_member_loses_its_whole_record() {
     ));
     assert!(ran.times("group-deleted").is_empty());
 }
+
+#[test]
+fn a_restart_loses_every_join_and_only_those_who_are_told_and_listen_join_again() {
+    let restart = |reregister: &str, expectations: &str| {
+        run(&format!(
+            "{PAIR}set reregister={reregister}\non a ipoib up\non b ipoib up
+            on b join 1 ff12::1\non b join 2 ff12::2 rejoin=on\nwait 1s\nsa restart\nwait 1s
+            on b expect views ff12::1 sa=no card=yes\n{expectations}"
+        ))
+    };
+    let told = "on a ipoib send broadcast\non b expect received 0x404
+        on a send ff12::2\non b expect received 2";
+    assert_eq!(restart("on", told).times("restart"), [1.0]);
+    let untold = "on a ipoib send broadcast\non b expect received none
+        on b expect views ff12::2 host=yes sa=no card=yes";
+    assert!(restart("off", untold).rules().contains(&"sa-forgot-port"));
+}

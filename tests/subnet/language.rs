@@ -12,7 +12,7 @@ const TOPOLOGY: &str = "device arbel entries=8 entry-size=64\npin ff12::1 0\npin
 /// Every form of statement. `|` separates them.
 const STATEMENTS: &str = "wait 0s|wait 700us|wait 1.5s|wait 1MIN|wait 11s|cut x y|restore y x|\
     cut y z|restore y z|cut a x|restore x a|cut b y|restore b y|sa busy 3|sa silent 2|sa silent 4s|\
-    set reregister=off|set reregister=on|set sweep=2s|set port-sets=3|set pkey-set=on|set mlids=2|\
+    sa restart|set reregister=off|set reregister=on|set sweep=2s|set port-sets=3|set pkey-set=on|set mlids=2|\
     set join-on-send=ipv4|set join-on-send=off|set leave-retries=0|set busy-as-timeout=yes|\
     set thorough-leave=on|set join-handle=callback|set destroy-timeout=1us|event lid-change|\
     event port-active|event pkey-change|join 1 ff12::1|join 2 ff12::1 rejoin=on|leave 1 ff12::1|\

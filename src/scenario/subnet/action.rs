@@ -13,6 +13,7 @@ pub enum Action {
     Cut(Link, [Name; 2]),
     Restore(Link, [Name; 2]),
     Overload(Overload, Extent),
+    Restart,
     Set(Setting),
     Event(PortEvent),
     Join(Join),

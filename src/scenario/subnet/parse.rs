@@ -79,7 +79,7 @@ impl SubnetParser {
             "restore" => {
                 self.declarations.link_named(words).map(|(it, ends)| Action::Restore(it, ends))?
             }
-            "sa" => overload(words)?,
+            "sa" => trouble_at_sa(words)?,
             "set" => Action::Set(values::setting(words)?),
             "event" => {
                 Action::Event(words.require("an event")?.one_of("event", &PortEvent::NAMES)?)
@@ -135,8 +135,11 @@ impl SubnetParser {
     }
 }
 
-fn overload(words: &mut Words<'_>) -> Parsed<Action> {
-    let overload = words.require("`busy` or `silent`")?.one_of("overload", OVERLOADS)?;
+fn trouble_at_sa(words: &mut Words<'_>) -> Parsed<Action> {
+    let overloads = OVERLOADS.iter().map(|&(name, overload)| (name, Some(overload)));
+    let choices: Vec<_> = overloads.chain([("restart", None)]).collect();
+    let choice = words.require("`busy`, `silent` or `restart`")?.one_of("action", &choices)?;
+    let Some(overload) = choice else { return Ok(Action::Restart) };
     let word = words.require("a count or a time")?;
     let extent = match parse_number(word.text()) {
         Some(_) => Extent::Requests(word.number("a count")?),

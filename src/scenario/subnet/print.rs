@@ -36,6 +36,7 @@ impl Display for Action {
                     Extent::Time(time) => Time(time).fmt(f),
                 }
             }
+            Self::Restart => f.write_str("sa restart"),
             Self::Set(setting) => f.write_str("set ").and_then(|()| write_setting(f, *setting)),
             Self::Event(event) => write!(f, "event {}", name(&PortEvent::NAMES, *event)),
             Self::Join(join) => write_join(f, join),

@@ -10,6 +10,7 @@ pub fn act(subnet: &mut Subnet<'_>, host: HostId, action: &Action) -> Option<Str
         Action::Cut(link, _) => subnet.set_cut(link, true),
         Action::Restore(link, _) => subnet.set_cut(link, false),
         Action::Overload(overload, extent) => subnet.overload(overload, extent),
+        Action::Restart => subnet.restart_manager(),
         Action::Set(setting) => subnet.set(host, setting),
         Action::Event(event) => subnet.operate(host, Operation::Raise(event)),
         Action::Join(join) => subnet.operate(host, Operation::Join(join)),
