@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use mgm_emu::{Mthca, Rule, Scenario};
 
@@ -33,11 +34,13 @@ fn scenario_blocks_meet_their_expectations() {
     }
 }
 
+/// The rules page shows that command's output.
 #[test]
-fn the_rules_page_lists_every_rule() {
-    let page = fs::read_to_string("docs/rules.md").unwrap();
+fn mgm_rules_lists_every_rule() {
+    let listing = Command::new(env!("CARGO_BIN_EXE_mgm")).arg("rules").output().unwrap().stdout;
+    let listing = String::from_utf8(listing).unwrap();
     for rule in Rule::all() {
-        assert!(page.contains(rule.summary()), "{}", rule.id());
+        assert!(listing.contains(rule.summary()), "{}", rule.id());
         assert_eq!(Rule::all().filter(|other| other.id() == rule.id()).count(), 1);
     }
 }

@@ -333,6 +333,22 @@ fn a_long_file_is_skimmed_without_losing_a_line() {
 }
 
 #[test]
+fn a_lone_line_is_read_far_into_a_long_file_as_at_its_start() {
+    let noise = "Dec  5 14:31:56 node7 sshd[411]: Accepted publickey for root from 192.0.2.7\n";
+    let opensm = "Oct 17 09:31:38 461345 [67EC4700]";
+    let lines = [
+        "4    ib0             1     0     00ffffff0012401bffff00000000000000000001".to_owned(),
+        format!("{opensm} 0x01 -> frob: ERR 9999: a new kind"),
+        format!("{opensm} 0x02 -> drop_mgr_remove_port: Removed port with GUID:0x11 LID range"),
+        format!("{opensm} 0x80 -> Exiting SM"),
+    ];
+    let spread = lines.join(&format!("\n{}", noise.repeat(100)));
+    let at_start = findings(&replay(&spread, &[]));
+    assert_eq!(at_start.len(), lines.len());
+    assert_eq!(findings(&replay(noise.repeat(60_000) + &spread, &[])), at_start);
+}
+
+#[test]
 fn a_column_is_right_far_into_one_long_line() {
     let padding = 5 << 20;
     let flat = TRACE.replace("80000407", "00000407").replace('\n', " ");

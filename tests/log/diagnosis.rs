@@ -48,6 +48,8 @@ fn a_failed_join_matters_according_to_its_group_and_what_follows() {
         ("ib0: failed to allocate broadcast group".into(), "warning join-failed ipoib"),
         ("ib0: ipoib_mcast_leave on an in-flight join".into(), "warning join-failed ipoib"),
         (failed(BROADCAST, -102), "warning join-failed ipoib"),
+        (joining(OTHER) + &failed(OTHER, -102), "warning join-failed ipoib"),
+        (sender(OTHER) + &failed(OTHER, -102), "note join-failed sa"),
         (failed(ROUTERS, -22), "note send-only-refused sa"),
         (joining(ROUTERS) + &failed(ROUTERS, -22), "error join-failed sa"),
         (failed(OTHER, -22), "warning join-failed sa"),
@@ -194,4 +196,27 @@ fn a_qp_is_not_paired_with_the_group_of_another_failure() {
         rows(&replay(log, &[]), "findings", &["qpn", "gid"]),
         ["74", "ff12:401b:ffff::1:203"]
     );
+}
+
+#[test]
+fn opensm_loses_joins_by_a_restart_or_a_dropped_port_and_not_by_its_first_start() {
+    let line = |text: &str| format!("Oct 17 09:31:38 461345 [67EC4700] {text}\n");
+    let [master, exit] = ["0x80 -> Entering MASTER state", "0x80 -> Exiting SM"].map(line);
+    let port = "port with GUID:0x0002c90300001111 LID range [4, 4] of node:n7";
+    let dropped = line(&format!("0x02 -> drop_mgr_remove_port: Removed {port}"));
+    let found = line(&format!("0x02 -> state_mgr_report_new_ports: Discovered new {port}"));
+    let early_trap = line("0x01 -> osm_get_port_by_mad_addr: ERR 7504: Lid is out of range: 3");
+    let another_daemon = "Oct 17 09:31:39 n7 Keepalived_vrrp[9]: (VI_1) Entering MASTER STATE\n";
+    for healthy in [&found, &early_trap, another_daemon] {
+        assert_eq!(findings(&replay(format!("{master}{healthy}"), &[]).exits(0)), [""; 0]);
+    }
+    for (rest, words) in [
+        (exit.clone(), "has exited"),
+        (exit + &master, "started again"),
+        (dropped.clone(), "dropped port 0x0002c90300001111, and has found 0 again"),
+        (dropped + &found, "has found 1 again"),
+    ] {
+        let ran = replay(master.clone() + &rest, &[]).exits(0).says(words);
+        assert_eq!(findings(&ran), ["warning sa-lost-joins sa"], "{rest}");
+    }
 }

@@ -32,7 +32,7 @@ const READINGS: [Reading; 20] = [
     ("bonding-garbage-mgid", 1, "5 join-failed", 0, &[INVALID, INVALID, UNKNOWN], "not a multicast GID"),
     ("empty-partitions-conf", 1, "1 join-failed, 2 sa-refused", 0, &["error broadcast-join-failed sa", REFUSED], "SM has no broadcast group"),
     ("opensm-rate-mismatch", 1, "4 sa-refused", 0, &[REFUSED], "runs at 2.5 Gb/s and the group needs 10 Gb/s"),
-    ("opensm-1b12-flood", 1, "14 sa-refused", 0, &[REFUSED], "14 requests from 7 ports"),
+    ("opensm-1b12-flood", 1, "14 sa-refused", 0, &[REFUSED, UNKNOWN], "14 requests from 7 ports"),
     ("mlx4-attach-einval", 1, "1 attach-failed", 0, &["error attach-failed driver"], "SA did not refuse"),
     ("mlx4-detach-ebusy", 1, "4 detach-failed", 0, &["error detach-failed firmware", CARD, UNKNOWN, UNKNOWN, CARD, UNKNOWN, UNKNOWN], "the card is stuck"),
     ("zero-pkey-backport", 1, "1 sa-refused", 1, &[INVALID, "note sa-refused sa"], "P_Key 0x0000"),

@@ -26,15 +26,19 @@ fn an_unknown_failure_of_the_stack_is_a_warning_and_other_lines_are_not() {
         format!("[  7.120000] {MLX4} widget 3 timed out"),
         "Mar  3 10:00:00 n7 kernel: ib0: something new went wrong (ret = -5)".into(),
         "infiniband mlx5_0: unable to frob".into(),
+        "Oct 17 09:31:38 461345 [67EC4700] 0x01 -> frob: ERR 9999: a new kind".into(),
     ] {
         let log = format!("{}{line}\n", joined(BROADCAST));
         let found = rows(&replay(&log, &[]), "findings", &["severity", "rule"]);
         assert_eq!(found, ["warning unknown-failure"], "{line}");
         assert!(!text_of(&log).contains("needs fixing"), "{line}");
     }
-    let unicast =
-        format!("{}ib0: PathRec status -22 for GID fe80::2:c902:0:1\n", joined(BROADCAST));
-    assert_eq!(findings(&replay(&unicast, &[])), [""; 0]);
+    for unicast in [
+        "PathRec status -22 for GID fe80::2:c902:0:1",
+        "mark path LID 0x00000001 GID fe80::2:c902:0:1 invalid",
+    ] {
+        assert_eq!(findings(&replay(format!("{}ib0: {unicast}", joined(BROADCAST)), &[])), [""; 0]);
+    }
     for (line, unread) in [
         (format!("{MTHCA} the flux capacitor is charged"), 1),
         ("sda: the write failed with an error".into(), 0),

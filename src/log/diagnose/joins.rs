@@ -35,15 +35,19 @@ enum Case {
     Unclear,
     /// The join was cancelled or the membership voided, and the log ends there.
     Interrupted,
+    /// The same for a send-only join, which waits for the next packet.
+    SenderInterrupted,
 }
 
 fn case_of(group: Gid, failures: &Failures, creates_groups: Option<bool>) -> Case {
     let errno = failures.errnos.last().copied();
     let is_refused = errno == Some(Errno::EINVAL);
+    let is_interrupted = matches!(errno, Some(Errno::ENETRESET | Errno::EINTR));
     match (Mgid(group).role(), failures.membership) {
         _ if failures.is_local => Case::Local,
         (Role::Invalid, _) => Case::Invalid,
-        _ if matches!(errno, Some(Errno::ENETRESET | Errno::EINTR)) => Case::Interrupted,
+        (_, Membership::SendOnly) if is_interrupted => Case::SenderInterrupted,
+        _ if is_interrupted => Case::Interrupted,
         (Role::Broadcast, _) => Case::Broadcast,
         (_, Membership::Full) => Case::Full,
         (Role::Routers, membership) if is_refused => {
@@ -229,6 +233,13 @@ fn diagnosis(case: Case, who: &str, groups: &[Gid], failures: Failures, sa: &SaL
     let is_early = errno == Some(Errno::EAGAIN) && failures.evidence.count == 1;
     let grave = if is_early { Warning } else { Error };
     let (rule, layer, severity, verdict, next) = match case {
+        Case::Recovered if failures.errnos.contains(&Errno::ENETRESET) => (
+            &rules::RECOVERED,
+            at_fault,
+            Note,
+            "A later join succeeded, so IPoIB has recovered. The event voided programs' joins too, and the log cannot tell whether they have joined again",
+            "",
+        ),
         Case::Recovered => {
             (&rules::RECOVERED, at_fault, Note, "A later join succeeded, so it has recovered", "")
         }
@@ -315,6 +326,13 @@ fn diagnosis(case: Case, who: &str, groups: &[Gid], failures: Failures, sa: &SaL
             Warning,
             "The log cannot tell whether this host only sends to the group, which would be harmless, or listens",
             IPOIB_DEBUG,
+        ),
+        Case::SenderInterrupted => (
+            &rules::JOIN_FAILED,
+            at_fault,
+            Note,
+            "This is harmless: these joins are send-only, so the next packet to a group joins it again",
+            "",
         ),
         Case::Interrupted => (
             &rules::JOIN_FAILED,

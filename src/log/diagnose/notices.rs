@@ -8,6 +8,7 @@ use crate::log::parse::{Crash, Module, Notice, Tone};
 use crate::log::replay::{Boot, Evidence, UnreadLines};
 use crate::report::Severity::{Error, Note, Warning};
 use crate::report::rules::log as rules;
+use crate::text::Errno;
 
 const CHECK_RATE: &str =
     "check the port's link: ibstat; iblinkinfo; or change the group's rate in partitions.conf";
@@ -67,6 +68,10 @@ fn diagnosis(
         Notice::SizeLimit(bytes) => {
             let limit = bytes.map_or("the groups' MTU".to_owned(), |bytes| format!("{bytes} bytes"));
             new(&rules::SIZE_LIMIT, Layer::Ipoib, &format!("only multicast packets over {limit} are dropped"))
+        }
+        Notice::CmJoinFailed(errno @ Errno::ENETRESET) => {
+            let what = format!("a program's join through RDMA CM ended with {}: {}. Its QP stays attached, and gets nothing until the program joins again", Numbered(errno), join_errno(errno));
+            new(&rules::JOIN_FAILED, Layer::Sa, &what).next("restart the program, or have it leave and join on RDMA_CM_EVENT_MULTICAST_ERROR")
         }
         Notice::CmJoinFailed(errno) => {
             let what = format!("a program's join through RDMA CM failed with {}: {}", Numbered(errno), join_errno(errno));
@@ -195,5 +200,9 @@ pub fn diagnose_unread(lines: &UnreadLines) -> Option<Diagnosis> {
         evidence.clone(),
         format!("{}{what}: `{text}`", label(host, "")),
     );
-    Some(diagnosis.next("find its words in the kernel's source, to see what leads to it"))
+    Some(
+        diagnosis.next(
+            "find its words in the source of the kernel or of OpenSM, to see what leads to it",
+        ),
+    )
 }

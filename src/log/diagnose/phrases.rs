@@ -31,9 +31,12 @@ pub struct Groups<'a>(pub &'a [Gid]);
 impl Display for Groups<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (shown, rest) = self.0.split_at(self.0.len().min(3));
-        let shown: Vec<_> = shown.iter().map(|&group| Explained(group).to_string()).collect();
-        f.write_str(&shown.join(" and "))?;
-        if rest.is_empty() { Ok(()) } else { write!(f, " and {} more", rest.len()) }
+        let mut shown: Vec<_> = shown.iter().map(|&group| Explained(group).to_string()).collect();
+        shown.extend((!rest.is_empty()).then(|| format!("{} more", rest.len())));
+        match shown.split_last() {
+            Some((last, others @ [_, ..])) => write!(f, "{} and {last}", others.join(", ")),
+            _ => f.write_str(&shown.concat()),
+        }
     }
 }
 

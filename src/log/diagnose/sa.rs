@@ -1,4 +1,4 @@
-//! What OpenSM's refusals mean.
+//! What OpenSM's refusals mean, and its restarts and dropped ports.
 
 use std::fmt;
 
@@ -7,7 +7,9 @@ use mgm_hw_model::Gid;
 use super::diagnosis::{Diagnoses, Diagnosis, Layer};
 use super::phrases::{Components, Groups, Mtu, Rate};
 use crate::log::parse::{RefusalReason, Role};
-use crate::log::replay::{INCOMPATIBLE, NO_SUCH_GROUP, NOT_FULL_MEMBER, Refusals, SaLog};
+use crate::log::replay::{
+    INCOMPATIBLE, ManagerLog, NO_SUCH_GROUP, NOT_FULL_MEMBER, Refusals, SaLog,
+};
 use crate::report::Severity;
 use crate::report::rules::log as rules;
 use crate::text::Counted;
@@ -41,6 +43,47 @@ pub fn diagnose(sa: &SaLog, found: &mut Diagnoses) {
                 .next("grep 'ERR 1B' /var/log/opensm.log"),
         );
     }
+    diagnose_lost_joins(&sa.manager, found);
+}
+
+fn diagnose_lost_joins(log: &ManagerLog, found: &mut Diagnoses) {
+    const REJOINING: &str = "A host whose own link stayed up learns of that only by client \
+        reregister. IPoIB then joins again, but a program has to do so itself, and its QP stays \
+        attached while it gets nothing";
+    const FIND_MEMBERS: &str = "see who is a member now: saquery -m; and whether hosts are told: \
+        grep no_clients_rereg /etc/opensm/opensm.conf";
+
+    let mut add = |evidence, message: &str, next| {
+        found.add(Diagnosis::new(&rules::SA_LOST_JOINS, Layer::Sa, evidence, message).next(next));
+    };
+    if log.restarts.count > 0 {
+        let message = format!("OpenSM started again or took over, and knew no join. {REJOINING}");
+        add(log.restarts.clone(), &message, FIND_MEMBERS);
+    }
+    if let Some(line) = log.exit {
+        let message = "OpenSM has exited, and the log shows no other. No join works until one runs";
+        add(line.into(), message, "see whether one runs: sminfo");
+    }
+    if let Some(first) = log.dropped.keys().next() {
+        let back = log.dropped.values().filter(|&&is_back| is_back).count();
+        let message = format!(
+            "OpenSM dropped {}, and has found {back} again. A dropped port loses its joins. {REJOINING}",
+            Ports(*first, log.dropped.len())
+        );
+        add(log.drops.clone(), &message, FIND_MEMBERS);
+    }
+}
+
+/// The first port's GUID, and how many ports there are.
+struct Ports(u64, usize);
+
+impl fmt::Display for Ports {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self(port, 1) => write!(f, "port {port:#018x}"),
+            Self(port, count) => write!(f, "{count} ports ({port:#018x} and others)"),
+        }
+    }
 }
 
 /// As in OpenSM 3.3.
@@ -73,12 +116,8 @@ fn meaning(code: u8) -> &'static str {
 fn diagnose_refusals(refusals: &Refusals, code: u8, role: Option<Role>) -> Diagnosis {
     let groups: Vec<Gid> = refusals.groups.iter().copied().collect();
     let mut message = format!("OpenSM refused {}", Counted(refusals.evidence.count, "request"));
-    match refusals.ports.first() {
-        Some(port) if refusals.ports.len() == 1 => message += &format!(" from port {port:#018x}"),
-        Some(port) => {
-            message += &format!(" from {} ports ({port:#018x} and others)", refusals.ports.len())
-        }
-        None => {}
+    if let Some(&first) = refusals.ports.first() {
+        message += &format!(" from {}", Ports(first, refusals.ports.len()));
     }
     if !groups.is_empty() {
         message += &format!(" for {}", Groups(&groups));

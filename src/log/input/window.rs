@@ -24,7 +24,11 @@ const BREAK: u8 = 2;
 
 /// It has no branches, so that counting with it vectorises.
 const fn is_kept(byte: u8) -> bool {
-    byte.is_ascii_graphic() & (byte != b'=') & (byte != b'>') & (byte != b'|')
+    byte.is_ascii_graphic() & (byte != b'=') & !is_quote_mark(byte)
+}
+
+const fn is_quote_mark(byte: u8) -> bool {
+    (byte == b'>') | (byte == b'|')
 }
 
 /// For each byte, what it becomes, or else 0 and the gap that it leaves.
@@ -35,7 +39,8 @@ static CLASSES: [(u8, u8); 256] = {
         classes[byte] = match byte as u8 {
             // Quoted-printable ends a broken line with `=`, and 0xa0 ends a no-break space.
             b' ' | b'\t' | b'=' | 0xa0 => (0, SPACE),
-            b'\n' | b'\r' | b'>' | b'|' => (0, BREAK),
+            b'\n' | b'\r' => (0, BREAK),
+            mark if is_quote_mark(mark) => (0, BREAK),
             kept if is_kept(kept) => (kept.to_ascii_lowercase(), 0),
             _ => (0, 0),
         };

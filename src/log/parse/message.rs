@@ -334,6 +334,20 @@ pub enum Sa {
     Rate(u8),
     Member(Gid),
     MembersOf(Lid),
+    Manager(ManagerStep),
+    /// A known line that says nothing of multicast.
+    Other,
+}
+
+/// What OpenSM logs of its own life and of its ports, which it knows by their GUIDs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ManagerStep {
+    BecameMaster,
+    /// Any other sign of a running SM.
+    Running,
+    Exited,
+    Dropped(u64),
+    Found(u64),
 }
 
 /// Why a join was refused. The numbers are the SA's codes.

@@ -311,18 +311,19 @@ mod tests {
     fn every_wording_holds_a_keyword_or_has_a_neighbour_that_does() {
         let beside_a_keyword =
             ["port's ", "requested mcast", "mlid..", "mtu..", "rate..", "saquery", "0x08 ->"];
+        let mut lines = Vec::new();
         for Form { wording, printer, .. } in table::all() {
             let prefix = match printer {
                 Printer::Card => "ib_mthca 0000:04:00.0: ",
                 _ if wording.starts_with("profile") => "ib_mthca 0000:04:00.0: ",
-                _ => "ib0: ",
+                Printer::Interface => "ib0: ",
+                Printer::OpenSm if wording.starts_with("ERR ") => "0x01 -> ",
+                _ => "any: ",
             };
-            let line = format!("{prefix}{wording}").to_lowercase();
-            let mut keywords = table::KEYWORDS.split('|').chain(beside_a_keyword);
-            assert!(
-                keywords.any(|keyword| line.contains(keyword)),
-                "add a word of this line to KEYWORDS: {line}"
-            );
+            lines.push(format!("{prefix}{wording}").to_lowercase());
         }
+        let keywords = || table::KEYWORDS.split('|').chain(beside_a_keyword);
+        lines.retain(|line| !keywords().any(|keyword| line.contains(keyword)));
+        assert!(lines.is_empty(), "add a word of each line to KEYWORDS: {lines:#?}");
     }
 }

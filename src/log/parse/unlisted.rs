@@ -32,6 +32,7 @@ enum Shape {
     Crash(Crash),
     Frame,
     Stack,
+    OpenSm,
     NamedSource,
 }
 
@@ -60,6 +61,8 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Shape::Crash(Crash::Unknown), r"(Call Trace:)".to_owned()),
         (Shape::Frame, r"(\? )?(?::(\w+):)?([\w.]+)\+0x[0-9a-f]+/0x[0-9a-f]+(?: \[(\w+))?".to_owned()),
         (Shape::Stack, format!(r"{START}({STACK}(?: [\w:.\-]+){{0,2}}: +\S.*)")),
+        // The levels of its errors, and of what it also tells syslog.
+        (Shape::OpenSm, r"\[[0-9a-f]+\] 0x(?:01|80) -> (\S+ +\S.*)".to_owned()),
         (Shape::NamedSource, format!(r"{START}(([\w.\-]{{1,15}}): +\S.*)")),
     ]
     .map(|(shape, pattern)| (shape, regex(&pattern)));
@@ -152,7 +155,7 @@ fn message(
             return is_ours.then(|| Message::Frame(function + &module));
         }
         Shape::NamedSource if !interfaces.contains(text(2)?.as_bytes()) => return None,
-        Shape::Stack | Shape::NamedSource => return unread(&text(1)?),
+        Shape::Stack | Shape::OpenSm | Shape::NamedSource => return unread(&text(1)?),
     };
     Some(Message::Tool(tool))
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::event::{EventKind, LogEvent};
 use super::evidence::Evidence;
+use super::manager::ManagerLog;
 use super::observations::Observations;
 use crate::log::parse::{Line, Mgid, RefusalReason, Role, Sa};
 
@@ -54,6 +55,7 @@ pub struct SaLog {
     by_mlid: FxHashMap<Lid, usize>,
     subject: Option<(Subject, Line)>,
     pub reason: Option<(RefusalReason, Line)>,
+    pub manager: ManagerLog,
     pub refusals: BTreeMap<(u8, Option<Role>), Refusals>,
 }
 
@@ -75,6 +77,8 @@ impl SaLog {
                 self.refuse(code, group.or(requested), port, mask, line);
                 out.events.push(LogEvent::new(line, EventKind::SaRefused, group.or(requested)));
             }
+            (Sa::Manager(step), _) => self.manager.apply(step, line),
+            (Sa::Other, _) => return false,
             (Sa::Reason(reason), _) => self.reason = Some((reason, line)),
             (Sa::RequestDump, _) => self.subject = Some((Subject::Request(None), line)),
             (Sa::Group(group), Some(Subject::Request(None))) => {

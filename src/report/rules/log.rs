@@ -100,6 +100,11 @@ rules! {
     "The subnet manager refused a request.",
     "A missing group that only a sender asks for is a note or a warning, and so is a refused leave.";
 
+    SA_LOST_JOINS: Warning "sa-lost-joins",
+    "OpenSM exited, started again or dropped a port.",
+    "Its SA then forgets the joins, and switches stop forwarding while each card's table stays \
+     right. OpenSM's log does not tell who has joined again.";
+
     UNKNOWN_FAILURE: Warning "unknown-failure",
     "A line of the InfiniBand stack is not known, and reads like a failure.",
     "It has a word such as `failed` or `timeout`. Nothing is guessed from it, but the log cannot \

@@ -56,20 +56,34 @@ pub fn interfaces(forms: &mut Vec<Form>) {
     rows.fixed("Keeping carrier off until IB port is active", Ipoib::PortNotActive);
     rows.fixed(ipoib::FLUSHING_GROUPS, Ipoib::Flush);
     rows.fixed("successfully joined all multicast groups", Ipoib::AllJoined);
-    rows.fixed("starting multicast thread", Ipoib::Other);
-    rows.fixed("stopping multicast thread", Ipoib::Other);
-    rows.fixed("restarting multicast task", Ipoib::Other);
-    rows.fixed("successfully started all multicast joins", Ipoib::Other);
-    // Only connected mode needs a shared receive queue, and multicast never uses that mode.
-    rows.fixed("failed to allocate SRQ, error %d", Ipoib::Other);
-    // Only unicast looks up paths.
-    rows.fixed("Start path record lookup for", Ipoib::Other);
-    rows.fixed("PathRec status %d for GID", Ipoib::Other);
-    rows.fixed("ignoring multicast groups joined directly by userspace", Ipoib::Other);
-    rows.fixed("bringing up interface", Ipoib::Other);
-    rows.fixed("downing ib_dev", Ipoib::Other);
-    rows.fixed("leaving with no mcmember but not a SENDONLY join", Ipoib::Other);
-    rows.fixed("ignoring multicast entry for mgid %G", Ipoib::Other);
+    for routine in [
+        "bringing up interface",
+        "stopping interface",
+        "downing ib_dev",
+        "cleaning up ib_dev",
+        "All sends and receives done",
+        "Not flushing -",
+        "starting multicast thread",
+        "stopping multicast thread",
+        "restarting multicast task",
+        "successfully started all multicast joins",
+        "ignoring multicast groups joined directly by userspace",
+        "ignoring multicast entry for mgid %G",
+        "leaving with no mcmember but not a SENDONLY join",
+        "Created ah %s",
+        "neigh free for %x",
+        // Only connected mode needs a shared receive queue, and multicast never uses that mode.
+        "failed to allocate SRQ, error %d",
+        // Only unicast has paths.
+        "Start path record lookup for",
+        "PathRec status %d for GID",
+        "PathRec LID 0x%x for GID",
+        "mark path LID 0x%x GID",
+        "created address handle %s for LID",
+        "Send unicast ARP to",
+    ] {
+        rows.fixed(routine, Ipoib::Other);
+    }
 
     // IPoIB turns the carrier on once it is in the broadcast group. Later kernels do not say so,
     // but systemd-networkd and NetworkManager do.

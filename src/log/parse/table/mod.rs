@@ -14,12 +14,12 @@ use super::form::Form;
 
 /// In a long file, only the lines near one of these are read. A test checks that no wording is missed.
 /// The search takes twice as long if one has under four bytes, and far longer if there are over 64.
-pub const KEYWORDS: &str = "mgid|cast|mgm-trace| mgm|mthca|mlx4|mlx5|join compl|err 1b|e event|\
+pub const KEYWORDS: &str = "mgid|cast|mgm-trace| mgm|mthca|mlx4|mlx5|join compl|err 1b|err 0a|e event|\
     : event |modify qp|is not active|max retry|becomes ready|gained carrier|link connected|\
-    renamed from|name set to|set hostname|address_create|00:ff:ff:ff|queuelen|hca_id|portgid|\
-    linux version|-- reboot|-- boot|messages |l messages|ks suppressed|[lost |err 0a|pkey changed|\
+    renamed from|name set to|set hostname|address_create|00:ff:ff:ff|00ffffff|queuelen|hca_id|portgid|\
+    linux version|-- reboot|-- boot|messages |l messages|ks suppressed|[lost |pkey changed|\
     mckey|gbps|infiniband|ipoib|rdma|ib0:|ib1:|ib2:|ib3:|ib0.|ib1.|ib2.|ib3.| ibp| ibs| ibo|[ib_|\
-    ib_core|call trace|oops|bug: |warning: cpu|blocked for more";
+    ib_core|call trace|oops|bug: |warning: cpu|blocked for more|0x01 -> |0x80 -> |port with guid";
 
 pub fn all() -> Vec<Form> {
     let mut forms = Vec::new();

@@ -57,7 +57,11 @@ pub fn notices(forms: &mut Vec<Form>) {
     rows.add("MULTICAST_ERROR: failed to attach QP. status %d", |f| {
         f.errno(0).map(Notice::CmAttachFailed)
     });
-    rows.add("RDMA_CM_EVENT_MULTICAST_ERROR, error: %d", |f| f.errno(0).map(Notice::CmJoinFailed));
+    for word in ["error", "status"] {
+        rows.add(format!("RDMA_CM_EVENT_MULTICAST_ERROR, {word}: %d"), |f| {
+            f.errno(0).map(Notice::CmJoinFailed)
+        });
+    }
     rows.add("mckey: joined dgid: %G mlid", |f| Some(Notice::MckeyJoined(f.gid(0))));
     rows.add("mckey: joined dgid: %G", |f| Some(Notice::MckeyJoined(f.gid(0))));
     rows.fixed("mckey: failure creating address handle", Notice::MckeyLacksAddressHandle);

@@ -2,7 +2,7 @@
 
 use super::refusal;
 use crate::log::parse::form::{Form, Printer, Rows};
-use crate::log::parse::message::{Message, RefusalReason, Sa, Tool};
+use crate::log::parse::message::{ManagerStep, Message, RefusalReason, Sa, Tool};
 
 pub fn sa(forms: &mut Vec<Form>) {
     let mut rows = Rows(forms, Printer::OpenSm, Message::Sa);
@@ -19,6 +19,21 @@ pub fn sa(forms: &mut Vec<Form>) {
     reason("Requested mcast group has MTU %x, which is not %*%x", |group, asked| {
         RefusalReason::AskedMtu { group, asked }
     });
+
+    // A switch that comes back sends its trap before the SM has found it again.
+    rows.fixed("ERR 7504: Lid is out of range", Sa::Other);
+    rows.fixed("ERR 3809: Failed to find source physical port for trap", Sa::Other);
+
+    let mut rows = Rows(forms, Printer::OpenSm, |step| Message::Sa(Sa::Manager(step)));
+    rows.add("Removed port with GUID:0x%x LID", |f| f.number(0).map(ManagerStep::Dropped));
+    rows.add("Discovered new port with GUID:0x%x LID", |f| f.number(0).map(ManagerStep::Found));
+    let mut rows = Rows(forms, Printer::Tool, |step| Message::Sa(Sa::Manager(step)));
+    // Without OpenSM's log level in front, these could be other daemons' lines.
+    rows.fixed("0x80 -> Entering MASTER state", ManagerStep::BecameMaster);
+    rows.fixed("0x80 -> Entering STANDBY state", ManagerStep::Running);
+    rows.fixed("0x80 -> Exiting SM", ManagerStep::Exited);
+    rows.fixed("New mcast group created\", MGID:", ManagerStep::Running);
+    rows.fixed("Mcast group deleted\", MGID:", ManagerStep::Running);
 
     // At the debug level OpenSM prints each request, with its fields as `saquery` prints them.
     let mut rows = Rows(forms, Printer::Tool, Message::Sa);
