@@ -26,13 +26,16 @@ until_on() {
     on "$1" "until { ${*:2}; } >/dev/null 2>&1; do usleep 200000; done"
 }
 
-# until_card PATTERN [COUNT]: waits until so many lines of the server's output match.
-until_card() {
-    until (($(grep -cE -- "$1" "$logs/card.log") >= ${2:-1})); do
-        ((!timeout || SECONDS < deadline)) || die "the server has not printed '$1'"
+# until_logged NAME PATTERN [COUNT]: waits until so many lines of a guest's console, or of the
+# server's output, match.
+until_logged() {
+    until (($(grep -acE -- "$2" "$logs/$1.log") >= ${3:-1})); do
+        ((!timeout || SECONDS < deadline)) || die "$1 has not printed '$2'"
         sleep 0.1
     done
 }
+
+until_card() { until_logged card "$@"; }
 
 # start_opensm HOST [OPTION]...: starts it, and waits until every guest's IPoIB is up.
 start_opensm() {

@@ -15,7 +15,8 @@ QEMU and the guests are unpacked from Debian's packages into target/vm. Nothing 
   --shell          start OpenSM, and give a prompt from which to enter each guest
   --topology FILE  the switches, hosts and links (default: hosts a and b on one switch)
   --add FILE       put a program, such as your opensm, in each /usr/local/bin; FILE.c is compiled
-  --out DIR        save here card.log, and each guest's console as HOST.log; the job runs in it
+  --out DIR        run the job here, and save card.log and each guest's HOST.log (its console),
+                   HOST.kernel.log and HOST.opensm.log
   --linux VERSION  Debian's kernel 6.12 (the default) or 6.1
   --kernel FILE    boot this x86-64 kernel instead
   --module FILE    load this module, such as ib_mthca.ko or ib_ipoib.ko, in place of the stock one
@@ -68,6 +69,12 @@ start_guest() {
     answers[$1]=$answer
 }
 
+# save_logs HOST. It runs in a subshell, since a guest that has gone ends only that.
+save_logs() (
+    on "$1" dmesg >"$out/$1.kernel.log"
+    ! on "$1" test -e /var/log/opensm.log || on "$1" cat /var/log/opensm.log >"$out/$1.opensm.log"
+)
+
 prepare configfs ib_core ib_uverbs ib_umad ib_mthca ib_cm iw_cm rdma_cm rdma_ucm ib_ipoib
 begin_guest fabric-node
 add_fabric_tools
@@ -98,6 +105,7 @@ set +e
     source "$job"
 )
 status=$?
+for host in "${hosts[@]}"; do [[ ! $out ]] || save_logs "$host"; done
 for host in "${hosts[@]}"; do echo @end 1<>"$scratch/$host.commands.in"; done
 for host in "${hosts[@]}"; do cat <&"${answers[$host]}" >/dev/null; done
 wait "${guests[@]}"

@@ -5,7 +5,8 @@ use std::fs;
 use std::process::Command;
 
 use regex::Regex;
-use tempfile::TempDir;
+use serde_json::Value;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::common::{Ran, mgm, mgm_with_input};
 
@@ -50,24 +51,84 @@ impl Boot {
         granted.unwrap().captures_iter(&log).map(|found| found[1].to_owned()).collect()
     }
 
-    /// The layer and rule of each finding at error level.
-    fn errors(&self, log: &str) -> Vec<String> {
-        let report = mgm(&["replay", &self.path(log), "--json"]).json();
-        let errors = report["findings"].as_array().unwrap().iter();
-        let errors = errors.filter(|it| it["severity"] == "error");
-        errors.map(|it| format!("{} {}", it["layer"], it["rule"]).replace('"', "")).collect()
+    fn replay(&self, log: &str) -> Value {
+        mgm(&["replay", &self.path(log), "--json"]).json()
+    }
+
+    /// The layer and rule of each finding of a severity.
+    fn findings(&self, log: &str, severity: &str) -> Vec<String> {
+        let report = self.replay(log);
+        let findings = report["findings"].as_array().unwrap().iter();
+        let findings = findings.filter(|it| it["severity"] == severity);
+        findings.map(|it| format!("{} {}", it["layer"], it["rule"]).replace('"', "")).collect()
+    }
+
+    /// Holds the simulation to what the guests did about the broadcast group, and sees that their
+    /// logs point at the SA alone.
+    #[track_caller]
+    fn agrees_after_lost_joins(&self, simulation: &Simulation) {
+        for host in ["a", "b"] {
+            assert_eq!(self.requests(host, BROADCAST), simulation.requests(host, BROADCAST));
+        }
+        let real = since_voided(&self.replay("b.kernel.log"));
+        assert_eq!(real, ["join-failed -102", "leave", "join", "join-ok 0"]);
+        assert_eq!(real, since_voided(&simulation.replay("b")));
+
+        assert_eq!(self.findings("b.kernel.log", "error"), [""; 0]);
+        assert!(self.findings("b.kernel.log", "note").contains(&"sa recovered".into()));
+        assert!(self.findings("a.opensm.log", "warning").contains(&"sa sa-lost-joins".into()));
     }
 }
 
-/// As [`Boot::requests`], for a scenario on the same switches whose expectations are all met.
-fn simulated(statements: &str, host: &str, group: &str) -> Vec<String> {
-    let start = "on a ipoib up\non b ipoib up\non c ipoib up\nwait 1s";
-    let scenario = format!("{}{start}\n{statements}", fs::read_to_string(TWO_SWITCHES).unwrap());
-    let report = mgm_with_input(&["run", "-", "--json"], scenario).exits(0).json();
-    let events = report["timeline"].as_array().unwrap().iter();
-    let kinds = events.filter(|it| it["host"] == host && it["gid"] == group).map(|it| &it["kind"]);
-    let names = kinds.filter_map(|kind| kind.as_str()?.strip_prefix("sa-"));
-    names.filter(|&name| name == "join" || name == "leave").map(str::to_owned).collect()
+/// A scenario whose expectations are all met, run once IPoIB is up on hosts a and b.
+struct Simulation {
+    report: Value,
+    dmesg: String,
+}
+
+impl Simulation {
+    fn run(topology: &str, statements: &str) -> Self {
+        let scenario = format!("{topology}on a ipoib up\non b ipoib up\nwait 1s\n{statements}");
+        let dmesg = NamedTempFile::new().unwrap();
+        let arguments = ["run", "-", "--json", "--dmesg", dmesg.path().to_str().unwrap()];
+        let report = mgm_with_input(&arguments, scenario).exits(0).json();
+        Self { report, dmesg: fs::read_to_string(dmesg.path()).unwrap() }
+    }
+
+    fn on_two_switches(statements: &str) -> Self {
+        Self::run(&fs::read_to_string(TWO_SWITCHES).unwrap(), statements)
+    }
+
+    /// As [`Boot::requests`].
+    fn requests(&self, host: &str, group: &str) -> Vec<String> {
+        let events = self.report["timeline"].as_array().unwrap().iter();
+        let events = events.filter(|it| it["host"] == host && it["gid"] == group);
+        let names = events.filter_map(|it| it["kind"].as_str()?.strip_prefix("sa-"));
+        names.filter(|&name| name == "join" || name == "leave").map(str::to_owned).collect()
+    }
+
+    /// Reads a host's lines from IPoIB. A stock driver prints none of its own.
+    fn replay(&self, host: &str) -> Value {
+        let of_ipoib = Regex::new(&format!(r".* {host} kernel: .*ib0: .*\n")).unwrap();
+        let log = of_ipoib.find_iter(&self.dmesg).map(|line| line.as_str());
+        mgm_with_input(&["replay", "-", "--json"], log.collect::<String>()).json()
+    }
+}
+
+/// What a kernel's log shows of the broadcast group, from the error that voids its membership.
+fn since_voided(replay: &Value) -> Vec<String> {
+    let mut steps = Vec::new();
+    let events = replay["events"].as_array().unwrap().iter().filter(|it| it["gid"] == BROADCAST);
+    for event in events.skip_while(|it| it["errno"] != -102) {
+        let kind = event["kind"].as_str().unwrap();
+        match event["errno"].as_i64() {
+            // On a busy machine a join can time out, and is tried again.
+            Some(-110) => drop(steps.pop()),
+            Some(errno) => steps.push(format!("{kind} {errno}")),
+            None => steps.push(kind.to_owned()),
+        }
+    }
+    steps
 }
 
 #[test]
@@ -89,14 +150,15 @@ fn three_guests_on_two_switches_carry_ipoib_and_mckey() {
         on b leave 1 {MCKEY}\non b leave 2 {MCKEY}
         on a ipoib send 239.9.9.9\nwait 2min"
     );
+    let simulation = Simulation::on_two_switches(&scenario);
     for (host, group) in [("b", MCKEY), ("a", "ff12:401b:ffff::f09:909")] {
         assert_eq!(boot.requests(host, group), ["join", "leave"]);
-        assert_eq!(simulated(&scenario, host, group), ["join", "leave"]);
+        assert_eq!(simulation.requests(host, group), ["join", "leave"]);
     }
 
-    for healthy in ["b.dmesg", "opensm.log"] {
-        let ran = mgm(&["replay", &boot.path(healthy), "--json"]);
-        assert!(ran.status != 1 && !ran.stdout.contains(r#""warning""#), "{}", ran.stdout);
+    for healthy in ["b.kernel.log", "a.opensm.log"] {
+        assert!(boot.replay(healthy)["lines"]["understood"].as_u64() > Some(0));
+        assert_eq!(["error", "warning"].map(|it| boot.findings(healthy, it)).concat(), [""; 0]);
     }
     let joins = "infiniband.mad.method == 2 && infiniband.mcmemberrecord.mgid";
     let decoded = Command::new("tshark")
@@ -115,9 +177,7 @@ fn a_link_flap_needs_client_reregister_as_in_2007() {
         "set reregister=off\n{flap}\non b expect received none
         set reregister=on\n{flap}\non b expect received 0x404"
     );
-    for host in ["a", "b"] {
-        assert_eq!(boot.requests(host, BROADCAST), simulated(&scenario, host, BROADCAST), "{host}");
-    }
+    boot.agrees_after_lost_joins(&Simulation::on_two_switches(&scenario));
 }
 
 #[test]
@@ -125,15 +185,17 @@ fn a_link_flap_needs_client_reregister_as_in_2007() {
 fn a_new_opensm_starves_a_waiting_mckey_and_the_hop_is_named() {
     let boot = Boot::run("examples/fabric/opensm-restart.sh", &[], &[]);
     assert!(boot.file("card.log").contains("misses b: switch s1 does not forward LID"));
-    // To a host, a new SM is like one that has lost its port and found it again.
+    assert!(boot.file("b.log").contains("RDMA_CM_EVENT_MULTICAST_ERROR, status: -102"));
+    assert_eq!(boot.findings("b.log", "error"), ["sa join-failed"]);
+
     let scenario = format!(
-        "on b join 1 {MCKEY}\nwait 1s\ncut near far\nwait 15s\nrestore near far\nwait 15s
+        "on b join 1 {MCKEY}\nwait 1s\nsa restart\nwait 1s
         on b expect ENETRESET\non b expect views {MCKEY} sa=no card=yes
         on a join 1 {MCKEY}\nwait 1s\non a send {MCKEY}\non b expect received none"
     );
-    for group in [BROADCAST, MCKEY] {
-        assert_eq!(boot.requests("b", group), simulated(&scenario, "b", group), "{group}");
-    }
+    let simulation = Simulation::run("switch s1\nhost a at s1\nhost b at s1\n", &scenario);
+    assert_eq!(boot.requests("b", MCKEY), simulation.requests("b", MCKEY));
+    boot.agrees_after_lost_joins(&simulation);
 }
 
 #[test]
@@ -142,8 +204,8 @@ fn replay_names_the_layer_in_the_real_logs() {
     // Each attach is a hash, a read and a write.
     let writes: Vec<_> = (1..20).map(|attach| (3 * attach).to_string()).collect();
     let boot = Boot::run("tests/vm/jobs/failures.sh", &[], &["--fail", &writes.join(",")]);
-    assert_eq!(boot.errors("refused.dmesg"), ["sa broadcast-join-failed"]);
-    assert_eq!(boot.errors("refused.opensm").concat().replace("sa sa-refused", ""), "");
-    assert!(!boot.errors("refused.opensm").is_empty());
-    assert_eq!(boot.errors("attach.dmesg"), ["firmware command-failed"]);
+    assert_eq!(boot.findings("refused.dmesg", "error"), ["sa broadcast-join-failed"]);
+    let refusals = boot.findings("refused.opensm", "error");
+    assert!(!refusals.is_empty() && refusals.iter().all(|it| it == "sa sa-refused"));
+    assert_eq!(boot.findings("attach.dmesg", "error"), ["firmware command-failed"]);
 }

@@ -19,5 +19,3 @@ until_card ' b +leave .*:a0a'
 # An idle send-only group is left.
 on a 'ping -c 1 -w 1 239.9.9.9 >/dev/null' || true
 until_card ' a +leave ff12:401b:ffff::f09:909'
-on b dmesg >b.dmesg
-on a 'cat /var/log/opensm.log' >opensm.log
