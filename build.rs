@@ -15,8 +15,11 @@ mod c_driver {
     use std::{env, fs};
 
     const SHIM: &str = "src/c_driver/shim";
+    /// The warnings that a kernel's build turns off, for the shim here and for each driver later.
+    const QUIET: &str = "-Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare";
 
     pub fn build() {
+        println!("cargo::rustc-env=QUIET_KERNEL_FLAGS={QUIET}");
         let mut compiler = cc::Build::new();
         compiler.inherit_rustflags(false).opt_level(2);
         // What Rust cannot say: `sigsetjmp` and its signal handlers.
@@ -29,8 +32,8 @@ mod c_driver {
             .files(sources.filter(|path| path.extension().is_some_and(|it| it == "c")))
             .includes(["include", SHIM])
             .flags(["-std=gnu11", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv"])
-            .flags(["-fno-lto", "-fno-omit-frame-pointer", "-Wno-unused-parameter"])
-            .flags(["-Wno-sign-compare", "-Wno-missing-field-initializers"])
+            .flags(["-fno-lto", "-fno-omit-frame-pointer"])
+            .flags(QUIET.split(' '))
             // `cc` passes on Rust's sanitizer, but a baseline is linked without one.
             .flag("-fno-sanitize=all")
             .pic(true)

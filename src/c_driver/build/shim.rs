@@ -8,9 +8,11 @@ use super::options::Flavour;
 use super::plan::{ARCHIVE, Plan};
 
 /// What a kernel's build adds to the flags of every driver.
-const KERNEL_FLAGS: &str = "-funsigned-char -fshort-wchar -fno-common -Werror=implicit-int \
-    -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare \
-    -include kernel/kernel.h -include mgm_config.h";
+const KERNEL_FLAGS: &str = concat!(
+    "-funsigned-char -fshort-wchar -fno-common -Werror=implicit-int ",
+    env!("QUIET_KERNEL_FLAGS"),
+    " -include kernel/kernel.h -include mgm_config.h"
+);
 
 const PUBLIC_HEADERS: &[(&str, &str)] = &[
     ("mgm_driver.h", include_str!("../../../include/mgm_driver.h")),
