@@ -14,9 +14,13 @@ read_answer() {
     die "the guest $1 has gone; its console is in $1.log under --out"
 }
 
+need_host() {
+    [[ ${1-} && ${answers[$1]:-} ]] || { say "there is no host '${1-}', only ${hosts[*]}" && return 2; }
+}
+
 # on HOST COMMAND: runs one line of shell in a guest.
 on() {
-    [[ ${answers[$1]:-} ]] || { say "there is no host '$1', only ${hosts[*]}" && return 2; }
+    need_host "$@" || return
     printf '%s\n' "${*:2}" 1<>"$scratch/$1.commands.in"
     read_answer "$1"
 }
@@ -29,6 +33,7 @@ until_on() {
 # until_logged NAME PATTERN [COUNT]: waits until so many lines of a guest's console, or of the
 # server's output, match.
 until_logged() {
+    [[ $1 == card ]] || need_host "$1" || return
     until (($(grep -acE -- "$2" "$logs/$1.log") >= ${3:-1})); do
         ((!timeout || SECONDS < deadline)) || die "$1 has not printed '$2'"
         sleep 0.1
@@ -44,11 +49,12 @@ start_opensm() {
     for host in "${hosts[@]}"; do until_on "$host" 'grep 1 /sys/class/net/ib0/carrier'; done
 }
 
-cut_link() { echo "cut $1 $2" >"$scratch/control"; }
-restore_link() { echo "restore $1 $2" >"$scratch/control"; }
+cut_link() { echo "cut $*" >"$scratch/control"; }
+restore_link() { echo "restore $*" >"$scratch/control"; }
 
 # shell HOST: gives the terminal to a shell in a guest, until that exits.
 shell() (
+    need_host "$@" || return
     settings=$(stty -g)
     trap 'kill $(jobs -p); stty "$settings"' EXIT
     stty raw -echo
