@@ -34,7 +34,7 @@ use self::failure::Failure;
 use self::verdict::Verdict;
 use crate::c_driver::scratch;
 
-/// Emulates the multicast group table of Mellanox InfiniHost cards, and judges drivers and logs by it.
+/// Emulates the multicast group table of Mellanox InfiniBand cards, and judges drivers and logs by it.
 #[derive(Parser)]
 #[command(name = "mgm", version, after_help = EXIT_STATUS)]
 struct Arguments {
