@@ -36,8 +36,10 @@ impl Campaign {
     /// On a C driver, instrumented as this program is.
     pub fn on_c_driver(settings: Settings) -> Result<Self> {
         let address_sanitizer = env!("SANITIZERS").contains("address");
-        let flavour =
-            if cfg!(fuzzing) { Flavour::Fuzzing { address_sanitizer } } else { Flavour::Checking };
+        let flavour = match cfg!(fuzzing) {
+            true => Flavour::Fuzzing { address_sanitizer },
+            false => Flavour::Uninstrumented,
+        };
         sanitizer::install_callback(settings.findings.clone());
         Self::new(DriverUnderTest::compiled(&settings, &flavour)?, settings)
     }

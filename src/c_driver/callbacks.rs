@@ -82,10 +82,16 @@ impl Context {
     }
 
     /// The line of the call that returns to an address.
-    #[inline]
+    #[inline(always)]
     pub fn line_of_call(&mut self, address: usize) -> Origin {
-        let find = || self.code.origin(address.wrapping_sub(1)).unwrap_or_default();
-        *self.lines_of_calls.entry(address).or_insert_with(find)
+        self.lines_of_calls.get(&address).copied().unwrap_or_else(|| self.learn_line(address))
+    }
+
+    #[cold]
+    fn learn_line(&mut self, address: usize) -> Origin {
+        let origin = self.code.origin(address.wrapping_sub(1)).unwrap_or_default();
+        self.lines_of_calls.insert(address, origin);
+        origin
     }
 
     /// The staging mailbox's bytes.
@@ -135,7 +141,7 @@ pub unsafe fn in_host<T: Copy>(
 
 /// # Safety
 /// As for [`in_host`], and `file` must be null or a string that never changes.
-#[inline]
+#[inline(always)]
 pub unsafe fn origin(public: *const MgmBus, file: *const c_char, line: c_int) -> Origin {
     if line == LINE_AT_ADDRESS {
         // SAFETY: the caller's promise.

@@ -31,8 +31,12 @@ impl Plan<'_> {
         if self.kernel_flags.is_some() {
             self.write_kernel_headers()?;
         }
-        let common = self.common_flags()?;
+        let mut common = self.common_flags()?;
         let for_users = [&common[..], &self.checking_flags()?].concat();
+        // A check is too short to repay the time that optimising takes.
+        if !matches!(self.options.flavour, Flavour::Checking) {
+            common.push("-O2".into());
+        }
         // A bare build compiles the shim's kernel too, so that it can be inlined.
         let for_kernel = COMMON_FLAGS.split_whitespace().chain(["-I", "shim", "-O3", "-flto"]);
         let for_kernel = for_kernel.map(OsString::from).collect();
@@ -115,6 +119,7 @@ impl Plan<'_> {
                 vec!["-g", "-O0", "-fsanitize=thread"]
             }
             Flavour::Checking => vec!["-g", "-O0"],
+            Flavour::Uninstrumented => vec!["-g", "-O2"],
             Flavour::Fuzzing { address_sanitizer: false } => {
                 vec!["-g", "-O2", "-fsanitize=fuzzer-no-link"]
             }

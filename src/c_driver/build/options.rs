@@ -7,6 +7,8 @@ use std::path::PathBuf;
 pub enum Flavour {
     #[default]
     Checking,
+    /// As for fuzzing, but with no coverage and no sanitizer to call.
+    Uninstrumented,
     /// With libFuzzer's coverage, and these sanitizers. It needs clang.
     Fuzzing { address_sanitizer: bool },
     /// Fully optimised and unchecked, with this C in place of the shim's device and locks.

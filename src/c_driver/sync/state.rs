@@ -113,8 +113,7 @@ impl State {
     }
 
     fn section(&mut self) -> Option<&'static str> {
-        let mut depths = SECTIONS.into_iter().zip(self.task().depths);
-        depths.rfind(|(_, depth)| *depth > 0).map(|(name, _)| name)
+        self.task().depths.iter().rposition(|&depth| depth > 0).map(|at| SECTIONS[at])
     }
 
     /// Whether the address is a variable of the running call, which the other cannot reach.
