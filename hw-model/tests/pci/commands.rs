@@ -53,12 +53,30 @@ fn the_first_port_is_active_and_the_second_down() {
 }
 
 #[test]
+fn set_ib_replaces_the_capabilities_of_its_port_alone() {
+    const IS_SUBNET_MANAGER: u32 = 1 << 1;
+    let mut rig = Rig::brought_up();
+    for mask in [IS_SUBNET_MANAGER, 0] {
+        assert_eq!(rig.command(0x0c, 1, &[(4, mask)]), Status::OK);
+        let capabilities = [1, 2].map(|port| {
+            assert_eq!(
+                rig.command(0x24, port, &[(0, 0x0101_0101), (0x10, 0x15 << 16)]),
+                Status::OK
+            );
+            rig.get::<1>(Rig::OUTBOX + 0x54)[0]
+        });
+        assert_eq!(capabilities, [mask, 0]);
+    }
+}
+
+#[test]
 fn each_mistake_has_its_status_and_its_cause() {
     let (qp, eq, cq) = (Rig::qp_context, || Rig::eq_context(128), || Rig::cq_context(0x81));
     let cases = [
         (0x35, 0, vec![], Status::BAD_OP, "not emulated"),
         (0x07, 0, vec![], Status::BAD_SYS_STATE, "CLOSE_HCA must come first"),
         (0x09, 3, vec![], Status::BAD_PARAM, "no such port"),
+        (0x0c, 3, vec![], Status::BAD_PARAM, "no such port"),
         (0x24, 0, vec![], Status::BAD_PARAM, "no such port"),
         (0x0d, 0x12, vec![(8, 0x13)], Status::BAD_INDEX, "does not belong"),
         (0x0d, 0x10, vec![(8, 0x110)], Status::BAD_RES_STATE, "already owns"),
