@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use mgm_hw_model::Gid;
+use mgm_hw_model::unstable::management::MtuCode;
 
 use super::findings::{self, write_wrapped};
 use super::tables::{self, MAX_ROWS, write_rest};
 use crate::cli::output::{self, FAINT, Output, STRONG};
-use crate::log::diagnose::{Explained, Mtu, Numbered, Rate, Reading};
+use crate::log::diagnose::{Explained, Numbered, Rate, Reading};
 use crate::log::parse::Tone;
 use crate::log::replay::{
     Boot, EventKind, GroupHistory, GroupState, Interface, LoggedCard, Membership, SaGroup,
@@ -186,7 +187,7 @@ fn write_sa_groups(out: &mut Output, groups: &[SaGroup]) -> io::Result<()> {
     for SaGroup { group, mlid, mtu, rate, members } in groups.iter().take(MAX_ROWS) {
         let facts = [
             mlid.map(|mlid| format!("MLID {mlid}")),
-            mtu.map(|mtu| format!("MTU {}", Mtu(mtu))),
+            mtu.map(|mtu| format!("MTU {}", MtuCode(mtu))),
             rate.map(|rate| Rate(rate).to_string()),
             Some(match members.len() {
                 0 => "members not listed".into(),

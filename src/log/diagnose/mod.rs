@@ -12,6 +12,6 @@ mod remarks;
 mod sa;
 
 pub use self::diagnosis::{Diagnoses, Diagnosis};
-pub use self::phrases::{Explained, Mtu, Numbered, Rate};
+pub use self::phrases::{Explained, Numbered, Rate};
 pub use self::reading::Reading;
 pub use self::remarks::diagnose as remarks;

@@ -85,18 +85,6 @@ impl Display for CommandFailure {
     }
 }
 
-/// The SA's MTU code. The two bits of its selector are ignored.
-pub struct Mtu(pub u8);
-
-impl Display for Mtu {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.0 & 0x3f {
-            code @ 1..=5 => write!(f, "{}", 128u32 << code),
-            code => write!(f, "code {code}"),
-        }
-    }
-}
-
 /// The SA's rate code, as Linux's `enum ib_rate` has them. The selector is ignored.
 pub struct Rate(pub u8);
 
@@ -111,23 +99,6 @@ impl Display for Rate {
             Some(rate) => write!(f, "{rate} Gb/s"),
             None => write!(f, "rate code {code}"),
         }
-    }
-}
-
-/// The fields of an MCMemberRecord that a component mask names.
-pub struct Components(pub u64);
-
-impl Components {
-    /// What a request needs in order to create a group.
-    pub const TO_CREATE: u64 = 0x1_30c7;
-}
-
-impl Display for Components {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        const NAMES: &str = "MGID PortGID Q_Key MLID MTUSelector MTU TClass P_Key RateSelector Rate \
-            LifetimeSelector Lifetime SL FlowLabel HopLimit Scope JoinState ProxyJoin";
-        let named = NAMES.split(' ').enumerate().filter(|&(bit, _)| self.0 >> bit & 1 == 1);
-        f.write_str(&named.map(|(_, name)| name).collect::<Vec<_>>().join(", "))
     }
 }
 

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use mgm_hw_model::Gid;
+use mgm_hw_model::unstable::management::{Components, MtuCode};
 
 use super::diagnosis::{Diagnoses, Diagnosis, Layer};
-use super::phrases::{Components, Groups, Mtu, Rate};
+use super::phrases::{Groups, Rate};
 use crate::log::parse::{RefusalReason, Role};
 use crate::log::replay::{
     INCOMPATIBLE, ManagerLog, NO_SUCH_GROUP, NOT_FULL_MEMBER, Refusals, SaLog,
@@ -24,7 +25,7 @@ pub fn explain(sa: &SaLog, group: Gid) -> Option<String> {
         let listed = sa.listed(group)?;
         Some(format!(
             "The SA lists the group, with MTU {} at {}, which the port has to support",
-            Mtu(listed.mtu?),
+            MtuCode(listed.mtu?),
             Rate(listed.rate?)
         ))
     })
@@ -187,13 +188,23 @@ impl fmt::Display for RefusalReason {
                 write!(f, "the port runs at {} and the group needs {}", Rate(port), Rate(group))
             }
             Self::PortMtu { port, group } => {
-                write!(f, "the port's MTU is {} and the group needs {}", Mtu(port), Mtu(group))
+                write!(
+                    f,
+                    "the port's MTU is {} and the group needs {}",
+                    MtuCode(port),
+                    MtuCode(group)
+                )
             }
             Self::AskedRate { group, asked } => {
                 write!(f, "the group runs at {} and the request names {}", Rate(group), Rate(asked))
             }
             Self::AskedMtu { group, asked } => {
-                write!(f, "the group's MTU is {} and the request names {}", Mtu(group), Mtu(asked))
+                write!(
+                    f,
+                    "the group's MTU is {} and the request names {}",
+                    MtuCode(group),
+                    MtuCode(asked)
+                )
             }
             Self::Mismatch(field) => write!(f, "the request's {field} does not fit the group's"),
         }
