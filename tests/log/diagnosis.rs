@@ -202,6 +202,7 @@ fn a_qp_is_not_paired_with_the_group_of_another_failure() {
 fn opensm_loses_joins_by_a_restart_or_a_dropped_port_and_not_by_its_first_start() {
     let line = |text: &str| format!("Oct 17 09:31:38 461345 [67EC4700] {text}\n");
     let [master, exit] = ["0x80 -> Entering MASTER state", "0x80 -> Exiting SM"].map(line);
+    let standby = line("0x80 -> Entering STANDBY state");
     let port = "port with GUID:0x0002c90300001111 LID range [4, 4] of node:n7";
     let dropped = line(&format!("0x02 -> drop_mgr_remove_port: Removed {port}"));
     let found = line(&format!("0x02 -> state_mgr_report_new_ports: Discovered new {port}"));
@@ -210,8 +211,12 @@ fn opensm_loses_joins_by_a_restart_or_a_dropped_port_and_not_by_its_first_start(
     for healthy in [&found, &early_trap, another_daemon] {
         assert_eq!(findings(&replay(format!("{master}{healthy}"), &[]).exits(0)), [""; 0]);
     }
+    let standby_restarts = format!("{standby}{exit}{standby}{exit}");
+    assert_eq!(findings(&replay(standby_restarts, &[]).exits(0)), [""; 0]);
     for (rest, words) in [
         (exit.clone(), "has exited"),
+        (standby.clone(), "master changed"),
+        (exit.clone() + &standby, "master changed"),
         (exit + &master, "started again"),
         (dropped.clone(), "dropped port 0x0002c90300001111, and has found 0 again"),
         (dropped + &found, "has found 1 again"),

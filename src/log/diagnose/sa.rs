@@ -58,7 +58,9 @@ fn diagnose_lost_joins(log: &ManagerLog, found: &mut Diagnoses) {
         found.add(Diagnosis::new(&rules::SA_LOST_JOINS, Layer::Sa, evidence, message).next(next));
     };
     if log.restarts.count > 0 {
-        let message = format!("OpenSM started again or took over, and knew no join. {REJOINING}");
+        let message = format!(
+            "OpenSM started again or the master changed, so the SA knew no join. {REJOINING}"
+        );
         add(log.restarts.clone(), &message, FIND_MEMBERS);
     }
     if let Some(line) = log.exit {

@@ -343,6 +343,8 @@ pub enum Sa {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ManagerStep {
     BecameMaster,
+    /// Another SM is the master.
+    BecameStandby,
     /// Any other sign of a running SM.
     Running,
     Exited,

@@ -7,26 +7,43 @@ use crate::log::parse::{Line, ManagerStep};
 
 #[derive(Debug, Default)]
 pub struct ManagerLog {
-    has_run: bool,
-    /// Where an SM became the master after another had run.
+    role: Role,
+    /// Where one master gave way to another, or to a new start of itself.
     pub restarts: Evidence,
-    /// Where the last one exited, unless another has followed.
+    /// Where the last master exited, unless another SM has followed.
     pub exit: Option<Line>,
     pub drops: Evidence,
     /// By GUID, each port that was dropped, and whether it has been found since.
     pub dropped: BTreeMap<u64, bool>,
 }
 
+/// What the log last showed its SM to be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Role {
+    #[default]
+    Unseen,
+    Master,
+    Standby,
+}
+
 impl ManagerLog {
     pub(super) fn apply(&mut self, step: ManagerStep, line: Line) {
         match step {
             ManagerStep::BecameMaster => {
-                if self.has_run {
+                if self.role != Role::Unseen {
                     self.restarts.add(line);
                 }
-                self.exit = None;
+                (self.role, self.exit) = (Role::Master, None);
+            }
+            ManagerStep::BecameStandby => {
+                if self.role == Role::Master {
+                    self.restarts.add(line);
+                }
+                (self.role, self.exit) = (Role::Standby, None);
             }
             ManagerStep::Running => {}
+            // A standby holds no joins.
+            ManagerStep::Exited if self.role == Role::Standby => {}
             ManagerStep::Exited => self.exit = Some(line),
             ManagerStep::Dropped(port) => {
                 self.drops.add(line);
@@ -36,6 +53,9 @@ impl ManagerLog {
                 self.dropped.entry(port).and_modify(|is_back| *is_back = true);
             }
         }
-        self.has_run = true;
+        // A log may begin in the middle of a master's run.
+        if self.role == Role::Unseen {
+            self.role = Role::Master;
+        }
     }
 }

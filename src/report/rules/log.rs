@@ -101,7 +101,7 @@ rules! {
     "A missing group that only a sender asks for is a note or a warning, and so is a refused leave.";
 
     SA_LOST_JOINS: Warning "sa-lost-joins",
-    "OpenSM exited, started again or dropped a port.",
+    "OpenSM exited, restarted, handed over or dropped a port.",
     "Its SA then forgets the joins, and switches stop forwarding while each card's table stays \
      right. OpenSM's log does not tell who has joined again.";
 

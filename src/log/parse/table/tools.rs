@@ -30,7 +30,7 @@ pub fn sa(forms: &mut Vec<Form>) {
     let mut rows = Rows(forms, Printer::Tool, |step| Message::Sa(Sa::Manager(step)));
     // Without OpenSM's log level in front, these could be other daemons' lines.
     rows.fixed("0x80 -> Entering MASTER state", ManagerStep::BecameMaster);
-    rows.fixed("0x80 -> Entering STANDBY state", ManagerStep::Running);
+    rows.fixed("0x80 -> Entering STANDBY state", ManagerStep::BecameStandby);
     rows.fixed("0x80 -> Exiting SM", ManagerStep::Exited);
     rows.fixed("New mcast group created\", MGID:", ManagerStep::Running);
     rows.fixed("Mcast group deleted\", MGID:", ManagerStep::Running);
