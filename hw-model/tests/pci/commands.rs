@@ -10,6 +10,12 @@ fn with(mut context: Vec<(u32, u32)>, offset: u32, word: u32) -> Vec<(u32, u32)>
     context
 }
 
+/// Asks a port's agent, and gives the start of the answer's header and of its data.
+fn get_attribute(rig: &mut Rig, port: u32, attribute: u32) -> ([u32; 2], [u32; 10]) {
+    assert_eq!(rig.command(0x24, port, &[(0, 0x0101_0101), (0x10, attribute << 16)]), Status::OK);
+    (rig.get(Rig::OUTBOX), rig.get(Rig::OUTBOX + 0x40))
+}
+
 #[test]
 fn the_card_describes_itself() {
     let mut rig = Rig::powered_on();
@@ -33,13 +39,7 @@ fn the_card_describes_itself() {
 #[test]
 fn the_first_port_is_active_and_the_second_down() {
     let mut rig = Rig::brought_up();
-    let mut get = |port, attribute: u32| {
-        assert_eq!(
-            rig.command(0x24, port, &[(0, 0x0101_0101), (0x10, attribute << 16)]),
-            Status::OK
-        );
-        (rig.get::<2>(Rig::OUTBOX), rig.get::<10>(Rig::OUTBOX + 0x40))
-    };
+    let mut get = |port, attribute| get_attribute(&mut rig, port, attribute);
     let (header, info) = get(1, 0x15);
     assert_eq!(header, [0x0101_0181, 0]);
     assert_eq!(
@@ -58,13 +58,7 @@ fn set_ib_replaces_the_capabilities_of_its_port_alone() {
     let mut rig = Rig::brought_up();
     for mask in [IS_SUBNET_MANAGER, 0] {
         assert_eq!(rig.command(0x0c, 1, &[(4, mask)]), Status::OK);
-        let capabilities = [1, 2].map(|port| {
-            assert_eq!(
-                rig.command(0x24, port, &[(0, 0x0101_0101), (0x10, 0x15 << 16)]),
-                Status::OK
-            );
-            rig.get::<1>(Rig::OUTBOX + 0x54)[0]
-        });
+        let capabilities = [1, 2].map(|port| get_attribute(&mut rig, port, 0x15).1[5]);
         assert_eq!(capabilities, [mask, 0]);
     }
 }
