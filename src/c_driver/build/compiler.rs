@@ -19,7 +19,7 @@ const COMMON_FLAGS: &str = "-std=gnu11 -pipe -fPIC -fvisibility=hidden -fno-stri
 impl Plan<'_> {
     /// Compiles every unit, side by side.
     pub(super) fn compile(&mut self) -> Result<(), BuildError> {
-        self.compile_from(0, self.our_units.clone())
+        self.with_tree(|plan| plan.compile_from(0, plan.our_units.clone()))
     }
 
     /// Compiles the user's file that was added last.
@@ -28,9 +28,7 @@ impl Plan<'_> {
     }
 
     fn compile_from(&mut self, first: usize, ours: Vec<PathBuf>) -> Result<(), BuildError> {
-        if self.kernel_flags.is_some() {
-            self.write_kernel_headers()?;
-        }
+        self.write_kernel_headers()?;
         let mut common = self.common_flags()?;
         let for_users = [&common[..], &self.checking_flags()?].concat();
         // A check is too short to repay the time that optimising takes.
@@ -72,8 +70,7 @@ impl Plan<'_> {
         let units = self.user_units.iter().map(|(unit, _)| unit).chain(&self.our_units);
         let objects: Vec<PathBuf> = units.map(|unit| unit.with_extension("o")).collect();
         let mut link = self.compiler();
-        // Its messages are read for the names that it lacks.
-        link.env("LC_ALL", "C").args(["-shared", "-Wl,--gc-sections", "-o", LIBRARY]).args(objects);
+        link.args(["-shared", "-Wl,--gc-sections", "-o", LIBRARY]).args(objects);
         link.args(if self.is_bare() { &["-O3", "-flto"][..] } else { &[ARCHIVE] });
         if matches!(self.options.flavour, Flavour::Fuzzing { .. }) {
             // Or the coverage tables would keep dead code, and all that it calls.
@@ -151,7 +148,8 @@ impl Plan<'_> {
         let setting = std::env::var("CC").unwrap_or_default();
         let mut words = setting.split_whitespace();
         let mut command = Command::new(words.next().unwrap_or(default));
-        command.args(words).current_dir(&self.folder).stdin(Stdio::null());
+        // Its messages are read for the names that it lacks.
+        command.args(words).env("LC_ALL", "C").current_dir(&self.folder).stdin(Stdio::null());
         command
     }
 
@@ -162,7 +160,6 @@ impl Plan<'_> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
-        Err(BuildError::Compile { path: self.source.to_owned(), messages })
+        Err(self.does_not_compile(String::from_utf8_lossy(&output.stderr).into_owned()))
     }
 }

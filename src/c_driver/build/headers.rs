@@ -1,5 +1,6 @@
 //! The kernel's headers. The shim is included in front of each file, so they need only exist: each
-//! one that the user's files name is made as an empty file.
+//! one that the user's files name is made as an empty file. What is taken from the tree's own
+//! goes into `mgm_tree.h`.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -9,14 +10,72 @@ use std::path::{Component, Path, PathBuf};
 
 use regex::bytes::Regex;
 
+use super::super::declarations::identifiers;
 use super::super::error::BuildError;
+use super::definitions::{directive, logical_lines};
 use super::plan::Plan;
 
 const KERNEL_FOLDERS: [&str; 8] =
     ["asm", "asm-generic", "crypto", "linux", "net", "rdma", "uapi", "vdso"];
 
+/// The lines of the tree's inline functions are not the driver's, so a finding keeps the caller's.
+const AROUND_EXTRACT: [&str; 2] = [
+    "#pragma push_macro(\"MGM_TRACED\")\n#undef MGM_TRACED\n#define MGM_TRACED(call) (call)\n\
+     #define inline inline __attribute__((__always_inline__))\n",
+    "#undef inline\n#pragma pop_macro(\"MGM_TRACED\")\n",
+];
+
+/// What the driver's files and headers name.
+#[derive(Debug, Default)]
+pub struct Mentions {
+    pub names: BTreeSet<String>,
+    pub kernel_headers: BTreeSet<PathBuf>,
+    /// The macros that they test, and do not define.
+    tested: BTreeSet<String>,
+}
+
+impl Mentions {
+    fn add(&mut self, source: &[u8]) {
+        let code = logical_lines(source);
+        for name in identifiers(&code) {
+            if !self.names.contains(name) {
+                self.names.insert(name.to_owned());
+            }
+        }
+        for (word, rest) in code.lines().filter_map(directive) {
+            let names =
+                identifiers(rest).filter(|it| *it != "defined" && !it.starts_with("CONFIG_"));
+            match word {
+                "if" | "ifdef" | "ifndef" | "elif" => self.tested.extend(names.map(Into::into)),
+                "define" => names.take(1).for_each(|name| _ = self.tested.remove(name)),
+                _ => {}
+            }
+        }
+    }
+}
+
 impl Plan<'_> {
-    pub(super) fn write_kernel_headers(&self) -> Result<(), BuildError> {
+    pub(super) fn write_kernel_headers(&mut self) -> Result<(), BuildError> {
+        self.mentions = self.read_includes()?;
+        let Mentions { names, kernel_headers, tested } = &self.mentions;
+        for name in kernel_headers.iter().filter(|_| self.kernel_flags.is_some()) {
+            self.write(Path::new("shim").join(name), "")?;
+        }
+        let extract = self.tree.as_mut().map(|tree| {
+            // The compiler does not complain of a macro that an `#if` misses.
+            let tested = tested.iter().filter(|name| tree.has_macro(name, kernel_headers));
+            let tested: Vec<_> = tested.cloned().collect();
+            if !tested.is_empty() {
+                tree.supply(tested, kernel_headers);
+            }
+            tree.extract(names)
+        });
+        let (extract, [before, after]) = (extract.unwrap_or_default(), AROUND_EXTRACT);
+        self.tree_headers = extract.sources;
+        self.write("shim/mgm_tree.h", [before, &extract.text, after].concat())
+    }
+
+    fn read_includes(&self) -> Result<Mentions, BuildError> {
         let include =
             Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)"#).expect("it is valid");
         let shim = self.folder.path().join("shim");
@@ -32,24 +91,30 @@ impl Plan<'_> {
         let units = self.user_units.iter().map(|(unit, _)| unit).chain(&self.our_units);
         unread.extend(units.map(|unit| self.folder.path().join(unit)));
 
-        let mut read = BTreeSet::new();
+        let (mut read, mut mentions) = (BTreeSet::new(), Mentions::default());
+        let ours = fs::canonicalize(&shim)?;
         while let Some(path) = unread.pop() {
             let Some(path) =
                 fs::canonicalize(path).ok().filter(|it| it.is_file() && read.insert(it.clone()))
             else {
                 continue;
             };
-            for found in include.captures_iter(&fs::read(&path)?) {
+            let source = fs::read(&path)?;
+            if !path.starts_with(&ours) {
+                mentions.add(&source);
+            }
+            for found in include.captures_iter(&source) {
                 let name = Path::new(OsStr::from_bytes(&found[1]));
                 let places = path.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
-                match places.map(|folder| folder.join(name)).find(|it| it.is_file()) {
+                let header = places.map(|folder| folder.join(name)).find(|it| it.is_file());
+                match header.filter(|_| !self.mentions.kernel_headers.contains(name)) {
                     Some(header) => unread.push(header),
-                    None if is_kernels(name) => self.write(shim.join(name), "")?,
+                    None if is_kernels(name) => drop(mentions.kernel_headers.insert(name.into())),
                     None => {}
                 }
             }
         }
-        Ok(())
+        Ok(mentions)
     }
 }
 

@@ -19,13 +19,15 @@ impl Plan<'_> {
         loop {
             let Err(error) = self.link(true) else { return Ok(()) };
             let BuildError::Compile { messages, .. } = &error else { return Err(error) };
-            match self.helper_for(&undefined_names(messages))? {
+            let undefined = undefined_names(messages);
+            match self.helper_for(&undefined)? {
                 Some((helper, names)) => self.add_helper(&helper, &names)?,
                 // A fuzzer supplies the sanitizers' functions when it loads the library.
                 None if matches!(self.options.flavour, Flavour::Fuzzing { .. }) => {
                     return self.link(false);
                 }
-                None => return Err(error),
+                None if undefined.is_empty() => return Err(error),
+                None => return Err(self.lacks_at_link(&undefined)),
             }
         }
     }
@@ -67,10 +69,10 @@ impl Plan<'_> {
     fn add_helper(&mut self, helper: &SourceFile, names: &[String]) -> Result<(), BuildError> {
         let name = helper.path.file_name().unwrap_or_default().to_string_lossy();
         self.add_user_file(helper)?;
-        let Err(whole) = self.compile_last() else {
+        if self.compile_last().is_ok() {
             self.yours.push(name.into_owned());
             return Ok(());
-        };
+        }
         let original = String::from_utf8_lossy(&helper.bytes);
         let lines: Vec<_> = original.lines().collect();
         let includes = lines.iter().filter(|line| line.trim_start().starts_with("#include"));
@@ -85,7 +87,7 @@ impl Plan<'_> {
         let (unit, _) = self.user_units.last().expect("it was just added");
         self.write(unit, text)?;
         self.yours.push(format!("{} from {name}", names.join(", ")));
-        self.compile_last().map_err(|_| whole)
+        self.with_tree(Self::compile_last)
     }
 }
 

@@ -3,14 +3,17 @@
 mod built;
 mod compiler;
 mod config;
+mod definitions;
 mod depfile;
 mod headers;
 mod helpers;
+mod missing;
 mod mlx4;
 mod mthca;
 mod options;
 mod plan;
 mod shim;
+mod tree;
 
 use mgm_hw_model::Family;
 
@@ -39,6 +42,7 @@ impl DriverSource {
         plan.write_our_files()?;
         plan.compile()?;
         plan.link_with_helpers()?;
+        plan.note_kernel_parts();
         plan.finish(plan::LIBRARY.as_ref())
     }
 }

@@ -13,7 +13,9 @@ use super::super::error::BuildError;
 use super::super::library::LibraryFile;
 use super::super::source::SourceFile;
 use super::built::Built;
+use super::headers::Mentions;
 use super::options::BuildOptions;
+use super::tree::Tree;
 
 /// The shim's own C, compiled ahead of time.
 pub const ARCHIVE: &str = "shim.a";
@@ -32,6 +34,10 @@ pub struct Plan<'a> {
     pub forced_headers: Vec<&'static str>,
     /// More folders that the user's files include from.
     pub header_folders: Vec<PathBuf>,
+    /// The kernel tree that the driver belongs to, and the headers that were taken from it.
+    pub tree: Option<Tree>,
+    pub tree_headers: BTreeSet<PathBuf>,
+    pub mentions: Mentions,
     pub left_out: Option<&'static LeftOut>,
     pub yours: Vec<String>,
     pub shim: Vec<String>,
@@ -49,6 +55,9 @@ impl<'a> Plan<'a> {
             kernel_flags: None,
             forced_headers: Vec::new(),
             header_folders: Vec::new(),
+            tree: None,
+            tree_headers: BTreeSet::new(),
+            mentions: Mentions::default(),
             left_out: None,
             yours: vec![source.display().to_string()],
             shim: Vec::new(),

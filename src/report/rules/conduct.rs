@@ -23,6 +23,11 @@ rules! {
     "The driver hit `WARN` or `WARN_ON`.",
     "The call goes on, as it does in a kernel.";
 
+    UNMODELLED: Error "unmodelled",
+    "The driver used a part of the kernel that the shim cannot model.",
+    "This says nothing against the driver. The call is stopped, and there is no verdict: the exit \
+     status is 2.";
+
     INIT_FAILED: Error "init-failed",
     "The driver refused to start on a legal table.",
     "Its init function returned an error, though no fault was injected.";

@@ -11,8 +11,9 @@ __attribute__((cold)) void mgm_report(const char *rule, const char *format, ...)
 #define BUG() MGM_BUG("BUG()")
 #define BUG_ON(condition) ({ if (condition) MGM_BUG("BUG_ON(" #condition ")"); })
 #define panic(...) MGM_BUG("panic()")
-/* For what a driver's files mention, and its table code has no reason to call. */
-#define MGM_UNMODELLED(type, name) (MGM_BUG(#name "() is not in the shim"), (type)0)
+/* For what compiles, but cannot be run as a kernel would run it. It stops the call. */
+#define MGM_UNMODELLED(type, name) \
+	({ MGM_TRACED(mgm_report("unmodelled", "the shim cannot model %s(), which is called", #name)); __builtin_trap(); (type)0; })
 
 #define MGM_WARN(condition, what, also) ({ \
 	bool mgm_warns = (condition); \

@@ -45,6 +45,13 @@ void mgm_free(const void *memory);
 #define kvzalloc_node(size, flags, node) kzalloc(size, flags)
 #define kzalloc_node(size, flags, node) kzalloc(size, flags)
 #define kcalloc_node(count, size, flags, node) kcalloc(count, size, flags)
+/* `what` is a type or a value of it. The flags may be left out. */
+#define MGM_FLAGS(...) MGM_SECOND(unused __VA_OPT__(,) __VA_ARGS__, GFP_KERNEL, unused)
+#define MGM_OBJECTS(allocate, what, count, ...) ((typeof(what) *)allocate(size_mul(sizeof(what), count), MGM_FLAGS(__VA_ARGS__)))
+#define kmalloc_objs(...) MGM_OBJECTS(kmalloc, __VA_ARGS__)
+#define kzalloc_objs(...) MGM_OBJECTS(kzalloc, __VA_ARGS__)
+#define kmalloc_obj(what, ...) kmalloc_objs(what, 1, __VA_ARGS__)
+#define kzalloc_obj(what, ...) kzalloc_objs(what, 1, __VA_ARGS__)
 #define kmemdup(from, size, flags) MGM_TRACED(mgm_duplicate(from, size, flags))
 #define kmemdup_array(from, count, size, flags) kmemdup(from, size_mul(count, size), flags)
 #define kstrdup(text, flags) ((char *)kmemdup(text, strlen(text) + 1, flags))

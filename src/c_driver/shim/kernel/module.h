@@ -21,7 +21,6 @@ struct module;
 #define module_param_string(...) MGM_NO_DECLARATION
 #define MODULE_DEVICE_TABLE(...) MGM_NO_DECLARATION
 #define KERNEL_VERSION(major, minor, patch) (((major) << 16) + ((minor) << 8) + (patch))
-#define LINUX_VERSION_CODE KERNEL_VERSION(6, 12, 0)
 #define ALLOW_ERROR_INJECTION(...) MGM_NO_DECLARATION
 
 #endif
