@@ -1,6 +1,7 @@
 //! A driver's memory. Each block ends at a page that cannot be touched, so an overrun faults at
 //! once instead of damaging ours. Blocks are reused, so the steady state makes no system call.
 
+use std::ops::Range;
 use std::ptr;
 
 use crate::driver::{Origin, POISON};
@@ -76,6 +77,16 @@ impl Block {
         &mut self.pages.bytes()[self.offset..][..self.size]
     }
 
+    #[inline]
+    fn mark_slack(&mut self) {
+        self.slack().into_iter().flatten().for_each(|bytes| bytes.fill(FREED));
+    }
+
+    /// The block's bytes, with those that are watched on either side.
+    fn with_slack(&mut self) -> &mut [u8] {
+        &mut self.pages.bytes()[self.offset.saturating_sub(WATCHED_BYTES)..]
+    }
+
     /// The watched bytes in front of the block and behind it. A mailbox fills its page, and has none.
     #[inline]
     fn slack(&mut self) -> Option<[&mut [u8]; 2]> {
@@ -92,6 +103,13 @@ pub enum BadFree {
     NotAllocated,
     /// Bytes next to the block allocated here were overwritten.
     Overrun(Origin),
+}
+
+/// The live blocks of a heap: where each lay, and all their bytes end to end.
+pub struct SavedHeap {
+    blocks: Vec<(*mut u8, usize, usize, Origin)>,
+    bytes: Vec<u8>,
+    max_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -134,9 +152,7 @@ impl Heap {
         self.live += 1;
         self.live_bytes += size;
         block.origin = origin;
-        if let Some(slack) = block.slack() {
-            slack.into_iter().for_each(|bytes| bytes.fill(FREED));
-        }
+        block.mark_slack();
         block.bytes().chunks_mut(QUICKEST_FILL).for_each(|chunk| chunk.fill(POISON));
         Some(block.address())
     }
@@ -185,6 +201,45 @@ impl Heap {
             .iter()
             .max_by_key(|block| block.size)
             .map(|block| (block.size, block.origin))
+    }
+
+    pub fn live_bytes(&self) -> usize {
+        self.live_bytes
+    }
+
+    /// The addresses of each live block.
+    pub fn live(&self) -> impl Iterator<Item = Range<usize>> {
+        let blocks = self.blocks[..self.live].iter();
+        blocks.map(|block| block.address() as usize..block.address() as usize + block.size)
+    }
+
+    /// Whether an address lies in a block that has been freed.
+    pub fn is_spare(&self, address: usize) -> bool {
+        let mut spare = self.blocks[self.live..].iter().map(|block| &block.pages);
+        spare.any(|pages| address.wrapping_sub(pages.start as usize) <= pages.length)
+    }
+
+    pub fn save(&mut self) -> SavedHeap {
+        let (live, mut bytes) = (&mut self.blocks[..self.live], Vec::new());
+        live.iter_mut().for_each(|block| bytes.extend_from_slice(block.with_slack()));
+        let blocks = live.iter().map(|it| (it.pages.start, it.offset, it.size, it.origin));
+        SavedHeap { blocks: blocks.collect(), bytes, max_bytes: self.max_bytes }
+    }
+
+    /// Pages are never given back, so each block returns to its address.
+    pub fn restore(&mut self, saved: &SavedHeap) {
+        let mut bytes = saved.bytes.as_slice();
+        for (position, &(start, offset, size, origin)) in saved.blocks.iter().enumerate() {
+            let found = self.blocks[position..].iter().position(|it| it.pages.start == start);
+            self.blocks.swap(position, position + found.expect("it was saved from this heap"));
+            let block = &mut self.blocks[position];
+            (block.offset, block.size, block.origin) = (offset, size, origin);
+            let (own, rest) = bytes.split_at(block.with_slack().len());
+            block.with_slack().copy_from_slice(own);
+            bytes = rest;
+        }
+        (self.live, self.max_bytes) = (saved.blocks.len(), saved.max_bytes);
+        self.live_bytes = saved.blocks.iter().map(|block| block.2).sum();
     }
 
     pub fn reclaim_all(&mut self) {

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use object::{Object, ObjectSegment};
+use regex::bytes::Regex;
 
 use super::abi::MgmDriver;
 use super::coverage::{self, Coverage, LeftOut, NoCoverage, Site};
@@ -28,6 +29,8 @@ pub struct LibraryFile {
     left_out: Option<&'static LeftOut>,
     measures_coverage: AtomicBool,
     refused_traps: AtomicBool,
+    /// If not, it may keep state where we cannot see it, as in memory from `malloc`.
+    pub imports_only_stateless_functions: bool,
 }
 
 /// One loaded copy. It stays in memory until the process ends, so its destructors never run
@@ -53,6 +56,7 @@ impl LibraryFile {
             if takes_traps { coverage::sites(symbols.info(), left_out).into() } else { [].into() };
         let (copies, measures_coverage, refused_traps) = Default::default();
         Ok(Self {
+            imports_only_stateless_functions: imports_only_stateless_functions(&symbols.library),
             symbols,
             folder: folder.to_owned(),
             copies,
@@ -117,6 +121,15 @@ impl LibraryFile {
             Ok(Coverage::of(&self.sites, self.symbols.info(), self.left_out))
         }
     }
+}
+
+fn imports_only_stateless_functions(library: &[u8]) -> bool {
+    const STATELESS: &str = "^(__)?(mem(cpy|move|set|cmp|chr)|bcmp|str(n?(len|cmp|cpy|cat)|r?chr)|\
+        v?(s|sn|f)?printf|f?puts|f?putc(har)?|fwrite|stdout|stderr|[hn]to[hn][ls]|ffsl{0,2}|abort|\
+        assert_fail|stack_chk_(fail|guard)|cxa_finalize|gmon_start__|_ITM_.*)(_chk)?$";
+    let stateless = Regex::new(STATELESS).expect("it is valid");
+    let imports = object::File::parse(library).and_then(|file| file.imports());
+    imports.is_ok_and(|imports| imports.iter().all(|it| stateless.is_match(it.name())))
 }
 
 fn start_of_library(symbol: *const c_void) -> usize {

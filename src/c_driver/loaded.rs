@@ -1,5 +1,6 @@
 //! A loaded library as a [`Driver`].
 
+use std::any::Any;
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::hash::{BuildHasher, Hash};
@@ -14,28 +15,32 @@ use super::callbacks::{Context, report_leak};
 use super::error::BuildError;
 use super::guard::{Abort, guarded, signal_name};
 use super::library::{Instance, LibraryFile};
+use super::machine::ShimMachine;
 use super::scheduler::{self, Link};
-use super::stacks::Stacks;
 use super::statics::Statics;
-use super::sync::{Access, Site};
+use super::storage::{ShimStorage, Storage};
 use super::traps::Traps;
 use super::worker::{self, Death};
-use crate::driver::{Bus, CallerId, Driver, Interleaving, Limits, Pair, Request, Verb};
-use crate::report::Finding;
+use crate::driver::{Bus, CardId, Driver, Interleaving, Limits, Memory, Pair, Request, Verb};
 use crate::report::rules::conduct;
 use crate::text::Errno;
 
 /// A driver in C. A crash or an endless loop in it becomes a finding.
 pub struct CDriver {
-    entry_points: MgmDriver,
-    context: Box<UnsafeCell<Context>>,
-    statics: Statics,
+    pub(super) entry_points: MgmDriver,
+    pub(super) context: Box<UnsafeCell<Context>>,
+    /// As they were at load.
+    pub(super) statics: Statics,
+    pub(super) storage: Storage,
+    /// Whether all its memory is in those two and in the context's heap.
+    pub(super) keeps_no_other_memory: bool,
+    machine: Option<*mut ShimMachine>,
     /// Where `bounds.c` explains a trap, in a library that we built.
     last_words: Option<*const c_char>,
     /// Differs between drivers, and is the same from run to run.
     identity: u64,
     /// In a worker, a digest of the identity and of everything that the driver has been asked since `init`.
-    history: u64,
+    pub(super) history: u64,
     traps: Traps,
     is_on_shim: bool,
     /// Set if loading it killed an earlier worker. It is then not loaded, and every call fails.
@@ -49,6 +54,9 @@ impl CDriver {
             entry_points: MgmDriver::default(),
             context: Box::new(UnsafeCell::new(Context::new())),
             statics: Statics::default(),
+            storage: Storage::default(),
+            keeps_no_other_memory: false,
+            machine: None,
             last_words: None,
             identity,
             history: identity,
@@ -79,10 +87,19 @@ impl CDriver {
                 (unloaded.context.get_mut().link, unloaded.is_on_shim) = (link.cast(), true);
                 scheduler::connect(*link, unloaded.context.get().cast());
             }
+            if let Ok(storage) = library.get::<*const ShimStorage>(b"mgm_storage") {
+                unloaded.storage = Storage::new(*storage);
+                if unloaded.storage.mapping().is_empty() {
+                    return Err(BuildError::Unusable("there is no memory for the shim".into()));
+                }
+            }
+            unloaded.machine = library.get(b"mgm_machine").ok().map(|it| *it);
         }
         // Another's library may have initialisers whose heap state a rewind would corrupt.
         // SAFETY: nothing has called it yet.
         let statics = code.symbols.is_our_build.then(|| unsafe { Statics::save(driver.cast()) });
+        unloaded.keeps_no_other_memory =
+            statics.is_some() && (unloaded.is_on_shim || file.imports_only_stateless_functions);
         let statics = statics.unwrap_or_default();
         Ok(Self { entry_points, statics, last_words, traps, ..unloaded })
     }
@@ -93,7 +110,7 @@ impl CDriver {
     }
 
     /// Calls into C. `request` says what for.
-    fn enter<R: Hash>(
+    pub(super) fn enter<R: Hash>(
         &mut self,
         bus: &mut Bus,
         request: impl FnOnce(&Bus) -> R,
@@ -110,7 +127,10 @@ impl CDriver {
             bus.stop(death.rule(), format_args!("{what} {death}"));
             return Err(Errno::EFAULT);
         }
-        let context = self.context.get_mut();
+        self.describe_table(bus);
+        // SAFETY: the shim defines it so, and no call is running.
+        self.machine.inspect(|machine| unsafe { machine.write(ShimMachine::of(bus)) });
+        let (context, card) = (self.context.get_mut(), bus.cards.present());
         context.public.logging = (bus.caller.log.is_some() || bus.caller.is_debugging).into();
         (context.in_host, context.bus) = (0, &raw mut *bus);
         let context = self.context.get();
@@ -118,6 +138,7 @@ impl CDriver {
         let ending =
             unsafe { guarded(&raw const (*context).in_host, &self.traps, || body(context.cast())) };
         worker::leave_call();
+        bus.turn_to(card);
 
         if let Some(log) =
             bus.caller.log.as_mut().filter(|log| !log.is_empty() && !log.ends_with('\n'))
@@ -163,6 +184,25 @@ impl CDriver {
         bus.stop_at(origin, rule, what + &place);
     }
 
+    /// Does what loading the module afresh would.
+    fn reload(&mut self, bus: &mut Bus) -> Result<(), Errno> {
+        let context = self.context.get_mut();
+        context.heap.reclaim_all();
+        context.sync.reset();
+        context.staging = Some(bus.take_mailbox()?);
+        // SAFETY: the library is loaded, and no call is running.
+        unsafe { self.statics.restore() };
+        self.history = self.identity;
+        Ok(())
+    }
+
+    fn describe_table(&mut self, bus: &Bus) {
+        let (public, geometry) = (&mut self.context.get_mut().public, bus.geometry());
+        (public.entries, public.heads) = (geometry.entries(), geometry.heads());
+        (public.entry_size, public.model) =
+            (geometry.entry_size() as u32, model_number(bus.model()));
+    }
+
     /// Ends the driver's life: any memory that it still holds is a leak.
     fn report_what_is_held(&mut self, bus: &mut Bus) {
         let context = self.context.get_mut();
@@ -181,32 +221,17 @@ impl CDriver {
             |public| unsafe { make_call(&entry_points, public, request) },
         )
     }
-
-    #[cold]
-    fn report_race(&mut self, [earlier, later]: [Access<Site>; 2], bus: &mut Bus) {
-        let context = self.context.get_mut();
-        let [(did, first), (does, second)] = [earlier, later].map(|access| {
-            let origin = match access.place {
-                Site::Line(origin) => origin,
-                Site::Code(address) => context.code.origin(address).unwrap_or_default(),
-            };
-            (if access.writes { "writes" } else { "reads" }, origin)
-        });
-        let message = format!(
-            "one call {did} memory at {first}, the other {does} it at {second}, and no lock orders the two"
-        );
-        bus.findings.push(Finding::new(&conduct::DATA_RACE, message).at(second));
-    }
 }
 
 /// What the commands of a call will answer follows from this.
-fn answers(bus: &Bus, request: Request) -> impl Hash + use<> {
-    (request, request.key().map(|key| bus.card.bucket_of(key)), bus.faults.digest())
+pub(super) fn answers(bus: &Bus, request: Request) -> impl Hash + use<> {
+    let bucket = request.key().map(|key| bus.card.bucket_of(key));
+    (request, bucket, bus.faults.digest(), bus.cards.called)
 }
 
 /// # Safety
 /// `bus` must be the driver's, and a guarded call must be running.
-unsafe fn make_call(driver: &MgmDriver, bus: *const MgmBus, request: Request) -> c_int {
+pub(super) unsafe fn make_call(driver: &MgmDriver, bus: *const MgmBus, request: Request) -> c_int {
     let (qpn, key) = (request.qpn().get(), request.key().unwrap_or(Gid::ZERO.into()));
     let gid = key.gid().to_bytes();
     let protocol = match key.protocol() {
@@ -291,24 +316,15 @@ impl Driver for CDriver {
         if self.entry_size().is_some_and(|size| size as usize != geometry.entry_size()) {
             return Err(Errno::EINVAL);
         }
-        let context = self.context.get_mut();
-        context.heap.reclaim_all();
-        context.sync.reset();
-        context.staging = Some(bus.take_mailbox()?);
-        context.public.entries = geometry.entries();
-        context.public.heads = geometry.heads();
-        context.public.entry_size = geometry.entry_size() as u32;
-        context.public.model = model_number(bus.model());
-        // SAFETY: the library is loaded, and no call is running.
-        unsafe { self.statics.restore() };
-
-        self.history = self.identity;
+        if bus.cards.present() == CardId::First {
+            self.reload(bus)?;
+        }
         let init = self.entry_points.init;
         // SAFETY: the argument is as the interface promises.
         let start = |public| init.map_or(0, |init| unsafe { init(public) });
         let result = self.enter(
             bus,
-            |bus| (geometry, model_number(bus.model()), bus.faults.digest()),
+            |bus| (geometry, model_number(bus.model()), bus.cards.machine, bus.faults.digest()),
             start,
         );
         self.context.get_mut().heap.end_init();
@@ -356,27 +372,15 @@ impl Driver for CDriver {
     }
 
     fn together(&mut self, bus: &mut Bus, pair: &Pair) -> Interleaving {
-        let (context, entry_points) = (self.context.get_mut(), self.entry_points);
-        context
-            .stacks
-            .get_or_insert_with(|| Stacks::new().expect("there is memory for two stacks"));
-        context.sync.begin_pair(&pair.switches);
-        let request = |bus: &Bus| (pair.calls.map(|it| answers(bus, it)), &pair.switches);
-        // A crash is in the findings, and in the interleaving as a call with no result.
-        let _ = self.enter(bus, request, |public| {
-            // SAFETY: `enter` passes the driver's own bus, and its context has stacks and a link.
-            unsafe {
-                let call = |caller: CallerId| make_call(&entry_points, public, pair.calls[caller]);
-                scheduler::run_both(public, &call);
-            }
-            0
-        });
-        let sync = &mut self.context.get_mut().sync;
-        let interleaving = sync.end_pair(bus.caller.journal.records().len());
-        if let Some(race) = sync.race.take() {
-            self.report_race(race, bus);
-        }
-        interleaving
+        self.run_together(bus, pair)
+    }
+
+    fn memory(&mut self) -> Option<&mut dyn Memory> {
+        self.is_memory_readable().then_some(self)
+    }
+
+    fn restore(&mut self, saved: &dyn Any) {
+        self.restore_memory(saved);
     }
 
     fn refuses(&mut self, bus: &mut Bus, group: Gid) -> bool {
@@ -405,7 +409,7 @@ impl Driver for CDriver {
                 0
             },
         );
-        if returned.is_ok() {
+        if returned.is_ok() && bus.cards.present() == CardId::First {
             self.report_what_is_held(bus);
         }
     }

@@ -9,6 +9,7 @@ mod build;
 mod callbacks;
 mod coverage;
 mod declarations;
+mod digest;
 mod dwarf;
 mod error;
 mod git;
@@ -17,15 +18,19 @@ mod heap;
 mod history;
 mod library;
 mod loaded;
+mod machine;
 mod sanitizer;
 mod scheduler;
 #[cfg(feature = "cli")]
 pub mod scratch;
+mod snapshot;
 mod source;
 mod stacks;
 mod statics;
+mod storage;
 mod symbols;
 mod sync;
+mod together;
 mod traps;
 mod worker;
 

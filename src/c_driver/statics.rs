@@ -21,11 +21,22 @@ impl Statics {
         let mut search = Search { symbol: symbol as usize, data: 0..0 };
         // SAFETY: `visit` gets the type that it expects.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-        let start = search.data.start / 8 * 8;
-        let mut words = vec![0; (search.data.end - start).div_ceil(8)];
         // SAFETY: segments are mapped in whole pages, so whole words of them can be read.
+        unsafe { Self::copy(search.data) }
+    }
+
+    /// # Safety
+    /// Each word that has a byte of the range must be a driver's, which is not running.
+    pub unsafe fn copy(range: Range<usize>) -> Self {
+        let start = range.start / 8 * 8;
+        let mut words = vec![0; (range.end - start).div_ceil(8)];
+        // SAFETY: the caller's promise.
         unsafe { mgm_guard_copy(words.as_mut_ptr(), start as *const u64, words.len()) };
         Self { start, words }
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + 8 * self.words.len()
     }
 
     /// # Safety

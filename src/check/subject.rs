@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use mgm_hw_model::layout::Opcode;
-use mgm_hw_model::{Entries, Geometry, Gid, Model, Table};
+use mgm_hw_model::{Geometry, Gid, Model};
 use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::harm::Harm;
@@ -118,7 +118,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn start(&mut self, case: &Scenario) {
-        self.runner.host.change_card(case.model);
+        self.runner.host.change_machine(case.model, case.machine);
         self.runner.start_with_faults(self.table(case), case.pins.keyed(), &case.init_faults);
     }
 
@@ -153,8 +153,9 @@ impl<'a> Subject<'a> {
                 _ => {}
             }
             if length + 1 >= case.statements.len() {
-                hash_state(host, &mut digest);
+                hash_state(&mut self.runner.host, &mut digest);
             }
+            let host = &self.runner.host;
             if !host.findings().is_empty() {
                 let has_written = *statement == Statement::Audit
                     || host.journal().records().iter().any(|record| record.is_write());
@@ -210,17 +211,6 @@ fn manner(host: &Host<impl Driver>, statement: &Statement, step: language::Step)
     FxBuildHasher.hash_one((kind, has_succeeded, last_write.map(|it| it.origin)))
 }
 
-fn hash_state(host: &Host<impl Driver>, digest: &mut FxHasher) {
-    hash_table(host.card().table(), digest);
-    host.judged_state().hash(digest);
-}
-
-/// Stale bytes count, since a wrong driver can bring them back. The order of first writes does not.
-fn hash_table(table: &Table, digest: &mut FxHasher) {
-    let entries = table.written().iter().filter_map(|&index| Some((index, table.entry(index)?)));
-    let sum = entries.fold(0u64, |sum, (index, entry)| {
-        let hash = FxBuildHasher.hash_one((index, entry.bytes()));
-        sum.wrapping_add((hash ^ hash >> 32).wrapping_mul(hash | 1))
-    });
-    digest.write_u64(sum);
+fn hash_state(host: &mut Host<impl Driver>, digest: &mut FxHasher) {
+    host.cards_digest().hash(digest);
 }

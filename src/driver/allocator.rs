@@ -1,5 +1,7 @@
 //! Which AMGM entries are taken.
 
+use std::hash::{Hash, Hasher};
+
 use bitvec::vec::BitVec;
 use mgm_hw_model::{Geometry, Index};
 
@@ -41,5 +43,12 @@ impl Allocator {
             *taken = false;
             self.lowest_free = self.lowest_free.min(bit);
         }
+    }
+}
+
+/// Only which indices are taken makes a difference.
+impl Hash for Allocator {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.taken.iter_ones().collect::<Vec<_>>().hash(hasher);
     }
 }

@@ -8,8 +8,10 @@ use mgm_hw_model::{Card, Entries, Fault, FrameClass, Geometry, Gid, Index, Key, 
 use zerocopy::IntoBytes;
 
 use super::caller::{Caller, Purpose};
+use super::cards::Cards;
 use super::command::{CommandError, TableCommand, post};
 use super::faults::{Activity, Effect, FaultPlan};
+use super::machine::CardId;
 use super::mailboxes::{Mailbox, Mailboxes, POISON};
 use crate::report::rules::conduct;
 use crate::report::{Finding, Findings, Origin, Rule};
@@ -23,7 +25,9 @@ const COMMANDS_AFTER_STOP: u32 = 1000;
 /// Everything that a driver can reach. Each command goes through the card's command register.
 #[derive(Debug)]
 pub struct Bus {
+    /// The card that commands go to.
     pub(crate) card: Card,
+    pub(crate) cards: Cards,
     mailboxes: Mailboxes,
     pub(crate) caller: Caller,
     pub(crate) faults: FaultPlan,
@@ -34,6 +38,16 @@ pub struct Bus {
     pub(crate) microseconds_lost: u64,
     /// Once the driver is stopped, how many more commands it has tried.
     stopped: Option<u32>,
+}
+
+/// What of a [`Bus`] outlasts a call.
+pub struct SavedBus {
+    card: Card,
+    cards: Cards,
+    mailboxes_taken: u64,
+    faults_digest: u64,
+    microseconds_lost: u64,
+    is_debugging: bool,
 }
 
 impl Bus {
@@ -158,6 +172,7 @@ impl Bus {
     pub(crate) fn new(card: Card) -> Self {
         Self {
             card,
+            cards: Cards::default(),
             mailboxes: Mailboxes::default(),
             caller: Caller::default(),
             faults: FaultPlan::default(),
@@ -172,7 +187,7 @@ impl Bus {
     pub(crate) fn bring_up(&mut self, geometry: Geometry) {
         self.card.reset();
         self.mailboxes.reclaim_all();
-        self.faults.reset();
+        self.faults.restart(0);
         self.microseconds_lost = 0;
         self.stopped = None;
 
@@ -185,10 +200,40 @@ impl Bus {
         post(&mut self.card, &command, &mut self.mailboxes.memory, &mut ())
             .expect("a reset card takes any checked geometry");
         self.free_mailbox(mailbox);
+        self.cards.start(&self.card);
+    }
+
+    pub(crate) fn save(&self) -> SavedBus {
+        SavedBus {
+            card: self.card.clone(),
+            cards: self.cards.clone(),
+            mailboxes_taken: self.mailboxes.taken,
+            faults_digest: self.faults.digest(),
+            microseconds_lost: self.microseconds_lost,
+            is_debugging: self.caller.is_debugging,
+        }
+    }
+
+    pub(crate) fn restore(&mut self, saved: &SavedBus) {
+        self.card.clone_from(&saved.card);
+        self.cards.clone_from(&saved.cards);
+        self.mailboxes.taken = saved.mailboxes_taken;
+        self.faults.restart(saved.faults_digest);
+        self.findings.clear();
+        self.microseconds_lost = saved.microseconds_lost;
+        self.caller.is_debugging = saved.is_debugging;
+        self.stopped = None;
+    }
+
+    /// Makes the commands from now on go to this card, and to its journal.
+    #[inline]
+    pub(crate) fn turn_to(&mut self, card: CardId) {
+        self.cards.turn_to(card, &mut self.card, &mut self.caller.journal);
     }
 
     #[inline]
     pub(crate) fn begin(&mut self, purpose: Purpose) {
+        self.cards.clear_other_journal();
         self.caller.begin(purpose, self.geometry());
         self.faults.begin_call();
     }

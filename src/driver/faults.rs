@@ -108,9 +108,10 @@ impl FaultPlan {
         self.counts = [0; 3];
     }
 
-    pub fn reset(&mut self) {
+    /// Drops the plan, and goes on from an earlier [`FaultPlan::digest`].
+    pub fn restart(&mut self, digest: u64) {
         self.planned.clear();
-        self.digest = 0;
+        self.digest = digest;
     }
 
     pub fn digest(&self) -> u64 {

@@ -13,12 +13,13 @@ use super::bus::Bus;
 use super::command::CommandError;
 use super::interface::Driver;
 use super::mailboxes::Mailbox;
+use super::memory::Memory;
 use crate::text::Errno;
 
 const READ_BACK_TRIES: usize = 16;
 
 /// A driver with mthca's table policy that passes the checker with faults on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Hardened {
     allocator: Allocator,
 }
@@ -166,5 +167,9 @@ impl Driver for Hardened {
 
     fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, _: Lid) -> Result<(), Errno> {
         self.edit(bus, group, |edit| edit.remove(qpn, group))
+    }
+
+    fn memory(&mut self) -> Option<&mut dyn Memory> {
+        Some(self)
     }
 }

@@ -1,8 +1,11 @@
 //! What a driver is.
 
+use std::any::Any;
+
 use mgm_hw_model::{Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Qpn};
 
 use super::bus::Bus;
+use super::memory::Memory;
 use super::pair::{Interleaving, Pair};
 use crate::text::Errno;
 
@@ -84,6 +87,18 @@ pub trait Driver {
     fn together(&mut self, _bus: &mut Bus, _pair: &Pair) -> Interleaving {
         Interleaving::default()
     }
+
+    /// All that the driver keeps between calls, if that can be read now.
+    #[doc(hidden)]
+    fn memory(&mut self) -> Option<&mut dyn Memory> {
+        None
+    }
+
+    /// Goes back to what its memory saved, even if that cannot be read now.
+    #[doc(hidden)]
+    fn restore(&mut self, saved: &dyn Any) {
+        self.memory().expect("only a driver whose memory can be read is saved").restore(saved);
+    }
 }
 
 fn infiniband_group(key: Key) -> Option<Gid> {
@@ -152,6 +167,14 @@ macro_rules! forward_driver {
 
             fn together(&mut self, bus: &mut Bus, pair: &Pair) -> Interleaving {
                 (**self).together(bus, pair)
+            }
+
+            fn memory(&mut self) -> Option<&mut dyn Memory> {
+                (**self).memory()
+            }
+
+            fn restore(&mut self, saved: &dyn Any) {
+                (**self).restore(saved)
             }
         })*
     };

@@ -21,6 +21,12 @@ type Caller = &'static Location<'static>;
 pub struct Mailbox(u8);
 
 impl Mailbox {
+    /// For a snapshot of the driver that holds it.
+    #[cfg(feature = "c-driver")]
+    pub(crate) fn duplicate(&self) -> Self {
+        Self(self.0)
+    }
+
     #[inline]
     pub(super) fn address(&self) -> usize {
         usize::from(self.0) * MAILBOX_SIZE
@@ -31,7 +37,7 @@ impl Mailbox {
 pub(super) struct Mailboxes {
     pub memory: Vec<u8>,
     /// One bit for each mailbox that is out.
-    taken: u64,
+    pub taken: u64,
     /// Where each was last allocated.
     origins: Vec<Caller>,
 }

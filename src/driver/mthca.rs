@@ -10,6 +10,7 @@ use super::call::Verb;
 use super::command::CommandError;
 use super::interface::Driver;
 use super::mailboxes::Mailbox;
+use super::memory::Memory;
 use crate::text::Errno;
 use crate::text::wording::{Value, Wording, mthca as says};
 
@@ -20,7 +21,7 @@ const SLOT_LINE: Value<'_> = Value::Number(219);
 
 /// A driver that issues the same commands, and gives the same errnos, log messages and table
 /// bytes, as Linux's mthca.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Mthca {
     allocator: Allocator,
     traced: bool,
@@ -267,6 +268,10 @@ impl Driver for Mthca {
         let result = self.remove(bus, qpn, group, &entry);
         bus.free_mailbox(entry);
         result
+    }
+
+    fn memory(&mut self) -> Option<&mut dyn Memory> {
+        Some(self)
     }
 }
 

@@ -7,7 +7,7 @@ use mgm_hw_model::{Family, FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn, T
 
 use super::machine::Host;
 use crate::driver::{
-    Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
+    Activity, Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
 };
 use crate::judge::Outcome;
 use crate::report::Finding;
@@ -92,6 +92,9 @@ impl<D: Driver> Host<D> {
         let result = self.enter_driver(|driver, bus| dispatch(driver, bus, request));
         if self.bus.watched {
             self.judge_call(request, result);
+            if self.other_card.is_some() {
+                self.judge_other_card();
+            }
         }
         result.ok_or(CallError::Stopped)??;
         self.queues.count_call(request);
@@ -100,7 +103,7 @@ impl<D: Driver> Host<D> {
 
     /// The checks of the kernel's verbs layer. Ethernet calls do not pass through it.
     #[inline(always)]
-    fn verify(&mut self, request: Request) -> Result<(), Errno> {
+    pub(super) fn verify(&mut self, request: Request) -> Result<(), Errno> {
         let is_datagram = self.qp(request.qpn()).transport == Transport::Ud;
         let is_valid = match request {
             Request::Attach { key, lid, .. } | Request::Detach { key, lid, .. } => {
@@ -121,7 +124,10 @@ impl<D: Driver> Host<D> {
     pub(crate) fn together(&mut self, pair: &Pair) -> Result<(), CallError> {
         self.bus.begin(Purpose::ManyEntries);
         self.interleaving = Interleaving::default();
-        if !self.is_stopped() {
+        let [one, other] = self.bus.cards.called;
+        if !self.is_stopped() && one != other {
+            self.together_on_two_cards(pair);
+        } else if !self.is_stopped() {
             let checks = pair.calls.map(|request| self.verify(request));
             let is_scheduled = self.driver.takes_two_callers() && checks.iter().all(Result::is_ok);
             let mut interleaving = Interleaving::default();
@@ -154,6 +160,9 @@ impl<D: Driver> Host<D> {
             }
             Some(Outcome { faulted: outcome.faulted || checks[caller].is_err(), ..outcome })
         });
+        if self.bus.cards.is_reset {
+            return outcomes.iter().flatten().for_each(|it| self.judge_after_reset(it));
+        }
         let Bus { card, caller, findings, .. } = &mut self.bus;
         let (table, hash, journal) = (card.table(), card.hash(), &caller.journal);
         match outcomes {
@@ -199,10 +208,22 @@ impl<D: Driver> Host<D> {
             && self.enter_driver(|driver, bus| driver.refuses(bus, key.gid())) == Some(true)
     }
 
-    fn judge_call(&mut self, call: Request, result: Option<Result<(), Errno>>) {
+    pub(super) fn judge_call(&mut self, call: Request, result: Option<Result<(), Errno>>) {
         let outcome = result.map(|result| self.outcome(call, result));
+        if self.bus.cards.is_reset {
+            return outcome.iter().for_each(|it| self.judge_after_reset(it));
+        }
         let Bus { card, caller, findings, .. } = &mut self.bus;
         self.judge.judge(card.table(), card.hash(), &caller.journal, outcome.as_ref(), findings);
+    }
+
+    #[cold]
+    fn judge_after_reset(&mut self, outcome: &Outcome) {
+        let Bus { card, caller, faults, findings, .. } = &mut self.bus;
+        let mut struck = faults.attempts().iter().filter(|attempt| attempt.struck.is_some());
+        let faulted = struck.any(|attempt| attempt.activity != Activity::Command);
+        let outcome = Outcome { faulted, ..*outcome };
+        self.judge.judge_after_reset(card.table(), &caller.journal, &outcome, findings);
     }
 
     /// Drops the faults that have not struck, with a note.

@@ -4,7 +4,7 @@ use mgm_hw_model::{Card, Entries, Fault, Geometry, Gid, Index, Key, Model};
 
 use super::queues::Queues;
 use crate::driver::{
-    Attempt, Bus, Driver, Interleaving, Journal, Limits, Mthca, PlannedFault, Purpose,
+    Attempt, Bus, Driver, Interleaving, Journal, Limits, Machine, Mthca, PlannedFault, Purpose,
 };
 use crate::judge::Judge;
 use crate::report::rules::conduct;
@@ -20,6 +20,8 @@ pub struct Host<D = Mthca> {
     pub(super) limits: Limits,
     pub(super) judge: Judge,
     pub(super) queues: Queues,
+    /// On a machine with two cards, those of the one that the bus does not lead to.
+    pub(super) other_card: Option<Box<(Judge, Queues)>>,
     /// The last packet sent.
     pub(super) wire: Vec<u8>,
     /// Scratch space for an audit's groups.
@@ -72,6 +74,7 @@ impl<D: Driver> Host<D> {
             driver,
             judge: Judge::default(),
             queues: Queues::default(),
+            other_card: None,
             wire: Vec::new(),
             audited: Vec::new(),
             running: false,
@@ -96,12 +99,21 @@ impl<D: Driver> Host<D> {
         self.running = true;
 
         faults.iter().for_each(|&fault| self.plan_fault(fault));
-        self.bus.begin(Purpose::Housekeeping);
         let (own, card) = (self.driver.family(), self.bus.model().family());
         if own != card {
             let message = format_args!("the driver is for {own} cards, not for {card} ones");
             return self.bus.stop(&conduct::INIT_FAILED, message);
         }
+        self.start_driver();
+        if self.bus.cards.machine.has_second_card && !self.is_stopped() {
+            self.start_second_card();
+        }
+    }
+
+    /// Runs the driver's init for the card that the bus leads to.
+    pub(super) fn start_driver(&mut self) {
+        let geometry = self.bus.geometry();
+        self.bus.begin(Purpose::Housekeeping);
         match self.enter_driver(|driver, bus| driver.init(bus)) {
             Some(Err(_)) if self.bus.faults.has_struck() => {
                 self.bus.report_leaked_mailbox();
@@ -123,14 +135,19 @@ impl<D: Driver> Host<D> {
 
     /// Cleans the driver up, which is when a leaked mailbox shows. No call reaches it afterwards.
     pub fn shut_down(&mut self) {
+        self.remove_second_card();
         if !self.is_stopped() {
-            self.bus.findings.set_line(None);
-            self.bus.faults.end_call();
-            self.bus.begin(Purpose::Housekeeping);
-            self.enter_driver(|driver, bus| driver.cleanup(bus));
+            self.clean_up_driver();
             self.bus.report_leaked_mailbox();
         }
         self.running = false;
+    }
+
+    pub(super) fn clean_up_driver(&mut self) {
+        self.bus.findings.set_line(None);
+        self.bus.faults.end_call();
+        self.bus.begin(Purpose::Housekeeping);
+        self.enter_driver(|driver, bus| driver.cleanup(bus));
     }
 
     /// Turns the judge, the journal and mailbox poisoning off for good, for speed.
@@ -224,15 +241,11 @@ impl<D: Driver> Host<D> {
         self.bus.is_stopped()
     }
 
-    /// What the judge remembers that the table does not show.
-    pub(crate) fn judged_state(&self) -> impl std::hash::Hash {
-        self.judge.memory()
-    }
-
-    /// Puts in a card of another model, if it is one. Call [`Host::reset`] next.
-    pub(crate) fn change_card(&mut self, model: Model) {
+    /// Shuts down, and changes the machine and its card's model. Call [`Host::reset`] next.
+    pub(crate) fn change_machine(&mut self, model: Model, machine: Machine) {
+        self.shut_down();
+        self.bus.cards.machine = machine;
         if self.bus.model() != model {
-            self.shut_down();
             self.bus.card = Card::new(model);
         }
     }

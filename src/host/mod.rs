@@ -2,13 +2,16 @@
 
 mod audit;
 mod calls;
+mod cards;
 mod machine;
 mod qps;
 mod queues;
+mod snapshot;
 mod traffic;
 
 pub use self::audit::{audit_attach, audit_is_affordable};
 pub use self::calls::CallError;
 pub use self::machine::{Host, PinError};
 pub use self::queues::Receives;
+pub use self::snapshot::Snapshot;
 pub use self::traffic::Datagram;

@@ -25,7 +25,7 @@ impl Receives {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Queue {
     pub receives: Receives,
     /// The verbs layer's use count: successful attaches less successful detaches.
@@ -33,7 +33,7 @@ pub(super) struct Queue {
     pub last_received: Vec<u8>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Queues(pub FxHashMap<Qpn, Queue>);
 
 impl Queues {

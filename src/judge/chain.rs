@@ -6,7 +6,7 @@ use mgm_hw_model::{ChainEnd, Entries, Index};
 
 /// The entries that a walk reads, once each: the head first, and an unused entry last if it
 /// stopped at one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Chain {
     entries: Vec<Index>,
     end: ChainEnd,

@@ -5,7 +5,7 @@ use std::collections::hash_map;
 use mgm_hw_model::Index;
 use rustc_hash::FxHashMap;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Links {
     /// From a linked entry to the head of its chain.
     bucket: FxHashMap<Index, Index>,

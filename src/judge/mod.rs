@@ -10,6 +10,7 @@ mod chain;
 mod links;
 mod membership;
 mod pair;
+mod reset;
 mod routine;
 #[cfg(test)]
 mod routine_tests;
@@ -27,6 +28,7 @@ use self::chain::Chain;
 use self::links::Links;
 pub use self::membership::Outcome;
 use self::membership::{GroupCall, Overflow};
+use self::reset::Attachments;
 use self::routine::Writes;
 use self::steering::{Earlier, ModeChange};
 use self::subscriptions::Subscriptions;
@@ -38,7 +40,7 @@ use crate::report::rules::{conduct, membership as calls, table as rules};
 use crate::report::{Finding, Findings, chain_heads};
 
 /// Judges each change to a table, at a cost that follows the chains that it touched.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Judge {
     links: Links,
     /// How many attaches have gone ahead with an AMGM entry. Only those can have leaked one.
@@ -49,6 +51,8 @@ pub struct Judge {
     is_sound: bool,
     ethernet: Subscriptions,
     ever_promiscuous: BTreeSet<Qpn>,
+    /// Set once the card has been reset.
+    since_reset: Option<Attachments>,
     // The rest is scratch space.
     buckets: Vec<Index>,
     before: Chain,
@@ -66,7 +70,7 @@ impl Judge {
         self.links.clear();
         let heads = chain_heads(table);
         self.is_sound = heads.is_empty() && table.geometry().family() == Family::InfiniHost;
-        (self.ethernet, self.ever_promiscuous) = Default::default();
+        (self.ethernet, self.ever_promiscuous, self.since_reset) = Default::default();
         for head in heads {
             self.after.read(table, head);
             self.after.entries().iter().skip(1).for_each(|&entry| self.links.add(entry, head));
@@ -82,7 +86,24 @@ impl Judge {
 
     /// What it remembers that the table does not show.
     pub fn memory(&self) -> impl Hash {
-        (&self.ethernet, self.indices_in_doubt)
+        (&self.ethernet, self.indices_in_doubt, &self.since_reset)
+    }
+
+    /// Judges a call in which the card was reset, or a later one.
+    #[cold]
+    pub fn judge_after_reset(
+        &mut self,
+        table: &Table,
+        journal: &Journal,
+        outcome: &Outcome,
+        findings: &mut Findings,
+    ) {
+        let attachments = self.since_reset.get_or_insert_with(|| {
+            let mut heads = table.written().to_vec();
+            heads.retain(|&index| table.geometry().is_head(index));
+            Attachments::of(&journal.rewound(table, 0), &heads, &self.ethernet)
+        });
+        attachments.judge(outcome, findings);
     }
 
     /// Applies the table rules to what the journal's writes changed and, if the call is known,

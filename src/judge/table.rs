@@ -53,7 +53,7 @@ pub fn judge_table(table: &Table, source: Source<'_>, findings: &mut Findings) -
 }
 
 /// The rules, with their scratch space.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct TableRules {
     groups: Vec<(Key, Index)>,
     members: Vec<Qpn>,

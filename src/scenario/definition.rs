@@ -3,7 +3,7 @@
 use mgm_hw_model::{Geometry, Model};
 
 use super::statement::Statement;
-use crate::driver::PlannedFault;
+use crate::driver::{Machine, PlannedFault};
 use crate::subnet::Topology;
 use crate::text::Pins;
 
@@ -21,6 +21,7 @@ use crate::text::Pins;
 #[derive(Clone, Debug, Default)]
 pub struct Scenario {
     pub(crate) model: Model,
+    pub(crate) machine: Machine,
     pub(crate) geometry: Geometry,
     pub(crate) pins: Pins,
     /// The faults that strike the driver's init.
@@ -49,6 +50,12 @@ impl Scenario {
         }
     }
 
+    /// Whether both have the same machine, table, pins and faults in init.
+    pub(crate) fn starts_like(&self, other: &Self) -> bool {
+        (self.model, self.machine, self.geometry) == (other.model, other.machine, other.geometry)
+            && (&self.init_faults, &self.pins) == (&other.init_faults, &other.pins)
+    }
+
     pub(crate) fn statements(&self) -> impl Iterator<Item = &Statement> + Clone {
         self.statements.iter().map(|(_, statement)| statement)
     }
@@ -57,8 +64,7 @@ impl Scenario {
 /// Scenarios are equal if they say the same, on whichever lines.
 impl PartialEq for Scenario {
     fn eq(&self, other: &Self) -> bool {
-        (self.model, self.geometry, &self.pins) == (other.model, other.geometry, &other.pins)
-            && self.init_faults == other.init_faults
+        self.starts_like(other)
             && self.topology == other.topology
             && self.statements().eq(other.statements())
     }

@@ -97,6 +97,7 @@ pub fn execute(target: &mut impl Target, line: u32, whole: &Statement) -> Step {
             return Step::Audited(groups);
         }
         Statement::Qp(qpn, ref change) => target.with_host(host, |it| change_qp(it, qpn, change)),
+        Statement::Card(cards) => target.with_host(host, |it| it.call_on(cards)),
         Statement::Debug => target.with_host(host, |it| it.turn_debugging_on()),
         Statement::Fail(fault) => target.with_host(host, |it| it.plan_fault(fault)),
         // Showing is the caller's, and `on` has been taken off.

@@ -12,7 +12,7 @@ use super::definition::Scenario;
 use super::spelling::{MODELS, Parsed, STATES, TRANSPORTS, number};
 use super::statement::{QpChange, Send, Statement};
 use super::subnet::{Action, Expectation, SubnetParser};
-use crate::driver::{Effect, Pair, PlannedFault, Request};
+use crate::driver::{CardId, Effect, Machine, Pair, PlannedFault, Request};
 use crate::host::audit_is_affordable;
 use crate::subnet::HostId;
 use crate::text::{Address, Errno, InputError, Word, Words, for_each_line};
@@ -32,6 +32,7 @@ const STATEMENTS: &[(&str, (Reader, &str))] = &[
     ("expect", (Parser::expect, "expect ok, expect ERRNO, or expect received QPN... or none")),
     ("fail", (Parser::fail, "fail [init] N [late|lost] [onward], fail alloc N, or fail wait N")),
     ("device", (Parser::device, "device [tavor|connectx] [entries=N] [heads=N] [entry-size=N]")),
+    ("card", (Parser::card, "card 1, card 2, or card 1 2 for the two calls of a `together`")),
     ("pin", (Parser::pin, "pin GID BUCKET")),
     ("qp", (Parser::qp, "qp QPN [state=S] [qkey=KEY] [pkey=KEY] [port=N] [receives=N]")),
     ("destroy", (Parser::destroy, "destroy QPN")),
@@ -119,7 +120,9 @@ impl Parser {
         {
             self.scenario.model = name.one_of("device", MODELS)?;
         }
-        let [entries, heads, size] = words.options(["entries", "heads", "entry-size"])?;
+        let [entries, heads, size, ports, sriov, cards] =
+            words.options(["entries", "heads", "entry-size", "ports", "sriov", "cards"])?;
+        self.scenario.machine = self.machine([ports, sriov, cards])?;
         let count = |word| number(word, "a count");
         let geometry = Geometry::for_family(
             self.scenario.model.family(),
@@ -140,6 +143,30 @@ impl Parser {
             word.unwrap_or(keyword).error(error).hint(hint)
         })?;
         Ok(None)
+    }
+
+    fn machine(&self, [ports, sriov, cards]: [Option<Word<'_>>; 3]) -> Parsed<Machine> {
+        let is_set = |word: Option<Word<'_>>, what, [no, yes]: [&'static str; 2]| {
+            word.map_or(Ok(false), |word| word.one_of(what, &[(no, false), (yes, true)]))
+        };
+        ports.map(|word| self.need_connectx(word, "`ports=`: a Sinai has one")).transpose()?;
+        sriov.map(|word| self.need_connectx(word, "SR-IOV")).transpose()?;
+        Ok(Machine {
+            has_one_port: is_set(ports, "number of ports", ["2", "1"])?,
+            is_sriov_host: is_set(sriov, "mode", ["off", "on"])?,
+            has_second_card: is_set(cards, "number of cards", ["1", "2"])?,
+        })
+    }
+
+    fn card(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+        const CARDS: &[(&str, CardId)] = &[("1", CardId::First), ("2", CardId::Second)];
+        if !self.scenario.machine.has_second_card {
+            let error = keyword.error("the machine has one card");
+            return Err(error.hint("add `cards=2` to the scenario's `device`"));
+        }
+        let first = words.require("a card")?.one_of("card", CARDS)?;
+        let second = words.next().map_or(Ok(first), |word| word.one_of("card", CARDS))?;
+        Ok(Some(Statement::Card([first, second])))
     }
 
     fn pin(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
@@ -220,6 +247,7 @@ impl Parser {
         if let Some(lid) = lid.filter(|_| address.is_mac()) {
             return Err(lid.error("an Ethernet address has no LID").hint("leave `lid=` out"));
         }
+        self.port(port)?;
         let (key, lid) =
             (address.key(port)?, number(lid, "a LID")?.map_or(Lid::FIRST_MULTICAST, Lid::new));
         match loopback {
@@ -344,6 +372,10 @@ impl Parser {
             let error = keyword.error("a scenario with `fail init` cannot have a topology");
             return Err(error.hint("`fail init` is for one card"));
         }
+        if let Some((option, _)) = self.scenario.machine.differences().next() {
+            let error = keyword.error(format!("a scenario with `{option}` cannot have a topology"));
+            return Err(error.hint("each host of a subnet has one plain card"));
+        }
         if !self.scenario.statements.is_empty() {
             let error = keyword.error(format!("`{}` comes too late", keyword.text()));
             return Err(error.hint("the topology comes first, after only `device` and `pin`"));
@@ -375,7 +407,8 @@ impl Parser {
     }
 
     fn port(&self, word: Option<Word<'_>>) -> Parsed<Option<Port>> {
-        word.map(|word| word.port(self.scenario.model.ports())).transpose()
+        let Scenario { model, machine, .. } = &self.scenario;
+        word.map(|word| word.port(if machine.has_one_port { 1 } else { model.ports() })).transpose()
     }
 }
 

@@ -14,7 +14,9 @@ impl Display for Scenario {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (model, table) = (name(MODELS, self.model), self.geometry);
         let (entries, heads, size) = (table.entries(), table.heads(), table.entry_size());
-        writeln!(f, "device {model} entries={entries} heads={heads} entry-size={size}")?;
+        write!(f, "device {model} entries={entries} heads={heads} entry-size={size}")?;
+        self.machine.differences().try_for_each(|(option, _)| write!(f, " {option}"))?;
+        writeln!(f)?;
         self.pins.fmt(f)?;
         self.init_faults.iter().try_for_each(|fault| writeln!(f, "fail init {fault}"))?;
         self.topology.iter().try_for_each(|topology| topology.fmt(f))?;
@@ -51,6 +53,8 @@ impl Display for Statement {
                 option(f, "port", send.port)
             }
             Self::Fail(fault) => write!(f, "fail {fault}"),
+            Self::Card([first, second]) if first == second => write!(f, "card {first}"),
+            Self::Card([first, second]) => write!(f, "card {first} {second}"),
             Self::Audit => f.write_str("audit"),
             Self::Debug => f.write_str("debug"),
             Self::Show(None) => f.write_str("show"),

@@ -57,6 +57,7 @@ impl<D: Driver> Runner<D> {
 
     /// As [`Runner::start`], as a scenario's declarations ask.
     pub fn start_for(&mut self, scenario: &Scenario) {
+        self.host.change_machine(self.host.card().model(), scenario.machine);
         self.start_with_faults(scenario.geometry, scenario.pins.keyed(), &scenario.init_faults);
     }
 

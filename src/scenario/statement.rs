@@ -3,7 +3,7 @@
 use mgm_hw_model::{Gid, Key, Lid, Mac, PKey, Port, QKey, QpState, Qpn, Transport};
 
 use super::subnet::Action;
-use crate::driver::{Pair, PlannedFault, Request};
+use crate::driver::{CardId, Pair, PlannedFault, Request};
 use crate::subnet::{HostId, Name};
 use crate::text::Errno;
 
@@ -18,6 +18,8 @@ pub enum Statement {
     SendFrame(Mac, Port, Option<Qpn>),
     /// A fault for the next attach or detach.
     Fail(PlannedFault),
+    /// Which card the statements from now on are for, and which the second call of a `together`.
+    Card([CardId; 2]),
     Audit,
     /// Turns the driver's `debug_level` on.
     Debug,

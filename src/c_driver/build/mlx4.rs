@@ -5,12 +5,13 @@ use std::os::unix::fs::symlink;
 use std::path::{self, PathBuf};
 
 use super::super::coverage::LeftOut;
+use super::super::declarations::select;
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
-use super::plan::Plan;
+use super::plan::{Plan, line_marker};
 
 static OTHER_MODES: LeftOut = LeftOut {
-    what: "device-managed steering and the SR-IOV wrappers, as the card is in B0 mode",
+    what: "device-managed steering, as the card is in B0 mode",
     parts_of_names: &[
         "FLOW_STEERING",
         "mlx4_flow_",
@@ -20,10 +21,16 @@ static OTHER_MODES: LeftOut = LeftOut {
         "hw_rule",
         "mlx4_err_rule",
         "mlx4_tunnel",
-        "mlx4_QP_ATTACH",
-        "mlx4_PROMISC",
     ],
 };
+
+/// The functions of `main.c` that set up and free what `mcg.c` works on.
+const STEERING: [&str; 2] = ["mlx4_init_steering", "mlx4_clear_steering"];
+/// They are static, so `device.c` reaches them through these.
+const STEERING_CALLS: &str = "#line 1 \"shim/mlx4/device.c\"
+int mgm_set_up_steering(struct mlx4_dev *dev) { return mlx4_init_steering(dev); }
+void mgm_take_down_steering(struct mlx4_dev *dev) { mlx4_clear_steering(dev); }
+";
 
 impl Plan<'_> {
     pub(super) fn add_mlx4(&mut self, main: &SourceFile) -> Result<(), BuildError> {
@@ -50,11 +57,36 @@ impl Plan<'_> {
         self.header_folders.push(header.with_file_name(""));
 
         self.add_user_file(main)?;
-        self.add_user_file(&SourceFile::read(&allocator)?)?;
+        let mut allocator = SourceFile::read(&allocator)?;
+        let probe = find("main.c").ok().map(|path| SourceFile::read(&path)).transpose()?;
+        let probe = probe.filter(|file| STEERING.iter().all(|name| file.mentions(name)));
+        // A unit of their own would cost another reading of every header.
+        allocator.bytes.extend(probe.iter().flat_map(|file| steering_in(file).into_bytes()));
+        self.add_user_file(&allocator)?;
         self.use_shim(main, "mlx4_core", "mlx4/device.c")?;
         self.yours.extend(["alloc.c", "mlx4.h", "include/linux/mlx4"].map(String::from));
-        self.shim.extend(["the kernel", "the commands (B0 steering, two ports)"].map(String::from));
+        self.shim.extend(["the kernel", "the commands (B0 steering)"].map(String::from));
+        match probe {
+            Some(file) => {
+                self.note_input(&file.path);
+                self.yours.push(format!("{} from main.c", STEERING.join(" and ")));
+            }
+            None => self.shim.push("the steering lists, as there is no main.c".into()),
+        }
         self.left_out = Some(&OTHER_MODES);
         Ok(())
     }
+}
+
+/// The text of the steering functions, and of whatever they use of their file.
+fn steering_in(file: &SourceFile) -> String {
+    let original = String::from_utf8_lossy(&file.bytes);
+    let lines: Vec<_> = original.lines().collect();
+    let mut text = String::from("\n");
+    for declaration in select(&file.code, &STEERING) {
+        let own = lines.iter().skip(declaration.line - 1).take(declaration.text.lines().count());
+        text += &line_marker(&file.path, declaration.line);
+        text.extend(own.map(|line| format!("{line}\n")));
+    }
+    text + STEERING_CALLS
 }

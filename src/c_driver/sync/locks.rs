@@ -53,7 +53,7 @@ pub struct Locks {
     held: Vec<Claim>,
     pub waiting: [Option<Claim>; 2],
     /// The address of each signal that has been given and not yet taken.
-    signals: Vec<usize>,
+    pub signals: Vec<usize>,
 }
 
 impl Locks {

@@ -10,4 +10,4 @@ mod turns;
 
 pub use self::locks::{Claim, Kind};
 pub use self::races::Access;
-pub use self::state::{Acquisition, Site, State, misuse};
+pub use self::state::{Acquisition, Lasting, Site, State, misuse};

@@ -53,12 +53,39 @@ pub struct State {
     pub race: Option<[Access<Site>; 2]>,
     microseconds: u64,
     looks_at_clock: u32,
+    has_seen_clock: bool,
+}
+
+/// What of a [`State`] outlasts a call.
+pub struct Lasting {
+    signals: Vec<usize>,
+    microseconds: u64,
+    has_seen_clock: bool,
+}
+
+impl Lasting {
+    /// As words of the driver's memory. The time is none of a driver that has never asked for it.
+    pub fn words(&self) -> Vec<u64> {
+        let time = self.has_seen_clock.then_some(self.microseconds);
+        self.signals.iter().map(|&address| address as u64).chain(time).collect()
+    }
 }
 
 impl State {
     pub fn reset(&mut self) {
         self.locks.clear();
-        (self.tasks, self.turns, self.microseconds) = Default::default();
+        (self.tasks, self.turns, self.microseconds, self.has_seen_clock) = Default::default();
+    }
+
+    pub fn lasting(&self) -> Lasting {
+        let Self { microseconds, has_seen_clock, .. } = *self;
+        Lasting { signals: self.locks.signals.clone(), microseconds, has_seen_clock }
+    }
+
+    pub fn restore(&mut self, saved: &Lasting) {
+        self.reset();
+        self.locks.signals.clone_from(&saved.signals);
+        (self.microseconds, self.has_seen_clock) = (saved.microseconds, saved.has_seen_clock);
     }
 
     pub fn begin_pair(&mut self, switches: &[u32]) {
@@ -254,6 +281,7 @@ impl State {
     /// Each look takes longer than the last, so that a loop which only watches the clock ends.
     pub fn look_at_clock(&mut self, bus: &Bus) -> u64 {
         self.looks_at_clock += 1;
+        self.has_seen_clock = true;
         self.delay(1 << (self.looks_at_clock / 16).min(14));
         self.microseconds.wrapping_add(bus.microseconds_lost)
     }

@@ -1,6 +1,9 @@
 //! What the driver remembers of Ethernet groups. An entry does not tell who attached to it, since
 //! it holds the promiscuous QPs too. InfiniBand groups need no record.
 
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+
 use mgm_hw_model::layout::EntryMut;
 use mgm_hw_model::{FrameClass, Gid, Index, Key, Loopback, Protocol, Qpn};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,6 +20,13 @@ pub struct EthernetGroups {
     groups: FxHashMap<Gid, Group>,
     attached: FxHashSet<(Gid, Qpn)>,
     promiscuous: [Vec<Qpn>; FrameClass::ALL.len()],
+}
+
+/// `groups` follows from the rest.
+impl Hash for EthernetGroups {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (BTreeSet::from_iter(&self.attached), &self.promiscuous).hash(hasher);
+    }
 }
 
 impl EthernetGroups {

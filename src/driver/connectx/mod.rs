@@ -18,10 +18,11 @@ use super::allocator::Allocator;
 use super::bus::Bus;
 use super::interface::Driver;
 use super::mailboxes::Mailbox;
+use super::memory::Memory;
 use crate::text::Errno;
 
 /// A driver for ConnectX cards that passes the checker with faults on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct ConnectXDriver {
     allocator: Allocator,
     groups: EthernetGroups,
@@ -34,7 +35,7 @@ pub struct ConnectXDriver {
 }
 
 /// An attach or a detach, up to the write that makes it take effect.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 struct Change {
     qpn: Qpn,
     key: Key,
@@ -306,5 +307,9 @@ impl Driver for ConnectXDriver {
         self.with_mailbox(bus, |this, bus, mailbox| {
             this.change_mode(bus, (qpn, class, on), mailbox)
         })
+    }
+
+    fn memory(&mut self) -> Option<&mut dyn Memory> {
+        Some(self)
     }
 }

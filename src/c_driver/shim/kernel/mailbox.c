@@ -1,34 +1,22 @@
 /* The pool of mailboxes. See runtime.h. */
 #include "runtime.h"
 
-enum { FEWEST = 8, MOST = 1024 };
+enum { PER_SHELF = 8, MOST = 1024 };
 
-/* Only the first `count` exist. A free one has no buffer. */
-static struct mgm_mailbox *pool;
-static unsigned int count = FEWEST, next;
+/* A free mailbox is all zero. More shelves are added for a driver that holds many at once. */
+static struct shelf { struct mgm_mailbox boxes[PER_SHELF]; struct shelf *next; } pool;
+static MGM_SCRATCH unsigned int turn;
 
-/* It is too large for a static variable, which each init would have to put back. */
-__attribute__((constructor)) static void on_load(void)
-{
-	pool = __builtin_malloc(MOST * sizeof *pool);
-}
-
-__attribute__((destructor)) static void on_unload(void)
-{
-	__builtin_free(pool);
-}
-
-void mgm_start_mailboxes(void)
-{
-	__builtin_memset(pool, 0, FEWEST * sizeof *pool);
-}
+#define FOR_EACH_SHELF(shelf) for (struct shelf *shelf = &pool; shelf; shelf = shelf->next)
 
 void mgm_report_leaked_mailbox(void)
 {
-	for (struct mgm_mailbox *box = pool; box < pool + count; box++) {
-		if (box->buffer) {
-			mgm_place = box->allocated_at;
-			mgm_report("memory-leak", "a mailbox is never freed after its allocation");
+	FOR_EACH_SHELF(shelf) {
+		for (struct mgm_mailbox *box = shelf->boxes; box < shelf->boxes + PER_SHELF; box++) {
+			if (box->buffer) {
+				mgm_place = box->allocated_at;
+				mgm_report("memory-leak", "a mailbox is never freed after its allocation");
+			}
 		}
 	}
 }
@@ -36,14 +24,27 @@ void mgm_report_leaked_mailbox(void)
 /* They are used in turn, so that a stale pointer stays recognisable. */
 static struct mgm_mailbox *unused_mailbox(void)
 {
-	for (unsigned int tries = 0; tries < count; tries++) {
-		next = next + 1 < count ? next + 1 : 0;
-		if (!pool[next].buffer)
-			return &pool[next];
+	struct shelf *shelf = &pool;
+
+	for (unsigned int tried = 0; tried < MOST; tried++) {
+		if (tried && tried % PER_SHELF == 0)
+			shelf = shelf->next ?: (shelf->next = mgm_own_memory(sizeof *shelf));
+		if (!shelf->boxes[++turn % PER_SHELF].buffer)
+			return &shelf->boxes[turn % PER_SHELF];
 	}
-	if (count == MOST)
-		mgm_report_leaked_mailbox();
-	return &pool[count++];
+	mgm_report_leaked_mailbox();
+	return NULL;
+}
+
+static bool is_mailbox(const void *address)
+{
+	FOR_EACH_SHELF(shelf) {
+		size_t offset = (uintptr_t)address - (uintptr_t)shelf->boxes;
+
+		if (offset < sizeof shelf->boxes)
+			return offset % sizeof *shelf->boxes == 0;
+	}
+	return false;
 }
 
 struct mgm_mailbox *mgm_allocate_mailbox(gfp_t flags)
@@ -62,7 +63,7 @@ void *mgm_mailbox_buffer(const void *mailbox)
 
 	if (IS_ERR(box))
 		mgm_report("memory-misuse", "an ERR_PTR is used as a mailbox");
-	if (box < pool || box >= pool + count || (mailbox - (void *)pool) % sizeof *box)
+	if (!is_mailbox(box))
 		mgm_report("memory-misuse", "something that is not a mailbox is used as one");
 	if (!box->buffer)
 		mgm_report("memory-misuse", "a mailbox that was freed is used again");

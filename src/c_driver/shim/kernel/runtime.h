@@ -14,6 +14,12 @@
 
 enum { MGM_CALLERS = 2 };
 
+/*
+ * A driver's state is its heap, mgm_own_memory() and every static variable, but for those marked
+ * so. They are for what the driver cannot see, such as a line for a finding to name.
+ */
+#define MGM_SCRATCH __attribute__((section("mgm_scratch"), aligned(8)))
+
 extern const struct mgm_bus *mgm_host;
 
 /* The last place that each caller noted. With this line, its `file` is a return address. */
@@ -27,6 +33,18 @@ void *mgm_own_memory(size_t size);
 
 /* For a driver's surroundings: */
 
+/* The machine that the driver runs on. */
+enum { MGM_CARDS = 2 };
+extern struct mgm_machine {
+	int has_one_port, is_sriov_host, card_of_caller[MGM_CALLERS];
+	/* The commands from now on go to this card. */
+	void (*use_card)(const struct mgm_bus *, int card);
+	/* That card has been reset, and its table is gone. */
+	void (*reset_card)(const struct mgm_bus *);
+} mgm_machine;
+/* The card that this call is for. The second is probed last and removed first. */
+#define mgm_card_called() (mgm_machine.card_of_caller[mgm_caller()])
+
 /* Comes first in init. */
 void mgm_start(const struct mgm_bus *bus, const char *module);
 /* Surround each entry into the driver. The second passes on its result. */
@@ -34,18 +52,17 @@ void mgm_start(const struct mgm_bus *bus, const char *module);
 int mgm_leave(int result);
 /* Comes first in each function that the driver calls, for findings to name its line. */
 #define MGM_CALLED(wrappers) mgm_at_caller(__builtin_return_address(0), wrappers)
-/* Comes last in cleanup. */
+/* Comes last in the first card's cleanup. */
 void mgm_finish(void);
 
 /* This caller's copy of a GID. Reading past its end faults. */
 void *mgm_callers_gid(const u8 *bytes);
-/* The object for a QP, which lasts from call to call. It is zeroed when new. */
-void *mgm_qp_object(u32 qpn, size_t size, bool *is_new);
+/* The object for a QP, which lasts from call to call. `set_up` gets it zeroed, when it is new. */
+void *mgm_qp_object(u32 qpn, size_t size, void (*set_up)(void *object, u32 qpn));
 
 /* A mailbox, whose start is the driver's own struct for one. */
 enum { MGM_MAILBOX_BYTES = 4096 };
 struct mgm_mailbox { u64 drivers_struct[8]; void *buffer; struct mgm_source_line allocated_at; };
-void mgm_start_mailboxes(void);
 /* Gives NULL if there is no memory. */
 struct mgm_mailbox *mgm_allocate_mailbox(gfp_t flags);
 /* Both report what is not a mailbox in use. */

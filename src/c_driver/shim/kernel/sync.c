@@ -7,7 +7,7 @@ struct lock_at { const void *address; int kind, count; };
 typedef const struct mgm_bus *host;
 
 /* As `Link` in scheduler.rs. The host fills in all but `places`. */
-__attribute__((visibility("default"))) struct {
+__attribute__((visibility("default"))) MGM_SCRATCH struct {
 	struct mgm_source_line *places;
 	host host;
 	int has_two_callers, caller;
@@ -32,7 +32,7 @@ __attribute__((visibility("default"))) struct {
 #define LOCK_AT(lock) ((struct lock_at){ lock, (lock)->kind, (lock)->count })
 
 /* The return addresses of each caller's calls in progress. A deep one overwrites the oldest. */
-static struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[MGM_CALLERS];
+static MGM_SCRATCH struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[MGM_CALLERS];
 
 int mgm_caller(void) { return mgm_link.caller; }
 int mgm_acquire(struct mgm_lock *lock, int how) { return ASK(acquire, LOCK_AT(lock), how); }
