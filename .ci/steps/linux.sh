@@ -5,8 +5,7 @@ set -euo pipefail
 source .ci/lib.sh
 need_packages xz-utils make linux-headers-amd64
 
-# A fresh machine has no package lists to download by.
-scripts/fetch-linux.sh || { update_package_lists && scripts/fetch-linux.sh; }
+scripts/fetch-linux.sh
 cargo test --release --test linux -- --ignored
 cargo test --bench attach_detach
 

@@ -19,7 +19,11 @@ void mgm_may_sleep(void) {}
 void mgm_before_atomic(const volatile void *address, unsigned long size, int how) {}
 void mgm_access(const volatile void *address, unsigned long size, bool writes) {}
 int mgm_caller(void) { return 0; }
-void mgm_before_allocation(void) {}
+int mgm_task(void) { return 0; }
+void mgm_point(void) {}
+void mgm_before_free(void) {}
+unsigned long mgm_exchange_source(const void *block, unsigned long source) { return 0; }
+size_t mgm_block_size(const void *block) { return 0; }
 void mgm_ignore_races(int change) {}
 void mgm_at_caller(void *return_address, unsigned int wrappers) {}
 void mgm_report_here(const char *rule, const char *message) { __builtin_trap(); }

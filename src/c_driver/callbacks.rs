@@ -14,8 +14,8 @@ use super::guard::mgm_guard_escape;
 use super::heap::{BadFree, Heap};
 use super::stacks::Stacks;
 use super::symbols::Code;
-use super::sync::{Access, Site, State};
-use crate::driver::{Bus, CommandError, Mailbox, Origin, TableCommand};
+use super::sync::{Site, State};
+use crate::driver::{Actor, Bus, CommandError, Mailbox, Origin, TableCommand};
 use crate::report::rules::conduct;
 use crate::report::{Finding, Rule, Severity};
 
@@ -42,8 +42,7 @@ pub struct Context {
     /// The shim's `mgm_link`. It is null for a driver that is not on the shim.
     pub link: *mut c_void,
     pub sync: State,
-    /// Made when two callers first run.
-    pub stacks: Option<Stacks>,
+    pub stacks: Stacks,
 }
 
 impl Context {
@@ -64,8 +63,8 @@ impl Context {
             ethernet_hash,
             write_default,
         };
-        let (heap, file_names, code, lines_of_calls, sync) = Default::default();
-        let (bus, link, staging, stacks) = (ptr::null_mut(), ptr::null_mut(), None, None);
+        let (heap, file_names, code, lines_of_calls, sync, stacks) = Default::default();
+        let (bus, link, staging) = (ptr::null_mut(), ptr::null_mut(), None);
         Self {
             public,
             in_host: 0,
@@ -92,6 +91,30 @@ impl Context {
         let origin = self.code.origin(address.wrapping_sub(1)).unwrap_or_default();
         self.lines_of_calls.insert(address, origin);
         origin
+    }
+
+    /// Reports the race that the last call or pair had, if any.
+    pub fn report_race(&mut self, bus: &mut Bus) {
+        let Some(race) = self.sync.race.take() else { return };
+        let actors = [race[0].0, race[1].0];
+        let [(did, first), (does, second)] = race.map(|(_, access)| {
+            let origin = match access.place {
+                Site::Line(origin) => origin,
+                Site::Code(address) => self.code.origin(address).unwrap_or_default(),
+            };
+            (if access.writes { "writes" } else { "reads" }, origin)
+        });
+        let [one, other] = Actor::names(actors);
+        let message = format!(
+            "{one} {did} memory at {first}, {other} {does} it at {second}, and no lock orders the two"
+        );
+        let finding = Finding::new(&conduct::DATA_RACE, message).at(second);
+        // Cards often share a mere counter. Where sharing does harm, a schedule shows an error too.
+        let [one, other] = bus.cards.called;
+        bus.findings.push(match one == other {
+            true => finding,
+            false => finding.with_severity(Severity::Warning),
+        });
     }
 
     /// The staging mailbox's bytes.
@@ -324,11 +347,7 @@ unsafe extern "C" fn free(
     // SAFETY: as in `mgid_hash`.
     let origin = unsafe { origin(public, file, line) };
     let release = |context: &mut Context, bus: &mut Bus| match context.heap.free(memory.cast()) {
-        Ok(size) => {
-            // To the other caller, a free is as a write to all of it.
-            let (bytes, place) = (memory as usize..memory as usize + size, Site::Line(origin));
-            context.sync.access(Access { bytes, writes: true, is_marked: false, place });
-        }
+        Ok(size) => context.sync.note_free(bus, memory as usize..memory as usize + size, origin),
         Err(BadFree::NotAllocated) => {
             let message = format_args!("{origin} frees memory that is not allocated");
             bus.stop_at(origin, &conduct::MEMORY_MISUSE, message);

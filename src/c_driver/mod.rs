@@ -28,10 +28,12 @@ mod source;
 mod stacks;
 mod statics;
 mod storage;
+mod switching;
 mod symbols;
 mod sync;
 mod together;
 mod traps;
+mod waits;
 mod worker;
 
 pub use self::build::{BuildOptions, Built, Flavour};

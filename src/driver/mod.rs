@@ -31,7 +31,7 @@ pub use self::machine::{CardId, Machine};
 pub use self::mailboxes::{Mailbox, POISON};
 pub use self::memory::{Memory, digest_of};
 pub use self::mthca::Mthca;
-pub use self::pair::{CallerId, Interleaving, Pair, Turn};
+pub use self::pair::{Actor, CallerId, Interleaving, Pair, Turn};
 pub use self::request::Request;
 pub use crate::report::Origin;
 

@@ -50,11 +50,50 @@ impl<T> IndexMut<CallerId> for [T; 2] {
     }
 }
 
+/// Who takes a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    Caller(CallerId),
+    Work,
+    /// A timer or a tasklet.
+    Timer,
+}
+
+impl Actor {
+    /// As the subject of a sentence.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Caller(_) => "the call",
+            Self::Work => "a work item",
+            Self::Timer => "a timer",
+        }
+    }
+
+    /// As two subjects of one sentence.
+    pub fn names(actors: [Self; 2]) -> [&'static str; 2] {
+        match actors {
+            [Self::Caller(_), Self::Caller(_)] => ["one call", "the other"],
+            [one, other] if one == other => [one.name(), "another"],
+            _ => actors.map(Self::name),
+        }
+    }
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Caller(caller) => caller.fmt(f),
+            Self::Work => f.pad("work"),
+            Self::Timer => f.pad("timer"),
+        }
+    }
+}
+
 /// Two calls and their schedule.
 ///
 /// The first call starts. Each lock, unlock, atomic operation, delay, allocation and command of
 /// either is a *point*, numbered from 1. A caller runs until it returns, has to wait, or comes to
-/// one of the `switches`.
+/// one of the `switches`. If work or a timer could run at a point, each gets a further number.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pair {
     pub calls: [Request; 2],
@@ -72,11 +111,11 @@ impl fmt::Display for Pair {
     }
 }
 
-/// A stretch in which one caller ran.
+/// A stretch in which one caller, work item or timer ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Turn {
-    pub caller: CallerId,
-    /// How many commands both had issued by its end.
+    pub actor: Actor,
+    /// How many commands all had issued by its end.
     pub commands: usize,
     /// Where it was preempted or had to wait, unless it returned.
     pub paused_at: Option<Origin>,
@@ -88,7 +127,9 @@ pub struct Interleaving {
     /// A call that never returned has no result.
     pub results: [Option<Result<(), Errno>>; 2],
     pub turns: Vec<Turn>,
-    /// The points at which a switch would have let the other caller run.
+    /// Whether the last turn ended in a finding that stopped the driver.
+    pub was_stopped: bool,
+    /// The numbers at which a switch would have let another run.
     pub choices: Vec<u32>,
 }
 
@@ -106,13 +147,15 @@ impl Interleaving {
     /// A line for each command of the journal, and for each end of a turn.
     pub fn turns_in_words(&self, records: &[Record]) -> Vec<String> {
         let (mut lines, mut start) = (Vec::new(), 0);
-        for Turn { caller, commands, paused_at } in &self.turns {
+        for (number, Turn { actor, commands, paused_at }) in (1..).zip(&self.turns) {
             let issued = records[start..*commands].iter().take(MAX_COMMANDS_SHOWN);
-            lines.extend(issued.map(|it| format!("{caller:>6}: {it} at {}", it.origin)));
-            lines.push(match (paused_at, self.results[*caller]) {
-                (Some(origin), _) => format!("{caller:>6}: pauses at {origin}"),
-                (None, Some(_)) => format!("{caller:>6}: returns"),
-                (None, None) => format!("{caller:>6}: is stopped"),
+            lines.extend(issued.map(|it| format!("{actor:>6}: {it} at {}", it.origin)));
+            lines.push(match paused_at {
+                Some(origin) => format!("{actor:>6}: pauses at {origin}"),
+                None if self.was_stopped && number == self.turns.len() => {
+                    format!("{actor:>6}: is stopped")
+                }
+                None => format!("{actor:>6}: returns"),
             });
             start = *commands;
         }
@@ -120,8 +163,8 @@ impl Interleaving {
     }
 
     /// Who issued the command at this position of the journal.
-    pub fn caller_of(&self, command: usize) -> CallerId {
+    pub fn actor_of(&self, command: usize) -> Actor {
         let turn = self.turns.iter().find(|turn| command < turn.commands);
-        turn.map_or(CallerId::First, |turn| turn.caller)
+        turn.map_or(Actor::Caller(CallerId::First), |turn| turn.actor)
     }
 }

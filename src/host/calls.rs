@@ -7,7 +7,7 @@ use mgm_hw_model::{Family, FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn, T
 
 use super::machine::Host;
 use crate::driver::{
-    Activity, Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
+    Activity, Actor, Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
 };
 use crate::judge::Outcome;
 use crate::report::Finding;
@@ -139,7 +139,8 @@ impl<D: Driver> Host<D> {
                             checks[caller].and_then(|()| dispatch(driver, bus, pair.calls[caller]));
                         interleaving.results[caller] = Some(result);
                         let commands = bus.caller.journal.records().len();
-                        interleaving.turns.push(Turn { caller, commands, paused_at: None });
+                        let actor = Actor::Caller(caller);
+                        interleaving.turns.push(Turn { actor, commands, paused_at: None });
                     }
                 }
             });

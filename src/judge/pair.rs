@@ -6,7 +6,7 @@ use mgm_hw_model::{ChainEnd, Entries, Key};
 use super::bystanders::{Change, holds};
 use super::membership::{GroupCall, Outcome};
 use super::subscriptions::Subscriptions;
-use crate::driver::{Interleaving, Journal, Request, Verb};
+use crate::driver::{Actor, Interleaving, Journal, Request, Verb};
 use crate::report::Finding;
 use crate::report::rules::conduct;
 
@@ -126,15 +126,17 @@ pub fn no_valid_order(change: &Change<'_>, interleaving: &Interleaving) -> Findi
 pub fn interference(journal: &Journal, interleaving: &Interleaving) -> Option<Finding> {
     let records = journal.records();
     let commands =
-        || records.iter().enumerate().map(|(at, it)| (at, it, interleaving.caller_of(at)));
+        || records.iter().enumerate().map(|(at, it)| (at, it, interleaving.actor_of(at)));
     commands().filter(|(_, record, _)| record.is_write()).find_map(|(at, write, writer)| {
         let of_other = || commands().filter(move |&(.., caller)| caller != writer);
-        let (_, read, _) = of_other().find(|&(earlier, it, _)| {
+        let (_, read, reader) = of_other().find(|&(earlier, it, _)| {
             earlier < at && it.opcode == Opcode::READ_MGM && it.index == write.index
         })?;
-        let (_, later, _) = of_other().find(|&(later, it, _)| later > at && it.is_write())?;
+        let (_, later, _) =
+            of_other().find(|&(later, it, by)| later > at && by == reader && it.is_write())?;
+        let [one, other] = Actor::names([reader, writer]);
         let message = format!(
-            "one call reads entry {} at {} and writes at {}, and between the two the other call \
+            "{one} reads entry {} at {} and writes at {}, and between the two {other} \
              writes that entry at {}",
             read.index?, read.origin, later.origin, write.origin,
         );

@@ -170,7 +170,10 @@ pub fn judge_gap(change: &Change<'_>, key: Key, sets: &Subscriptions, findings: 
     let missed = (1..change.journal.written().len()).find_map(|writes| {
         let moment = change.journal.rewound(change.table, writes);
         let entry = change.entry_in(&moment, key)?;
-        let qpn = listeners.iter().find(|&&qpn| !entry.has_member(qpn) && holds(at_end, qpn))?;
+        // The other of two calls may make a QP promiscuous only later.
+        let default = moment.default_entry(key.frame_class()?);
+        let mut owed = listeners.iter().filter(|&&qpn| holds(default, qpn));
+        let qpn = owed.find(|&&qpn| !entry.has_member(qpn) && holds(at_end, qpn))?;
         Some((writes, *qpn))
     });
     if let Some((writes, qpn)) = missed {

@@ -86,7 +86,7 @@ fn locks_are_judged() {
     for (rule, edit) in [
         ("command-without-lock", ("\tmutex_lock(", "\t(void)(")),
         ("lock-held-on-return", ("mutex_unlock(", "(void)(")),
-        ("lock-misuse", ("mutex_init(", "spin_lock_init(")),
+        ("lock-misuse", ("mutex_init(", "spin_lock_init((spinlock_t *)")),
         ("lock-misuse", ("mutex_unlock(", "mutex_init(")),
         ("lock-misuse", ("\tmutex_lock(", "mutex_init(&dev->mcg_table.mutex); mutex_lock(")),
         (
@@ -176,12 +176,16 @@ fn trees_and_hash_tables_keep_their_items() {
 
 #[test]
 fn deferred_work_must_end_before_the_driver_does() {
-    let queueing = |then: &str| {
-        let code = format!("static DECLARE_WORK(work, (void *)get_random_u32); {then}; {ATTACH}");
-        driver(&[(ATTACH, &code)])
+    let queueing = |at_end: &str| {
+        let work = "void idle(struct work_struct *it) {} DECLARE_WORK(work, idle); struct entry {";
+        driver(&[
+            ("struct entry {", work),
+            (ATTACH, &format!("schedule_work(&work); {ATTACH}")),
+            ("mutex_destroy(", &format!("{at_end}; mutex_destroy(")),
+        ])
     };
-    queueing("schedule_work(&work)").check(&WITHIN_HEADS).exits(0);
-    queueing("mgm_queue_work(&work, jiffies + HZ, false)").breaks("memory-misuse", &WITHIN_HEADS);
+    queueing("cancel_work_sync(&work)").check(&WITHIN_HEADS).exits(0);
+    queueing("").breaks("memory-misuse", &WITHIN_HEADS);
 }
 
 #[test]

@@ -3,12 +3,16 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod defects;
+mod deferred;
 mod differential;
+mod kernel_api;
 mod mlx4;
 mod mlx4_differential;
 mod mlx4_edits;
+mod newest;
 mod patches;
 mod rewrites;
+mod twins;
 
 use std::fs;
 use std::path::{Path, PathBuf};

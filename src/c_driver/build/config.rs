@@ -1,9 +1,7 @@
 //! The kernel's configuration: the tree's `.config`, or else the defaults of the driver's Kconfig.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
-use std::path::Path;
 
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
@@ -11,9 +9,8 @@ use super::plan::Plan;
 
 /// What is on in a kernel that has no `.config` to say otherwise.
 const USUAL: &str = "CONFIG_SMP=y\nCONFIG_PCI=y\nCONFIG_DEBUG_FS=y\n";
-const VERSION: &str = "LINUX_VERSION_CODE";
 /// For a driver that lies in no tree.
-const USUAL_VERSION: [u32; 3] = [6, 12, 0];
+pub const USUAL_VERSION: [u32; 3] = [6, 12, 0];
 const WITHOUT_KCONFIG: &str = "CONFIG_INFINIBAND_MTHCA_DEBUG=y\nCONFIG_MLX4_DEBUG=y\n";
 
 impl Plan<'_> {
@@ -46,29 +43,8 @@ impl Plan<'_> {
         self.write("shim/mgm_config.h", text + &macros(&settings))
     }
 
-    fn kernel_version(&self) -> Option<[u32; 3]> {
+    pub(super) fn kernel_version(&self) -> Option<[u32; 3]> {
         self.tree.as_ref()?.version()
-    }
-
-    /// Tells the report what came from the tree, and what the driver asks about that the shim chose.
-    pub(super) fn note_kernel_parts(&mut self) {
-        if let Some(tree) = &self.tree {
-            let names = self.tree_headers.iter().filter_map(|it| it.file_name()?.to_str());
-            let names: BTreeSet<_> = names.collect();
-            if !names.is_empty() {
-                self.yours.push(format!("parts of the tree's {}", Vec::from_iter(names).join(" ")));
-            }
-            if !tree.prefers_plain {
-                self.shim.push("the plain headers, since the tree's do not compile here".into());
-            }
-            let inputs = tree.plain_headers().map(Path::to_owned).chain(self.tree_headers.clone());
-            let inputs: Vec<_> = inputs.chain([tree.root.join("Makefile")]).collect();
-            inputs.iter().for_each(|path| self.note_input(path));
-        }
-        let is_set = self.options.defines.iter().any(|it| it.starts_with(VERSION));
-        if self.mentions.names.contains(VERSION) && self.kernel_version().is_none() && !is_set {
-            self.shim.push(format!("{VERSION} as {}.{}", USUAL_VERSION[0], USUAL_VERSION[1]));
-        }
     }
 }
 

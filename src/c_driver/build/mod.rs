@@ -12,6 +12,7 @@ mod mlx4;
 mod mthca;
 mod options;
 mod plan;
+mod provenance;
 mod shim;
 mod tree;
 
@@ -42,7 +43,8 @@ impl DriverSource {
         plan.write_our_files()?;
         plan.compile()?;
         plan.link_with_helpers()?;
-        plan.note_kernel_parts();
+        plan.note_tree();
+        plan.note_our_choices();
         plan.finish(plan::LIBRARY.as_ref())
     }
 }

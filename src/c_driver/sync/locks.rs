@@ -1,8 +1,9 @@
 //! Who holds which lock, and who waits for one.
 
 use std::ffi::c_int;
+use std::ops::Range;
 
-use crate::driver::CallerId;
+use super::task::{TASKS, TaskId};
 use crate::report::Origin;
 
 /// `enum mgm_lock_kind`.
@@ -28,7 +29,7 @@ impl Kind {
     }
 }
 
-/// A caller's hold on a lock, or its wish for one.
+/// A task's hold on a lock, or its wish for one.
 #[derive(Clone, Copy, Debug)]
 pub struct Claim {
     pub address: usize,
@@ -36,14 +37,19 @@ pub struct Claim {
     /// How many holders it admits at first.
     pub count: c_int,
     pub is_shared: bool,
-    pub caller: CallerId,
+    pub task: TaskId,
     pub origin: Origin,
 }
 
 impl Claim {
-    /// A semaphore that starts at zero is a signal from one caller to another, which nobody holds.
+    /// A semaphore that starts at zero is a signal from one task to another, which nobody holds.
     pub fn is_signal(&self) -> bool {
         self.kind == Kind::Semaphore && self.count == 0
+    }
+
+    /// Whether the two cannot hold at once.
+    pub fn excludes(&self, other: &Self) -> bool {
+        self.address == other.address && !(self.is_shared && other.is_shared)
     }
 }
 
@@ -51,7 +57,7 @@ impl Claim {
 pub struct Locks {
     /// Oldest first.
     held: Vec<Claim>,
-    pub waiting: [Option<Claim>; 2],
+    pub waiting: [Option<Claim>; TASKS],
     /// The address of each signal that has been given and not yet taken.
     pub signals: Vec<usize>,
 }
@@ -60,15 +66,15 @@ impl Locks {
     pub fn clear(&mut self) {
         self.held.clear();
         self.signals.clear();
-        self.waiting = [None; 2];
+        self.waiting = [None; TASKS];
     }
 
     pub fn holders(&self, address: usize) -> impl Iterator<Item = &Claim> + Clone {
         self.held.iter().filter(move |claim| claim.address == address)
     }
 
-    pub fn held_by(&self, caller: CallerId) -> impl Iterator<Item = &Claim> {
-        self.held.iter().filter(move |claim| claim.caller == caller)
+    pub fn held_by(&self, task: TaskId) -> impl Iterator<Item = &Claim> {
+        self.held.iter().filter(move |claim| claim.task == task)
     }
 
     pub fn is_available(&self, wish: &Claim) -> bool {
@@ -84,8 +90,10 @@ impl Locks {
     }
 
     fn has_waiting_writer(&self, reader: &Claim) -> bool {
-        self.waiting[reader.caller.other()]
-            .is_some_and(|other| other.address == reader.address && !other.is_shared)
+        self.waiting
+            .iter()
+            .flatten()
+            .any(|other| other.task != reader.task && reader.excludes(other))
     }
 
     pub fn take(&mut self, claim: Claim) {
@@ -95,23 +103,24 @@ impl Locks {
         }
     }
 
-    /// False if the caller has no such hold. Only a semaphore may be released by another caller.
+    /// False if the task has no such hold. Only a semaphore may be released by another.
     pub fn release(&mut self, claim: &Claim) -> bool {
         if claim.is_signal() {
             self.signals.push(claim.address);
             return true;
         }
         let is_same = |it: &Claim| (it.address, it.is_shared) == (claim.address, claim.is_shared);
-        let own = self.held.iter().rposition(|it| is_same(it) && it.caller == claim.caller);
+        let own = self.held.iter().rposition(|it| is_same(it) && it.task == claim.task);
         let any = || self.held.iter().position(|it| is_same(it) && it.kind == Kind::Semaphore);
         own.or_else(any).map(|position| self.held.remove(position)).is_some()
     }
 
-    /// Makes a lock as new, and says whether someone held it.
-    pub fn initialise(&mut self, address: usize) -> bool {
+    /// Makes the locks in some memory as new, and says whether someone held one.
+    #[inline]
+    pub fn forget_within(&mut self, bytes: &Range<usize>) -> bool {
         let holds = self.held.len();
-        self.held.retain(|claim| claim.address != address);
-        self.signals.retain(|&signal| signal != address);
+        self.held.retain(|claim| !bytes.contains(&claim.address));
+        self.signals.retain(|signal| !bytes.contains(signal));
         self.held.len() < holds
     }
 }

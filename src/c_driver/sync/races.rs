@@ -1,12 +1,12 @@
-//! Finding data races between two callers: accesses to the same bytes, one of them a write, that
-//! no lock or atomic operation puts in order.
+//! Finding data races between tasks: accesses to the same bytes, one of them a write, that no lock
+//! or atomic operation puts in order.
 //!
-//! Each caller counts its releases. Taking a lock tells a caller how far the other had counted when
-//! it released that lock; whatever the other did after that is unordered with what comes next.
+//! Each task counts its releases. Taking a lock tells a task how far each other one was known to
+//! have counted at its release; whatever they did after that is unordered with what comes next.
 
 use std::ops::Range;
 
-use crate::driver::CallerId;
+use super::task::{TASKS, TaskId};
 
 /// A loop over an array makes one entry, if its last access is among this many.
 const MERGED_WITH_LAST: usize = 8;
@@ -39,12 +39,17 @@ fn overlap(first: &Range<usize>, second: &Range<usize>) -> bool {
     first.start < second.end && second.start < first.end
 }
 
+/// How many releases of each task lie in someone's past.
+type Clock = [u32; TASKS];
+
+fn join(clock: &mut Clock, other: &Clock) {
+    clock.iter_mut().zip(other).for_each(|(own, other)| *own = (*own).max(*other));
+}
+
 #[derive(Debug)]
 struct History<Place> {
-    releases: u32,
-    /// The other's accesses before this many releases of its own are in this caller's past.
-    seen_of_other: u32,
-    /// Each access, with the releases before it.
+    clock: Clock,
+    /// Each access, with the task's own releases before it.
     accesses: Vec<(u32, Access<Place>)>,
 }
 
@@ -53,31 +58,34 @@ type Channel = (usize, bool);
 
 #[derive(Debug)]
 pub struct Races<Place> {
-    callers: [History<Place>; 2],
-    /// How far each caller had counted when it last released.
-    released: Vec<(Channel, [u32; 2])>,
+    tasks: [History<Place>; TASKS],
+    released: Vec<(Channel, Clock)>,
 }
 
 impl<Place> Default for Races<Place> {
     fn default() -> Self {
-        let history = || History { releases: 0, seen_of_other: 0, accesses: Vec::new() };
-        Self { callers: [history(), history()], released: Vec::new() }
+        let history = |_| History { clock: Clock::default(), accesses: Vec::new() };
+        Self { tasks: std::array::from_fn(history), released: Vec::new() }
     }
 }
 
 impl<Place: Copy + PartialEq> Races<Place> {
     pub fn clear(&mut self) {
         self.released.clear();
-        for history in &mut self.callers {
+        for history in &mut self.tasks {
             history.accesses.clear();
-            (history.releases, history.seen_of_other) = (0, 0);
+            history.clock = Clock::default();
         }
     }
 
-    /// Notes an access, and gives the other caller's that races with it.
-    pub fn access(&mut self, caller: CallerId, access: &Access<Place>) -> Option<Access<Place>> {
-        let own = &mut self.callers[caller];
-        let (now, seen) = (own.releases, own.seen_of_other);
+    /// Notes an access, and gives another task's that races with it.
+    pub fn access(
+        &mut self,
+        task: TaskId,
+        access: &Access<Place>,
+    ) -> Option<(TaskId, Access<Place>)> {
+        let own = &mut self.tasks[task];
+        let (now, seen) = (own.clock[task], own.clock);
         let mut recent = own.accesses.iter_mut().rev().take(MERGED_WITH_LAST);
         let continued = recent.find(|(releases, earlier)| {
             (*releases, earlier.place, earlier.writes, earlier.is_marked)
@@ -90,35 +98,34 @@ impl<Place: Copy + PartialEq> Races<Place> {
             own.accesses.push((now, access.clone()));
         }
 
-        let others = self.callers[caller.other()].accesses.iter().rev();
-        let mut unordered = others.take_while(|(releases, _)| *releases >= seen);
-        unordered.find(|(_, other)| other.conflicts_with(access)).map(|(_, other)| other.clone())
+        TaskId::all().filter(|&other| other != task).find_map(|other| {
+            let accesses = self.tasks[other].accesses.iter().rev();
+            let mut unordered = accesses.take_while(|(releases, _)| *releases >= seen[other]);
+            unordered.find(|(_, it)| it.conflicts_with(access)).map(|(_, it)| (other, it.clone()))
+        })
     }
 
-    pub fn release(&mut self, caller: CallerId, address: usize, is_shared: bool) {
-        self.callers[caller].releases += 1;
-        let channel = (address, is_shared);
-        let known = self.released.iter().position(|(it, _)| *it == channel);
-        let position = known.unwrap_or_else(|| {
-            self.released.push((channel, [0; 2]));
-            self.released.len() - 1
-        });
-        self.released[position].1[caller] = self.callers[caller].releases;
+    pub fn release(&mut self, task: TaskId, address: usize, is_shared: bool) {
+        let (clock, channel) = (&mut self.tasks[task].clock, (address, is_shared));
+        clock[task] += 1;
+        match self.released.iter_mut().find(|(it, _)| *it == channel) {
+            Some((_, released)) => join(released, clock),
+            None => self.released.push((channel, *clock)),
+        }
     }
 
     /// Two who share a lock learn nothing of each other by it.
-    pub fn acquire(&mut self, caller: CallerId, address: usize, is_shared: bool) {
-        let seen = &mut self.callers[caller].seen_of_other;
-        for ((released, was_shared), counts) in &self.released {
+    pub fn acquire(&mut self, task: TaskId, address: usize, is_shared: bool) {
+        for ((released, was_shared), clock) in &self.released {
             if *released == address && !(is_shared && *was_shared) {
-                *seen = counts[caller.other()].max(*seen);
+                join(&mut self.tasks[task].clock, clock);
             }
         }
     }
 
     /// Memory that is allocated anew has no past.
     pub fn forget(&mut self, bytes: &Range<usize>) {
-        for history in &mut self.callers {
+        for history in &mut self.tasks {
             history.accesses.retain(|(_, access)| !overlap(&access.bytes, bytes));
         }
     }
@@ -127,8 +134,9 @@ impl<Place: Copy + PartialEq> Races<Place> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use CallerId::{First, Second};
 
+    const FIRST: TaskId = TaskId::FIRST;
+    const SECOND: TaskId = TaskId::SECOND;
     const LOCK: usize = 0x100;
 
     fn plain(at: usize, writes: bool) -> Access<u32> {
@@ -137,28 +145,39 @@ mod tests {
 
     fn races_after(between: impl FnOnce(&mut Races<u32>), second: Access<u32>) -> bool {
         let mut races = Races::default();
-        races.access(First, &plain(8, true));
+        races.access(FIRST, &plain(8, true));
         between(&mut races);
-        races.access(Second, &second).is_some()
+        races.access(SECOND, &second).is_some()
     }
 
     #[test]
     fn only_an_exclusive_holder_orders_accesses() {
         for (first_shares, second_shares) in [(false, false), (false, true), (true, true)] {
             let hand_over = |races: &mut Races<u32>| {
-                races.release(First, LOCK, first_shares);
-                races.acquire(Second, LOCK, second_shares);
+                races.release(FIRST, LOCK, first_shares);
+                races.acquire(SECOND, LOCK, second_shares);
             };
             assert_eq!(races_after(hand_over, plain(8, false)), first_shares && second_shares);
         }
     }
 
     #[test]
+    fn order_passes_through_a_third_task() {
+        let relay = |races: &mut Races<u32>| {
+            races.release(FIRST, LOCK, false);
+            races.acquire(TaskId::FOR_JOBS[0], LOCK, false);
+            races.release(TaskId::FOR_JOBS[0], LOCK + 8, false);
+            races.acquire(SECOND, LOCK + 8, false);
+        };
+        assert!(!races_after(relay, plain(8, true)));
+    }
+
+    #[test]
     fn an_access_after_the_release_is_not_ordered() {
         let late = |races: &mut Races<u32>| {
-            races.release(First, LOCK, false);
-            races.access(First, &plain(8, true));
-            races.acquire(Second, LOCK, false);
+            races.release(FIRST, LOCK, false);
+            races.access(FIRST, &plain(8, true));
+            races.acquire(SECOND, LOCK, false);
         };
         assert!(races_after(late, plain(8, false)));
     }

@@ -43,7 +43,8 @@ rules! {
 
     MEMORY_MISUSE: Error "memory-misuse",
     "A mailbox or other allocation was freed twice, or used after it was freed.",
-    "In a kernel it may belong to another command by then.";
+    "In a kernel it may belong to another command by then. This also covers a free to the wrong \
+     allocator, and work or a timer that outlives its memory or the driver.";
 
     COMMAND_WITHOUT_LOCK: Error "command-without-lock",
     "A call wrote the table without keeping other calls out.",
@@ -57,16 +58,17 @@ rules! {
 
     LOCK_MISUSE: Error "lock-misuse",
     "A lock was used uninitialised, reset while held, released when free, or spun over a sleep.",
-    "Commands and GFP_KERNEL allocations sleep, so only a mutex or a semaphore can cover them. \
+    "Commands, GFP_KERNEL allocations and `kvfree` sleep, so only a mutex or a semaphore can cover \
+     them. A spinlock that a timer takes must be taken with `_bh` elsewhere. \
      Judged for drivers on the kernel shim only.";
 
     DEADLOCK: Error "deadlock",
-    "Two calls that run together wait for each other.",
-    "For example, attach takes lock A and then B, while detach takes B and then A. Judged for \
-     drivers on the kernel shim only.";
+    "Two calls that run together, or a call and its work, wait for each other.",
+    "For example, attach takes lock A and then B, while detach takes B and then A. Or a call \
+     waits for a work item under a lock that the item takes. Judged for drivers on the kernel shim only.";
 
     DATA_RACE: Error "data-race",
-    "Two calls that run together touch the same memory, and no lock or atomic operation orders them.",
+    "Two calls, work items or timers touch the same memory, and no lock or atomic operation orders them.",
     "For example, both add to a counter after they have unlocked. At least one access is a write. \
      A read and a write may meet if either is marked, as with READ_ONCE. Judged for drivers on \
      the kernel shim only.";

@@ -99,7 +99,7 @@ typedef struct { s64 counter; } atomic64_t;
 		; \
 	mgm_old; })
 #define atomic_fetch_add_unless(atom, value, limit) MGM_ADD_IF(atom, value, mgm_old != (limit))
-#define atomic_add_unless(atom, value, limit) (atomic_fetch_add_unless(atom, value, limit) != (limit))
+#define atomic_add_unless(atom, value, limit) ({ typeof((atom)->counter) mgm_limit = (limit); atomic_fetch_add_unless(atom, value, mgm_limit) != mgm_limit; })
 #define atomic_inc_not_zero(atom) atomic_add_unless(atom, 1, 0)
 #define atomic_dec_if_positive(atom) (MGM_ADD_IF(atom, -1, mgm_old > 0) - 1)
 
@@ -155,9 +155,10 @@ int mgm_count_references(refcount_t *count, int change);
 #define refcount_dec(count) ((void)MGM_WARN(refcount_dec_and_test(count), "refcount_dec() to zero", 0))
 #define refcount_dec_if_one(count) (atomic_cmpxchg(&(count)->refs, 1, 0) == 1)
 #define refcount_dec_not_one(count) atomic_add_unless(&(count)->refs, -1, 1)
-#define refcount_dec_and_mutex_lock(count, it) \
-	(!refcount_dec_not_one(count) && (mutex_lock(it), refcount_dec_and_test(count) || (mutex_unlock(it), false)))
-#define refcount_dec_and_lock refcount_dec_and_mutex_lock
+#define MGM_DEC_AND_LOCK(count, it, lock, unlock) \
+	(!refcount_dec_not_one(count) && (lock(it), refcount_dec_and_test(count) || (unlock(it), false)))
+#define refcount_dec_and_mutex_lock(count, it) MGM_DEC_AND_LOCK(count, it, mutex_lock, mutex_unlock)
+#define refcount_dec_and_lock(count, it) MGM_DEC_AND_LOCK(count, it, spin_lock, spin_unlock)
 #define KREF_INIT(value) { REFCOUNT_INIT(value) }
 #define kref_init(it) refcount_set(&(it)->refcount, 1)
 #define kref_read(it) refcount_read(&(it)->refcount)

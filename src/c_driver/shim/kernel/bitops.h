@@ -41,10 +41,10 @@ MGM_FIELD_FUNCTIONS(le32, u32, cpu_to_le32)
 #define __ffs64 __ffs
 #define ffz(word) __ffs(~(unsigned long)(word))
 #define __fls(word) ((unsigned long)ilog2(word))
-static inline int fls64(u64 word) { return word ? ilog2(word) + 1 : 0; }
+static inline int fls64(u64 word) { return mgm_log2(word) + 1; }
 static inline int fls(u32 word) { return fls64(word); }
 #define fls_long fls64
-#define get_count_order(count) ((count) ? order_base_2(count) : -1)
+static inline int get_count_order(unsigned int count) { return count ? order_base_2(count) : -1; }
 #define hweight8(word) hweight64((u8)(word))
 #define hweight16(word) hweight64((u16)(word))
 #define hweight32(word) hweight64((u32)(word))
@@ -111,8 +111,9 @@ void mgm_put_bits(unsigned long *map, unsigned int from, unsigned int count, boo
 #define bitmap_fill(map, bits) ((void)memset(map, 0xff, bitmap_size(bits)))
 #define bitmap_copy(to, from, bits) ((void)memcpy(to, from, bitmap_size(bits)))
 #define bitmap_weight(map, bits) MGM_TRACED(mgm_count_bits(map, bits))
-#define bitmap_empty(map, bits) (find_first_bit(map, bits) == (bits))
-#define bitmap_full(map, bits) (find_first_zero_bit(map, bits) == (bits))
+#define MGM_LACKS_BIT(find, map, bits) ({ unsigned int mgm_bits = (bits); find(map, mgm_bits) == mgm_bits; })
+#define bitmap_empty(...) MGM_LACKS_BIT(find_first_bit, __VA_ARGS__)
+#define bitmap_full(...) MGM_LACKS_BIT(find_first_zero_bit, __VA_ARGS__)
 #define bitmap_alloc(bits, flags) ((unsigned long *)kmalloc(bitmap_size(bits), flags))
 #define bitmap_zalloc(bits, flags) bitmap_alloc(bits, (flags) | __GFP_ZERO)
 #define bitmap_free(map) kfree(map)

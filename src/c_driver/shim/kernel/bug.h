@@ -12,8 +12,8 @@ __attribute__((cold)) void mgm_report(const char *rule, const char *format, ...)
 #define BUG_ON(condition) ({ if (condition) MGM_BUG("BUG_ON(" #condition ")"); })
 #define panic(...) MGM_BUG("panic()")
 /* For what compiles, but cannot be run as a kernel would run it. It stops the call. */
-#define MGM_UNMODELLED(type, name) \
-	({ MGM_TRACED(mgm_report("unmodelled", "the shim cannot model %s(), which is called", #name)); __builtin_trap(); (type)0; })
+__attribute__((cold, noreturn)) void mgm_unmodelled(const char *function);
+#define MGM_UNMODELLED(type, name) (MGM_TRACED(mgm_unmodelled(#name)), (type)0)
 
 #define MGM_WARN(condition, what, also) ({ \
 	bool mgm_warns = (condition); \
@@ -27,6 +27,6 @@ __attribute__((cold)) void mgm_report(const char *rule, const char *format, ...)
 #define WARN_RATELIMIT WARN
 #define dev_WARN(device, ...) WARN(true, __VA_ARGS__)
 #define dev_WARN_ONCE(device, condition, ...) WARN(condition, __VA_ARGS__)
-#define dump_stack() ((void)0)
+#define dump_stack() ((void)printk("Call Trace:\n"))
 
 #endif

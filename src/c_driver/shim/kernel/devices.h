@@ -11,7 +11,6 @@ struct auxiliary_device { struct device dev; };
 struct auxiliary_driver { const char *name; };
 struct notifier_block { int priority; };
 struct atomic_notifier_head { struct notifier_block *head; };
-struct tasklet_struct { unsigned long state; };
 struct devlink_port { unsigned int index; };
 typedef struct cpumask { unsigned long bits[1]; } *cpumask_var_t;
 typedef int irqreturn_t;
@@ -51,7 +50,7 @@ typedef int irqreturn_t;
 #define is_broadcast_ether_addr(address) (!memchr_inv(address, 0xff, ETH_ALEN))
 #define is_multicast_ether_addr(address) ((bool)(*(const u8 *)(address) & 1))
 #define is_unicast_ether_addr(address) (!is_multicast_ether_addr(address))
-#define is_valid_ether_addr(address) (is_unicast_ether_addr(address) && !is_zero_ether_addr(address))
-#define ether_addr_to_u64(address) ((u64)get_unaligned_be16(address) << 32 | get_unaligned_be32((const u8 *)(address) + 2))
+#define is_valid_ether_addr(address) ({ const u8 *mgm_mac = (address); is_unicast_ether_addr(mgm_mac) && !is_zero_ether_addr(mgm_mac); })
+static inline u64 ether_addr_to_u64(const u8 *address) { return (u64)get_unaligned_be16(address) << 32 | get_unaligned_be32(address + 2); }
 
 #endif

@@ -8,6 +8,11 @@ struct dentry *mgm_make_file(const void *first, ...)
 	return &entry;
 }
 
-int mgm_open_file(struct inode *inode, struct file *file) { return 0; }
-ssize_t seq_read(struct file *file, char *to, size_t size, loff_t *position) { return 0; }
-loff_t seq_lseek(struct file *file, loff_t offset, int from) { return 0; }
+int mgm_read_file(const char *function, ...)
+{
+	mgm_unmodelled(function);
+}
+
+int mgm_open_file(struct inode *inode, struct file *file) { return mgm_read_file("simple_open"); }
+ssize_t seq_read(struct file *file, char *to, size_t size, loff_t *position) { return mgm_read_file("seq_read"); }
+loff_t seq_lseek(struct file *file, loff_t offset, int from) { return mgm_read_file("seq_lseek"); }

@@ -66,14 +66,16 @@ loff_t seq_lseek(struct file *file, loff_t offset, int from);
 #define seq_release mgm_open_file
 #define default_llseek seq_lseek
 #define noop_llseek seq_lseek
-#define single_open(file, show, data) (!mgm_make_file(file, show, data))
-#define seq_open(file, operations) (!mgm_make_file(file, operations))
-#define simple_read_from_buffer(...) (!mgm_make_file(__VA_ARGS__))
-#define seq_printf(...) ((void)mgm_make_file(__VA_ARGS__))
-#define seq_puts seq_printf
-#define seq_putc seq_printf
-#define seq_write seq_printf
-#define seq_hex_dump seq_printf
+/* Only a reader of the file would call these. */
+int mgm_read_file(const char *function, ...);
+#define single_open(...) MGM_TRACED(mgm_read_file("single_open", __VA_ARGS__))
+#define seq_open(...) MGM_TRACED(mgm_read_file("seq_open", __VA_ARGS__))
+#define simple_read_from_buffer(...) MGM_TRACED(mgm_read_file("simple_read_from_buffer", __VA_ARGS__))
+#define seq_printf(...) MGM_TRACED(mgm_read_file("seq_printf", __VA_ARGS__))
+#define seq_puts(...) MGM_TRACED(mgm_read_file("seq_puts", __VA_ARGS__))
+#define seq_putc(...) MGM_TRACED(mgm_read_file("seq_putc", __VA_ARGS__))
+#define seq_write(...) MGM_TRACED(mgm_read_file("seq_write", __VA_ARGS__))
+#define seq_hex_dump(...) MGM_TRACED(mgm_read_file("seq_hex_dump", __VA_ARGS__))
 #define sysfs_emit(text, ...) scnprintf(text, PAGE_SIZE, __VA_ARGS__)
 #define sysfs_emit_at(text, at, ...) scnprintf((text) + (at), PAGE_SIZE - (at), __VA_ARGS__)
 

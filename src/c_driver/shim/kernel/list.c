@@ -38,6 +38,12 @@ void mgm_list_del(struct list_head *item, int removal)
 		WRITE(item->next, removal == MGM_MAKE_EMPTY ? item : LIST_POISON1);
 }
 
+void mgm_list_replace(struct list_head *old, struct list_head *item)
+{
+	join(item, old->next);
+	join(old->prev, item);
+}
+
 void mgm_list_move(struct list_head *item, struct list_head *list, bool at_tail)
 {
 	list_del(item);

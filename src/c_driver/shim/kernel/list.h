@@ -18,6 +18,7 @@ enum mgm_removal { MGM_POISON, MGM_KEEP_NEXT, MGM_MAKE_EMPTY };
 void mgm_list_init(struct list_head *list);
 void mgm_list_add(struct list_head *item, struct list_head *list, bool at_tail);
 void mgm_list_del(struct list_head *item, int removal);
+void mgm_list_replace(struct list_head *old, struct list_head *item);
 void mgm_list_move(struct list_head *item, struct list_head *list, bool at_tail);
 void mgm_list_splice(struct list_head *from, struct list_head *list, bool at_tail, bool empties);
 size_t mgm_list_count(const struct list_head *list);
@@ -31,7 +32,7 @@ void mgm_hlist_del(struct hlist_node *item, int removal);
 #define list_add_tail(item, list) MGM_TRACED(mgm_list_add(item, list, true))
 #define list_del(item) MGM_TRACED(mgm_list_del(item, MGM_POISON))
 #define list_del_init(item) MGM_TRACED(mgm_list_del(item, MGM_MAKE_EMPTY))
-#define list_replace(old, item) (list_add(item, old), list_del(old))
+#define list_replace(old, item) MGM_TRACED(mgm_list_replace(old, item))
 #define list_move(item, list) MGM_TRACED(mgm_list_move(item, list, false))
 #define list_move_tail(item, list) MGM_TRACED(mgm_list_move(item, list, true))
 #define list_splice(from, list) MGM_TRACED(mgm_list_splice(from, list, false, false))
@@ -42,7 +43,7 @@ void mgm_hlist_del(struct hlist_node *item, int removal);
 /* The kernel marks this read, so it needs no lock. */
 #define list_empty(list) ({ const struct list_head *mgm_list = (list); data_race(mgm_list->next) == mgm_list; })
 #define list_empty_careful list_empty
-#define list_is_singular(list) (!list_empty(list) && (list)->next == (list)->prev)
+#define list_is_singular(list) ({ const struct list_head *mgm_head = (list); !list_empty(mgm_head) && mgm_head->next == mgm_head->prev; })
 #define list_is_first(item, list) ((item)->prev == (list))
 #define list_is_last(item, list) ((item)->next == (list))
 #define list_is_head(item, list) ((item) == (list))
@@ -50,7 +51,9 @@ void mgm_hlist_del(struct hlist_node *item, int removal);
 #define list_entry container_of
 #define list_first_entry(list, type, field) list_entry((list)->next, type, field)
 #define list_last_entry(list, type, field) list_entry((list)->prev, type, field)
-#define list_first_entry_or_null(list, type, field) (list_empty(list) ? NULL : list_first_entry(list, type, field))
+#define list_first_entry_or_null(list, type, field) ({ \
+	struct list_head *mgm_head = (list), *mgm_first = data_race(mgm_head->next); \
+	mgm_first == mgm_head ? NULL : list_entry(mgm_first, type, field); })
 #define list_next_entry(item, field) list_first_entry(&(item)->field, typeof(*(item)), field)
 #define list_prev_entry(item, field) list_last_entry(&(item)->field, typeof(*(item)), field)
 #define list_entry_is_head(item, list, field) (&(item)->field == (list))

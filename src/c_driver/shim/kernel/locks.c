@@ -5,6 +5,8 @@ void mgm_nest(int section, int change)
 {
 	int depth = mgm_depth(section) + change;
 
+	if (section == MGM_SOFTIRQS_OFF && change < 0 && irqs_disabled())
+		mgm_report("lock-misuse", "softirqs are enabled while interrupts are off");
 	if (depth < 0)
 		mgm_report("lock-misuse", "%s enabled without having been disabled",
 			   section == MGM_SOFTIRQS_OFF ? "softirqs are" : "preemption is");

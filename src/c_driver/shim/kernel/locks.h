@@ -27,46 +27,49 @@ typedef struct { struct mgm_lock lock; } rwlock_t;
 #define DEFINE_RAW_SPINLOCK DEFINE_SPINLOCK
 #define DEFINE_RWLOCK(name) rwlock_t name = __RW_LOCK_UNLOCKED(name)
 
-#define MGM_INIT(it, kind, count) MGM_TRACED(mgm_init_lock(&(it)->lock, kind, count))
-#define MGM_TAKE(it, how) MGM_TRACED(mgm_acquire(&(it)->lock, how))
-#define MGM_TAKE_UNLESS_SIGNALLED(it, how) (MGM_TAKE(it, (how) | MGM_INTERRUPTIBLE) ? -EINTR : 0)
-#define MGM_RELEASE(it, how) MGM_TRACED(mgm_release(&(it)->lock, how))
+/* A lock of another type is a compile error, as it is in a kernel. */
+#define MGM_LOCK_IN(type, it) (&(type *){ it }->lock)
+#define MGM_INIT(type, it, kind, count) MGM_TRACED(mgm_init_lock(MGM_LOCK_IN(type, it), kind, count))
+#define MGM_TAKE(type, it, how) MGM_TRACED(mgm_acquire(MGM_LOCK_IN(type, it), how))
+#define MGM_TAKE_UNLESS_SIGNALLED(type, it, how) (MGM_TAKE(type, it, (how) | MGM_INTERRUPTIBLE) ? -EINTR : 0)
+#define MGM_RELEASE(type, it, how) MGM_TRACED(mgm_release(MGM_LOCK_IN(type, it), how))
+#define MGM_IS_LOCKED(type, it) MGM_TRACED(mgm_is_locked(MGM_LOCK_IN(const type, it)))
 
-#define mutex_init(it) MGM_INIT(it, MGM_MUTEX, 1)
-#define mutex_destroy(it) MGM_INIT(it, MGM_NO_LOCK, 0)
-#define mutex_lock(it) ((void)MGM_TAKE(it, 0))
-#define mutex_lock_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(it, 0)
+#define mutex_init(it) MGM_INIT(struct mutex, it, MGM_MUTEX, 1)
+#define mutex_destroy(it) MGM_INIT(struct mutex, it, MGM_NO_LOCK, 0)
+#define mutex_lock(it) ((void)MGM_TAKE(struct mutex, it, 0))
+#define mutex_lock_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(struct mutex, it, 0)
 #define mutex_lock_killable mutex_lock_interruptible
 #define mutex_lock_nested(it, subclass) mutex_lock(it)
 #define mutex_lock_nest_lock(it, outer) mutex_lock(it)
 #define mutex_lock_interruptible_nested(it, subclass) mutex_lock_interruptible(it)
-#define mutex_trylock(it) (!MGM_TAKE(it, MGM_TRY))
-#define mutex_unlock(it) MGM_RELEASE(it, 0)
-#define mutex_is_locked(it) MGM_TRACED(mgm_is_locked(&(it)->lock))
+#define mutex_trylock(it) (!MGM_TAKE(struct mutex, it, MGM_TRY))
+#define mutex_unlock(it) MGM_RELEASE(struct mutex, it, 0)
+#define mutex_is_locked(it) MGM_IS_LOCKED(struct mutex, it)
 
-#define sema_init(it, count) MGM_INIT(it, MGM_SEMAPHORE, count)
+#define sema_init(it, count) MGM_INIT(struct semaphore, it, MGM_SEMAPHORE, count)
 #define init_MUTEX(it) sema_init(it, 1)
-#define down(it) mutex_lock(it)
-#define down_interruptible mutex_lock_interruptible
-#define down_killable mutex_lock_interruptible
+#define down(it) ((void)MGM_TAKE(struct semaphore, it, 0))
+#define down_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(struct semaphore, it, 0)
+#define down_killable down_interruptible
 /* Unlike every other trylock, it returns 0 on success. */
-#define down_trylock(it) MGM_TAKE(it, MGM_TRY)
-#define down_timeout(it, timeout) ((void)(timeout), MGM_TAKE(it, MGM_INTERRUPTIBLE) ? -ETIME : 0)
-#define up(it) mutex_unlock(it)
+#define down_trylock(it) MGM_TAKE(struct semaphore, it, MGM_TRY)
+#define down_timeout(it, timeout) ((void)(timeout), down_interruptible(it) ? -ETIME : 0)
+#define up(it) MGM_RELEASE(struct semaphore, it, 0)
 
-#define init_rwsem(it) MGM_INIT(it, MGM_RW_SEMAPHORE, 1)
-#define down_read(it) ((void)MGM_TAKE(it, MGM_SHARED))
+#define init_rwsem(it) MGM_INIT(struct rw_semaphore, it, MGM_RW_SEMAPHORE, 1)
+#define down_read(it) ((void)MGM_TAKE(struct rw_semaphore, it, MGM_SHARED))
 #define down_read_nested(it, subclass) down_read(it)
-#define down_read_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(it, MGM_SHARED)
+#define down_read_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(struct rw_semaphore, it, MGM_SHARED)
 #define down_read_killable down_read_interruptible
-#define down_read_trylock(it) (!MGM_TAKE(it, MGM_SHARED | MGM_TRY))
-#define up_read(it) MGM_RELEASE(it, MGM_SHARED)
-#define down_write mutex_lock
-#define down_write_nested mutex_lock_nested
-#define down_write_killable mutex_lock_interruptible
-#define down_write_trylock mutex_trylock
-#define up_write mutex_unlock
-#define rwsem_is_locked mutex_is_locked
+#define down_read_trylock(it) (!MGM_TAKE(struct rw_semaphore, it, MGM_SHARED | MGM_TRY))
+#define up_read(it) MGM_RELEASE(struct rw_semaphore, it, MGM_SHARED)
+#define down_write(it) ((void)MGM_TAKE(struct rw_semaphore, it, 0))
+#define down_write_nested(it, subclass) down_write(it)
+#define down_write_killable(it) MGM_TAKE_UNLESS_SIGNALLED(struct rw_semaphore, it, 0)
+#define down_write_trylock(it) (!MGM_TAKE(struct rw_semaphore, it, MGM_TRY))
+#define up_write(it) MGM_RELEASE(struct rw_semaphore, it, 0)
+#define rwsem_is_locked(it) MGM_IS_LOCKED(struct rw_semaphore, it)
 
 /* Enters a section, or leaves it with -1. */
 void mgm_nest(int section, int change);
@@ -86,26 +89,27 @@ bool mgm_set_interrupts_off(bool are_off);
 #define in_interrupt() in_softirq()
 #define in_hardirq() 0
 #define in_irq() 0
-#define in_task() 1
+#define in_serving_softirq() mgm_depth(MGM_IN_SOFTIRQ)
+#define in_task() (!in_serving_softirq())
 #define might_sleep() MGM_TRACED(mgm_may_sleep())
 #define might_sleep_if(condition) ((condition) ? might_sleep() : (void)0)
 
-#define spin_lock_init(it) MGM_INIT(it, MGM_SPINLOCK, 1)
-#define spin_lock mutex_lock
-#define spin_lock_nested mutex_lock_nested
+#define spin_lock_init(it) MGM_INIT(spinlock_t, it, MGM_SPINLOCK, 1)
+#define spin_lock(it) ((void)MGM_TAKE(spinlock_t, it, 0))
+#define spin_lock_nested(it, subclass) spin_lock(it)
 #define spin_lock_bh(it) (local_bh_disable(), spin_lock(it))
 #define spin_lock_irq(it) (local_irq_disable(), spin_lock(it))
 #define spin_lock_irqsave(it, flags) (local_irq_save(flags), spin_lock(it))
 #define spin_lock_irqsave_nested(it, flags, subclass) spin_lock_irqsave(it, flags)
-#define spin_trylock mutex_trylock
-#define spin_trylock_bh(it) (spin_trylock(it) && (local_bh_disable(), true))
-#define spin_trylock_irq(it) (spin_trylock(it) && (local_irq_disable(), true))
-#define spin_trylock_irqsave(it, flags) (spin_trylock(it) && (local_irq_save(flags), true))
-#define spin_unlock mutex_unlock
+#define spin_trylock(it) (!MGM_TAKE(spinlock_t, it, MGM_TRY))
+#define spin_trylock_bh(it) (local_bh_disable(), spin_trylock(it) || (local_bh_enable(), false))
+#define spin_trylock_irq(it) (local_irq_disable(), spin_trylock(it) || (local_irq_enable(), false))
+#define spin_trylock_irqsave(it, flags) (local_irq_save(flags), spin_trylock(it) || (local_irq_restore(flags), false))
+#define spin_unlock(it) MGM_RELEASE(spinlock_t, it, 0)
 #define spin_unlock_bh(it) (spin_unlock(it), local_bh_enable())
 #define spin_unlock_irq(it) (spin_unlock(it), local_irq_enable())
 #define spin_unlock_irqrestore(it, flags) (spin_unlock(it), local_irq_restore(flags))
-#define spin_is_locked mutex_is_locked
+#define spin_is_locked(it) MGM_IS_LOCKED(spinlock_t, it)
 #define assert_spin_locked(it) BUG_ON(!spin_is_locked(it))
 
 #define raw_spin_lock_init spin_lock_init
@@ -116,25 +120,25 @@ bool mgm_set_interrupts_off(bool are_off);
 #define raw_spin_unlock_irq spin_unlock_irq
 #define raw_spin_unlock_irqrestore spin_unlock_irqrestore
 
-#define rwlock_init(it) MGM_INIT(it, MGM_RW_SPINLOCK, 1)
-#define read_lock(it) down_read(it)
+#define rwlock_init(it) MGM_INIT(rwlock_t, it, MGM_RW_SPINLOCK, 1)
+#define read_lock(it) ((void)MGM_TAKE(rwlock_t, it, MGM_SHARED))
 #define read_lock_bh(it) (local_bh_disable(), read_lock(it))
 #define read_lock_irq(it) (local_irq_disable(), read_lock(it))
 #define read_lock_irqsave(it, flags) (local_irq_save(flags), read_lock(it))
-#define read_trylock down_read_trylock
-#define read_unlock(it) up_read(it)
+#define read_trylock(it) (!MGM_TAKE(rwlock_t, it, MGM_SHARED | MGM_TRY))
+#define read_unlock(it) MGM_RELEASE(rwlock_t, it, MGM_SHARED)
 #define read_unlock_bh(it) (read_unlock(it), local_bh_enable())
 #define read_unlock_irq(it) (read_unlock(it), local_irq_enable())
 #define read_unlock_irqrestore(it, flags) (read_unlock(it), local_irq_restore(flags))
-#define write_lock(it) spin_lock(it)
-#define write_lock_bh spin_lock_bh
-#define write_lock_irq spin_lock_irq
-#define write_lock_irqsave spin_lock_irqsave
-#define write_trylock spin_trylock
-#define write_unlock(it) spin_unlock(it)
-#define write_unlock_bh spin_unlock_bh
-#define write_unlock_irq spin_unlock_irq
-#define write_unlock_irqrestore spin_unlock_irqrestore
+#define write_lock(it) ((void)MGM_TAKE(rwlock_t, it, 0))
+#define write_lock_bh(it) (local_bh_disable(), write_lock(it))
+#define write_lock_irq(it) (local_irq_disable(), write_lock(it))
+#define write_lock_irqsave(it, flags) (local_irq_save(flags), write_lock(it))
+#define write_trylock(it) (!MGM_TAKE(rwlock_t, it, MGM_TRY))
+#define write_unlock(it) MGM_RELEASE(rwlock_t, it, 0)
+#define write_unlock_bh(it) (write_unlock(it), local_bh_enable())
+#define write_unlock_irq(it) (write_unlock(it), local_irq_enable())
+#define write_unlock_irqrestore(it, flags) (write_unlock(it), local_irq_restore(flags))
 
 /* Lockdep's assertions are on. Its classes mean nothing here, since locks are judged by what happens. */
 struct lock_class_key { char unused; };
@@ -144,15 +148,15 @@ struct lock_class_key { char unused; };
 #define lockdep_set_class(it, key) ((void)(it), (void)(key))
 #define lockdep_set_subclass lockdep_set_class
 #define __mutex_init(it, name, key) mutex_init(it)
-#define lockdep_is_held(it) mgm_holds(&(it)->lock)
+#define lockdep_is_held(it) (mgm_holds(&(it)->lock, 0) || mgm_holds(&(it)->lock, MGM_SHARED))
 #define lockdep_assert(condition) ((void)MGM_WARN(!(condition), "lockdep_assert(" #condition ")", 0))
 #define lockdep_assert_held(it) ((void)MGM_WARN(!lockdep_is_held(it), "lockdep_assert_held(" #it ")", 0))
 #define lockdep_assert_not_held(it) ((void)MGM_WARN(lockdep_is_held(it), "lockdep_assert_not_held(" #it ")", 0))
 #define lockdep_assert_held_once lockdep_assert_held
-#define lockdep_assert_held_read lockdep_assert_held
-#define lockdep_assert_held_write lockdep_assert_held
+#define lockdep_assert_held_read(it) ((void)MGM_WARN(!mgm_holds(&(it)->lock, MGM_SHARED), "lockdep_assert_held_read(" #it ")", 0))
+#define lockdep_assert_held_write(it) ((void)MGM_WARN(!mgm_holds(&(it)->lock, 0), "lockdep_assert_held_write(" #it ")", 0))
 #define rwsem_assert_held lockdep_assert_held
-#define rwsem_assert_held_write lockdep_assert_held
+#define rwsem_assert_held_write lockdep_assert_held_write
 #define lockdep_assert_irqs_enabled() lockdep_assert(!irqs_disabled())
 #define lockdep_assert_irqs_disabled() lockdep_assert(irqs_disabled())
 

@@ -18,23 +18,30 @@
 #define clamp(value, low, high) min(max(value, low), high)
 #define clamp_t(type, value, low, high) min_t(type, max_t(type, value, low), high)
 #define clamp_val(value, low, high) clamp_t(typeof(value), value, low, high)
-#define in_range(value, start, length) ((u64)(value) - (u64)(start) < (u64)(length))
+#define in_range(value, start, length) \
+	((sizeof(value) | sizeof(start) | sizeof(length)) < 8 ? (u32)((value) - (start)) < (u32)(length) : (u64)(value) - (u64)(start) < (u64)(length))
 #define swap(a, b) ({ typeof(a) mgm_first = (a); (a) = (b); (b) = mgm_first; (void)0; })
-#define abs(number) ({ long long mgm_signed = (number); (typeof(+(number)))(mgm_signed < 0 ? -mgm_signed : mgm_signed); })
-#define abs_diff(a, b) (max(a, b) - min(a, b))
+/* An unsigned number is taken as the signed one of its width, so the difference of two can be given. */
+#define MGM_SIGNED(number) \
+	typeof(_Generic(number, u8: (s8)0, u16: (s16)0, u32: 0, unsigned long: 0L, u64: 0LL, default: number))
+#define abs(number) ({ MGM_SIGNED(number) mgm_signed = (number); mgm_signed < 0 ? -mgm_signed : mgm_signed; })
+#define abs_diff(a, b) ({ __auto_type mgm_g = (a); __auto_type mgm_h = (b); mgm_g > mgm_h ? mgm_g - mgm_h : mgm_h - mgm_g; })
 
 #define DIV_ROUND_UP(number, divisor) (((number) + (divisor) - 1) / (divisor))
 #define DIV_ROUND_UP_ULL(number, divisor) DIV_ROUND_UP((u64)(number), divisor)
-#define DIV_ROUND_CLOSEST(number, divisor) (((number) + ((number) < 0 ? -1 : 1) * ((divisor) / 2)) / (divisor))
-#define roundup(number, to) (DIV_ROUND_UP(number, to) * (to))
-#define rounddown(number, to) ((number) / (to) * (to))
+#define DIV_ROUND_CLOSEST(number, divisor) ({ \
+	__auto_type mgm_number = (number); \
+	__auto_type mgm_divisor = (divisor); \
+	((mgm_number < 0) == (mgm_divisor < 0) ? mgm_number + mgm_divisor / 2 : mgm_number - mgm_divisor / 2) / mgm_divisor; })
+#define roundup(number, to) ({ __auto_type mgm_step = (to); DIV_ROUND_UP(number, mgm_step) * mgm_step; })
+#define rounddown(number, to) ({ __auto_type mgm_whole = (number); mgm_whole - mgm_whole % (to); })
 /* These mask, so `to` must be a power of two. */
 #define round_down(number, to) ((number) & -(typeof(number))(to))
 #define round_up(number, to) round_down((number) + ((typeof(number))(to) - 1), to)
 #define ALIGN round_up
 #define ALIGN_DOWN round_down
 #define PTR_ALIGN(pointer, to) ((typeof(pointer))ALIGN((unsigned long)(pointer), to))
-#define IS_ALIGNED(number, to) (round_down(number, to) == (number))
+#define IS_ALIGNED(number, to) (!((number) & ((typeof(number))(to) - 1)))
 
 #define upper_32_bits(number) ((u32)((u64)(number) >> 32))
 #define lower_32_bits(number) ((u32)(number))
@@ -47,9 +54,11 @@
 #define reciprocal_scale(value, range) upper_32_bits((u64)(u32)(value) * (u32)(range))
 #define array_index_nospec(index, size) ({ __auto_type mgm_index = (index); (size_t)mgm_index < (size_t)(size) ? mgm_index : 0; })
 
+static inline int mgm_log2(u64 number) { return number ? 63 - __builtin_clzll(number) : -1; }
+static inline int mgm_log2_up(u64 number) { return number > 1 ? mgm_log2(number - 1) + 1 : 0; }
 /* They are constant for a constant, so that they can size an array. */
-#define ilog2(number) (63 - __builtin_clzll((u64)(number) | 1))
-#define order_base_2(number) ((number) > 1 ? ilog2((number) - 1) + 1 : 0)
+#define ilog2(number) (__builtin_constant_p(number) ? 63 - __builtin_clzll((u64)(number) | 1) : mgm_log2(number))
+#define order_base_2(number) (__builtin_constant_p(number) ? ((number) > 1 ? ilog2((number) - 1) + 1 : 0) : mgm_log2_up(number))
 #define roundup_pow_of_two(number) (1UL << order_base_2(number))
 #define rounddown_pow_of_two(number) (1UL << ilog2(number))
 #define is_power_of_2(number) (__builtin_popcountl(number) == 1)
@@ -57,7 +66,11 @@
 #define check_add_overflow __builtin_add_overflow
 #define check_sub_overflow __builtin_sub_overflow
 #define check_mul_overflow __builtin_mul_overflow
-#define check_shl_overflow(number, shift, result) ((shift) >= 64 || check_mul_overflow(number, 1ULL << (shift), result))
+#define check_shl_overflow(number, shift, result) ({ \
+	__auto_type mgm_shifted = (number); \
+	u64 mgm_shift = (shift); \
+	bool mgm_is_wide = mgm_shift >= BITS_PER_TYPE(*(result)); \
+	check_mul_overflow(mgm_shifted, 1ULL << (mgm_is_wide ? 0 : mgm_shift), result) || mgm_is_wide || mgm_shifted < 0; })
 /* A size that overflows becomes one that no allocation grants. */
 static inline size_t size_add(size_t a, size_t b) { return check_add_overflow(a, b, &a) ? SIZE_MAX : a; }
 static inline size_t size_mul(size_t a, size_t b) { return check_mul_overflow(a, b, &a) ? SIZE_MAX : a; }
@@ -65,5 +78,6 @@ static inline size_t size_mul(size_t a, size_t b) { return check_mul_overflow(a,
 #define array3_size(a, b, c) size_mul(size_mul(a, b), c)
 #define flex_array_size(pointer, field, count) size_mul(sizeof(*(pointer)->field), count)
 #define struct_size(pointer, field, count) size_add(sizeof(*(pointer)), flex_array_size(pointer, field, count))
+#define struct_size_t(type, field, count) struct_size((type *)NULL, field, count)
 
 #endif

@@ -1,6 +1,7 @@
 /*
- * What the kernel's locks, atomics and clock are built on. The host keeps the books, so that it can
- * run two callers in turns: each function marked "may switch" can let the other caller run first.
+ * What the kernel's locks, atomics, waits and clock are built on. The host keeps the books, so that
+ * it can run tasks in turns: one or two callers, and the work and timers beside them. Each function
+ * marked "may switch" can let another task run first.
  * Call them through MGM_TRACED, so that a finding names the driver's line.
  */
 #ifndef MGM_SYNC_H
@@ -23,24 +24,67 @@ void mgm_init_lock(struct mgm_lock *lock, int kind, int count);
 /* Returns 0, or 1 if a try found it taken or the wait was interrupted. May switch. */
 int mgm_acquire(struct mgm_lock *lock, int how);
 void mgm_release(struct mgm_lock *lock, int how);
-/* Whether any caller holds it. May switch. */
+/* Whether any task holds it. May switch. */
 _Bool mgm_is_locked(const struct mgm_lock *lock);
-/* Whether this caller holds it, as lockdep would know. */
-_Bool mgm_holds(const struct mgm_lock *lock);
+/* Whether this task holds it, shared or not, as lockdep would know. */
+_Bool mgm_holds(const struct mgm_lock *lock, int how);
 
 /* Stretches of code that may not sleep. A call that returns inside one is a finding. */
-enum mgm_section { MGM_PREEMPTION_OFF, MGM_SOFTIRQS_OFF, MGM_INTERRUPTS_OFF, MGM_SECTIONS };
+enum mgm_section { MGM_PREEMPTION_OFF, MGM_SOFTIRQS_OFF, MGM_INTERRUPTS_OFF, MGM_IN_SOFTIRQ };
 
-/* How deep this caller is in such a section. Interrupts do not nest: their depth is 0 or 1. */
+/* How deep this task is in such a section. Interrupts do not nest: their depth is 0 or 1. */
 int mgm_depth(int section);
 void mgm_set_depth(int section, int depth);
-/* A finding if this caller holds a spinlock or is in a section. */
+/* A finding if this task holds a spinlock or is in a section. */
 void mgm_may_sleep(void);
 
 /* Virtual time. Commands, timeouts and delays advance it, and so does each look at it. */
 unsigned long long mgm_microseconds(void);
-/* A sleep or a busy wait, in which the other caller gets its turn. May switch. */
+/* A busy wait, or a sleep, in which the work that is due runs. May switch. */
 void mgm_delay(unsigned long long microseconds, _Bool sleeps);
+
+/* Whether a fault strikes here, as a signal or a timeout would. */
+_Bool mgm_wait_fails(void);
+/* From now on, a wake-up on the queue counts for this task. With `is_over`, it has done waiting. */
+void mgm_listen(const void *queue, _Bool is_interruptible, _Bool is_over);
+/* Sleeps until that wake-up, and gives the microseconds that are left. All ones is for ever. May switch. */
+unsigned long long mgm_sleep(unsigned long long microseconds);
+void mgm_wake(const void *queue, _Bool only_interruptible);
+/* Only lets another task run, if the schedule says so. */
+void mgm_point(void);
+
+/* What is to be done with a job, which is a work item or a timer: any of these, or 0. */
+enum {
+	MGM_IS_TIMER = 1,
+	/* Its queue runs one job at a time, in their order. */
+	MGM_IS_ORDERED = 2,
+	/* A job that is pending gets the new delay. In a flush, its delay ends. */
+	MGM_RETIMES = 4,
+	/* A cancel waits for it, if it is running. */
+	MGM_WAITS = 8,
+	/* The address is a queue's, and stands for all its jobs. */
+	MGM_WHOLE_QUEUE = 16,
+};
+/* These return whether the job was pending, or in a flush running. All but the last may switch. */
+_Bool mgm_queue_job(void *job, const void *queue, unsigned long long microseconds, int how);
+_Bool mgm_cancel_job(const void *job, int how);
+_Bool mgm_flush_jobs(const void *address, int how);
+_Bool mgm_is_pending(const void *address, int how);
+/* The host calls this on a stack of its own, when a job's turn comes. */
+void mgm_run_job(void *job);
+/* Reports a job that could still run, though the driver is gone. */
+void mgm_report_pending_work(void);
+
+/* Notes where a block came from, unless that is kmalloc. Gives what was noted before, or 0. */
+unsigned long mgm_exchange_source(const void *block, unsigned long source);
+/* Gives 0 for what is no block. */
+unsigned long mgm_block_size(const void *block);
+/* Comes first in each free. May switch. */
+void mgm_before_free(void);
+
+/* Which task runs. The first two are the callers. */
+enum { MGM_TASKS = 6 };
+int mgm_task(void);
 
 /* What an atomic access does: any of these. READ_ONCE is MGM_READS alone. */
 enum { MGM_READS = 1, MGM_WRITES = 2, MGM_ACQUIRES = 4, MGM_RELEASES = 8 };
@@ -58,14 +102,12 @@ void mgm_ignore_races(int change);
 
 /* Which of the two callers runs, 0 or 1. Whatever belongs to one call needs a copy for each. */
 int mgm_caller(void);
-/* Comes first in each allocation. May switch. */
-void mgm_before_allocation(void);
 
 enum mgm_command { MGM_HASH_COMMAND, MGM_READ_COMMAND, MGM_WRITE_COMMAND };
 
 /* Comes first in each firmware command, with the part of the mailbox that the card will use. May switch. */
 void mgm_before_command(int command, const void *mailbox, unsigned long size);
-/* These two surround init and cleanup too. Whatever the driver has on its stack lies below `frame`. */
+/* These two surround init, cleanup and jobs too. Whatever the driver has on its stack lies below `frame`. */
 void mgm_call_begins(const void *frame);
 void mgm_call_returns(void);
 /* Notes the driver's line by a return address, or that of a call so many wrappers further out. */

@@ -1,6 +1,32 @@
 /* See ordering.h. */
 #include "runtime.h"
 
+static void exchange_bytes(void *a, void *b, int size)
+{
+	mgm_access(a, size, true);
+	mgm_access(b, size, true);
+	while (size--)
+		swap(((u8 *)a)[size], ((u8 *)b)[size]);
+}
+
+/* A Shell sort. An item passes its equals too, so that code which needs a stable sort fails. */
+void mgm_sort(void *items, size_t count, size_t size, cmp_func_t compare, swap_func_t exchange)
+{
+	for (size_t gap = count / 2; gap; gap /= 2) {
+		for (size_t next = gap; next < count; next++) {
+			for (size_t at = next; at >= gap; at -= gap) {
+				void *later = items + at * size, *earlier = later - gap * size;
+				int order = compare(earlier, later);
+
+				if (order >= 0)
+					(exchange ?: exchange_bytes)(earlier, later, size);
+				if (order <= 0)
+					break;
+			}
+		}
+	}
+}
+
 static struct rb_node *child(const struct rb_node *node, bool right)
 {
 	return right ? node->rb_right : node->rb_left;

@@ -5,9 +5,11 @@
 #include "compiler.h"
 
 typedef int (*cmp_func_t)(const void *, const void *);
-void qsort(void *items, size_t count, size_t size, cmp_func_t compare);
+typedef void (*swap_func_t)(void *, void *, int size);
+/* As in a kernel, equal items may change their order. */
+void mgm_sort(void *items, size_t count, size_t size, cmp_func_t compare, swap_func_t exchange);
 void *bsearch(const void *key, const void *items, size_t count, size_t size, cmp_func_t compare);
-#define sort(items, count, size, compare, swap) qsort(items, count, size, compare)
+#define sort(...) MGM_TRACED(mgm_sort(__VA_ARGS__))
 
 struct rb_node { struct rb_node *parent, *rb_left, *rb_right; };
 struct rb_root { struct rb_node *rb_node; };

@@ -1,4 +1,4 @@
-/* Per-CPU counters, on a machine with one processor, and sequence locks. */
+/* Per-CPU counters, and sequence locks. A sum is the same on any number of processors, so there is one. */
 #ifndef MGM_PERCPU_H
 #define MGM_PERCPU_H
 
@@ -10,21 +10,22 @@
 #define nr_cpu_ids 1
 #define num_online_cpus() 1
 #define num_possible_cpus() 1
-#define smp_processor_id() 0
-#define raw_smp_processor_id() 0
 #define for_each_possible_cpu(cpu) for ((cpu) = 0; (cpu) < NR_CPUS; (cpu)++)
 #define for_each_online_cpu for_each_possible_cpu
 #define DEFINE_PER_CPU(type, name) typeof(type) name
-#define alloc_percpu(type) ((typeof(type) *)kzalloc(sizeof(type), GFP_KERNEL))
-#define free_percpu kfree
+#define alloc_percpu(type) ((typeof(type) *)MGM_ALLOCATE(MGM_PER_CPU, sizeof(type), GFP_KERNEL | __GFP_ZERO))
+#define free_percpu(memory) MGM_TRACED(mgm_free_from(MGM_PER_CPU, memory))
 #define per_cpu(variable, cpu) (variable)
 #define per_cpu_ptr(pointer, cpu) (pointer)
-#define this_cpu_ptr(pointer) (pointer)
-#define this_cpu_read READ_ONCE
-#define this_cpu_write WRITE_ONCE
 #define this_cpu_add(variable, count) ((void)MGM_UPDATE(variable, MGM_ADD, count, 0))
 #define this_cpu_inc(variable) this_cpu_add(variable, 1)
 #define this_cpu_dec(variable) this_cpu_add(variable, -1)
+/* With these, the result would depend on which processor each call runs on. */
+#define smp_processor_id() MGM_UNMODELLED(int, smp_processor_id)
+#define raw_smp_processor_id() MGM_UNMODELLED(int, raw_smp_processor_id)
+#define this_cpu_ptr(pointer) MGM_UNMODELLED(typeof(&*(pointer)), this_cpu_ptr)
+#define this_cpu_read(variable) MGM_UNMODELLED(typeof(variable), this_cpu_read)
+#define this_cpu_write(variable, value) MGM_UNMODELLED(void, this_cpu_write)
 
 /* A reader's accesses may meet a writer's, since it then reads again. */
 typedef struct { unsigned int sequence; spinlock_t lock; } seqlock_t;

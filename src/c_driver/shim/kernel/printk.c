@@ -176,3 +176,9 @@ void mgm_report(const char *rule, const char *format, ...)
 	APPEND_ARGUMENTS(&text, format, format);
 	mgm_report_here(rule, message);
 }
+
+void mgm_unmodelled(const char *function)
+{
+	mgm_report("unmodelled", "the shim cannot model %s(), which is called", function);
+	__builtin_trap();
+}

@@ -18,7 +18,8 @@ int mgm_snprintf(char *text, size_t size, const char *format, ...);
 int scnprintf(char *text, size_t size, const char *format, ...);
 #define snprintf mgm_snprintf
 #define sprintf(text, ...) mgm_snprintf(text, INT_MAX, __VA_ARGS__)
-#define trace_printk(...) ((void)0)
+/* Its arguments are evaluated, and nobody reads the trace buffer. */
+#define trace_printk(...) ((void)mgm_snprintf(NULL, 0, __VA_ARGS__))
 #define no_printk(...) ((void)(0 && printk(__VA_ARGS__)))
 
 /* DEBUG may be defined after this header, so each use looks whether it still spells its own name. */

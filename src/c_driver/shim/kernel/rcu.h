@@ -3,16 +3,18 @@
 #define MGM_RCU_H
 
 #include "list.h"
-#include "memory.h"
+#include "work.h"
 
-struct rcu_head { struct rcu_head *next; void (*function)(struct rcu_head *); size_t offset; };
+struct rcu_head { struct work_struct work; void (*func)(struct rcu_head *); struct rcu_head *next; size_t offset; };
 
 void mgm_rcu_read(int change);
 bool rcu_read_lock_held(void);
 void mgm_synchronize_rcu(void);
-/* Without a function, the block that starts `offset` bytes before the head is freed. */
-void mgm_call_rcu(struct rcu_head *head, void (*function)(struct rcu_head *), size_t offset);
-/* Runs this caller's callbacks. Every call ends with that. */
+/* The function runs as deferred work does, in a softirq. */
+void mgm_call_rcu(struct rcu_head *head, void (*function)(struct rcu_head *));
+void mgm_rcu_barrier(void);
+/* Frees the block that starts `offset` bytes before the head, as soon as the running task ends. */
+void mgm_free_rcu(struct rcu_head *head, size_t offset);
 void mgm_finish_rcu(void);
 
 #define rcu_read_lock() MGM_TRACED(mgm_rcu_read(1))
@@ -21,14 +23,14 @@ void mgm_finish_rcu(void);
 #define rcu_read_unlock_bh() (rcu_read_unlock(), local_bh_enable())
 #define synchronize_rcu() MGM_TRACED(mgm_synchronize_rcu())
 #define synchronize_rcu_expedited synchronize_rcu
-#define rcu_barrier() (might_sleep(), mgm_finish_rcu())
-#define call_rcu(head, function) MGM_TRACED(mgm_call_rcu(head, function, 0))
+#define rcu_barrier() MGM_TRACED(mgm_rcu_barrier())
+#define call_rcu(head, function) MGM_TRACED(mgm_call_rcu(head, function))
 #define kfree_rcu(pointer, field) ({ \
 	__auto_type mgm_doomed = (pointer); \
 	if (mgm_doomed) \
-		MGM_TRACED(mgm_call_rcu(&mgm_doomed->field, NULL, offsetof(typeof(*mgm_doomed), field))); })
+		MGM_TRACED(mgm_free_rcu(&mgm_doomed->field, offsetof(typeof(*mgm_doomed), field))); })
 #define kvfree_rcu kfree_rcu
-#define kfree_rcu_mightsleep(pointer) (synchronize_rcu(), kfree(pointer))
+#define kfree_rcu_mightsleep(pointer) (synchronize_rcu(), kvfree(pointer))
 DEFINE_LOCK_GUARD_0(rcu, rcu_read_lock(), rcu_read_unlock())
 
 #define MGM_RCU_CHECK(condition) ((void)MGM_WARN(!(condition), "an RCU pointer is read without its protection", 0))

@@ -3,7 +3,7 @@
 
 const struct mgm_bus *mgm_host;
 const char *mgm_module;
-MGM_SCRATCH struct mgm_source_line mgm_places[MGM_CALLERS];
+MGM_SCRATCH struct mgm_source_line mgm_places[MGM_TASKS];
 
 void mgm_at(const char *file, int line)
 {
@@ -19,6 +19,7 @@ void mgm_start(const struct mgm_bus *bus, const char *module)
 int mgm_leave(int result)
 {
 	mgm_finish_rcu();
+	set_current_state(TASK_RUNNING);
 	if (result > 0)
 		mgm_host->report(mgm_host, "positive-errno", "the call returns an error without its minus sign");
 	mgm_call_returns();

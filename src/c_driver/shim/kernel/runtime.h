@@ -22,10 +22,10 @@ enum { MGM_CALLERS = 2 };
 
 extern const struct mgm_bus *mgm_host;
 
-/* The last place that each caller noted. With this line, its `file` is a return address. */
+/* The last place that each task noted. With this line, its `file` is a return address. */
 enum { MGM_LINE_AT_ADDRESS = -1 };
-extern struct mgm_source_line { const char *file; int line; } mgm_places[MGM_CALLERS];
-#define mgm_place mgm_places[mgm_caller()]
+extern struct mgm_source_line { const char *file; int line; } mgm_places[MGM_TASKS];
+#define mgm_place mgm_places[mgm_task()]
 #define MGM_PLACE mgm_place.file, mgm_place.line
 
 /* Zeroed memory that is not the driver's: no fault fails it, and it lasts until the next init. */
@@ -48,7 +48,7 @@ extern struct mgm_machine {
 /* Comes first in init. */
 void mgm_start(const struct mgm_bus *bus, const char *module);
 /* Surround each entry into the driver. The second passes on its result. */
-#define MGM_ENTER() (mgm_call_begins(__builtin_frame_address(0)), mgm_run_due_work())
+#define MGM_ENTER() mgm_call_begins(__builtin_frame_address(0))
 int mgm_leave(int result);
 /* Comes first in each function that the driver calls, for findings to name its line. */
 #define MGM_CALLED(wrappers) mgm_at_caller(__builtin_return_address(0), wrappers)

@@ -6,18 +6,19 @@ enum { KEPT_CALLS = 16 };
 struct lock_at { const void *address; int kind, count; };
 typedef const struct mgm_bus *host;
 
-/* As `Link` in scheduler.rs. The host fills in all but `places`. */
+/* As `Link` in scheduler.rs. The host fills in all but the first two. */
 __attribute__((visibility("default"))) MGM_SCRATCH struct {
 	struct mgm_source_line *places;
+	void (*run_job)(void *);
 	host host;
-	int has_two_callers, caller;
+	int is_concurrent, task;
 	void (*init_lock)(host, const void *);
 	int (*acquire)(host, struct lock_at, int how);
 	void (*release)(host, struct lock_at, int how);
-	bool (*is_held)(host, const void *, bool by_anyone);
+	bool (*is_held)(host, const void *, bool by_anyone, int how);
 	int (*depth)(host, int section, int new_depth);
 	void (*may_sleep)(host);
-	u64 (*clock)(host, u64 delay);
+	u64 (*clock)(host);
 	void (*point)(host);
 	void (*atomic)(host, const volatile void *, size_t, int how, void *code);
 	void (*access)(host, const volatile void *, size_t, bool writes, void *code);
@@ -26,31 +27,62 @@ __attribute__((visibility("default"))) MGM_SCRATCH struct {
 	void (*call_begins)(host, const void *frame);
 	void (*call_returns)(host);
 	void (*report)(host, const char *rule, const char *message);
-} mgm_link = { .places = mgm_places };
+	unsigned long (*exchange_source)(host, const void *, unsigned long);
+	size_t (*block_size)(host, const void *);
+	void (*delay)(host, u64, bool sleeps);
+	bool (*wait_fails)(host);
+	void (*listen)(host, const void *, bool is_interruptible, bool is_over);
+	u64 (*sleep)(host, u64);
+	void (*wake)(host, const void *, bool only_interruptible);
+	bool (*queue)(host, void *, const void *queue, u64 delay, int how);
+	bool (*cancel)(host, const void *, int how);
+	bool (*flush)(host, const void *, int how);
+	bool (*is_pending)(host, const void *, int how);
+	void (*before_free)(host);
+	void (*report_jobs_left)(host);
+} mgm_link = { mgm_places, mgm_run_job };
 
 #define ASK(function, ...) mgm_link.function(mgm_link.host, ##__VA_ARGS__)
 #define LOCK_AT(lock) ((struct lock_at){ lock, (lock)->kind, (lock)->count })
 
-/* The return addresses of each caller's calls in progress. A deep one overwrites the oldest. */
-static MGM_SCRATCH struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[MGM_CALLERS];
+/* The return addresses of each task's calls in progress. A deep one overwrites the oldest. */
+static MGM_SCRATCH struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[MGM_TASKS];
 
-int mgm_caller(void) { return mgm_link.caller; }
+int mgm_task(void) { return mgm_link.task; }
+int mgm_caller(void) { return mgm_link.task == 1; }
 int mgm_acquire(struct mgm_lock *lock, int how) { return ASK(acquire, LOCK_AT(lock), how); }
 void mgm_release(struct mgm_lock *lock, int how) { ASK(release, LOCK_AT(lock), how); }
-bool mgm_holds(const struct mgm_lock *lock) { return ASK(is_held, lock, false); }
-bool mgm_is_locked(const struct mgm_lock *lock) { return ASK(point), ASK(is_held, lock, true); }
+bool mgm_holds(const struct mgm_lock *lock, int how) { return ASK(is_held, lock, false, how); }
+bool mgm_is_locked(const struct mgm_lock *lock) { return ASK(point), ASK(is_held, lock, true, 0); }
 int mgm_depth(int section) { return ASK(depth, section, -1); }
 void mgm_set_depth(int section, int depth) { ASK(depth, section, depth); }
 void mgm_may_sleep(void) { ASK(may_sleep); }
-u64 mgm_microseconds(void) { return ASK(clock, 0); }
+u64 mgm_microseconds(void) { return ASK(clock); }
 void mgm_ignore_races(int change) { ASK(ignore_races, change); }
 void mgm_call_returns(void) { ASK(call_returns); }
 void mgm_report_here(const char *rule, const char *message) { ASK(report, rule, message); }
 void mgm_before_atomic(const volatile void *at, size_t size, int how) { ASK(atomic, at, size, how, NULL); }
+unsigned long mgm_exchange_source(const void *block, unsigned long source) { return ASK(exchange_source, block, source); }
+size_t mgm_block_size(const void *block) { return ASK(block_size, block); }
+bool mgm_wait_fails(void) { return ASK(wait_fails); }
+void mgm_listen(const void *queue, bool is_interruptible, bool is_over) { ASK(listen, queue, is_interruptible, is_over); }
+u64 mgm_sleep(u64 microseconds) { return ASK(sleep, microseconds); }
+void mgm_wake(const void *queue, bool only_interruptible) { ASK(wake, queue, only_interruptible); }
+bool mgm_queue_job(void *job, const void *queue, u64 delay, int how) { return ASK(queue, job, queue, delay, how); }
+bool mgm_cancel_job(const void *job, int how) { return ASK(cancel, job, how); }
+bool mgm_flush_jobs(const void *address, int how) { return ASK(flush, address, how); }
+bool mgm_is_pending(const void *address, int how) { return ASK(is_pending, address, how); }
+void mgm_report_pending_work(void) { ASK(report_jobs_left); }
 
-void mgm_before_allocation(void)
+void mgm_before_free(void)
 {
-	if (mgm_link.has_two_callers)
+	if (mgm_link.is_concurrent)
+		ASK(before_free);
+}
+
+void mgm_point(void)
+{
+	if (mgm_link.is_concurrent)
 		ASK(point);
 }
 
@@ -64,13 +96,12 @@ void mgm_init_lock(struct mgm_lock *lock, int kind, int count)
 void mgm_delay(u64 microseconds, bool sleeps)
 {
 	might_sleep_if(sleeps);
-	ASK(clock, microseconds);
-	ASK(point);
+	ASK(delay, microseconds, sleeps);
 }
 
 void mgm_access(const volatile void *address, size_t size, bool writes)
 {
-	if (mgm_link.has_two_callers && size)
+	if (mgm_link.is_concurrent && size)
 		ASK(access, address, size, writes, NULL);
 }
 
@@ -82,34 +113,34 @@ void mgm_before_command(int command, const void *mailbox, size_t size)
 
 void mgm_call_begins(const void *frame)
 {
-	calls[mgm_link.caller].depth = 0;
+	calls[mgm_link.task].depth = 0;
 	ASK(call_begins, frame);
 }
 
 void mgm_at_caller(void *return_address, unsigned int wrappers)
 {
-	unsigned int depth = calls[mgm_link.caller].depth;
+	unsigned int depth = calls[mgm_link.task].depth;
 
 	/* The outermost call returns to us. */
 	wrappers = min(wrappers, depth ? depth - 1 : 0);
 	if (wrappers)
-		return_address = calls[mgm_link.caller].returns_to[(depth - wrappers) % KEPT_CALLS];
+		return_address = calls[mgm_link.task].returns_to[(depth - wrappers) % KEPT_CALLS];
 	mgm_at(return_address, MGM_LINE_AT_ADDRESS);
 }
 
 /* What -fsanitize=thread calls. The sanitizer's own library is never linked. */
 void __tsan_init(void) {}
-void __tsan_func_exit(void) { calls[mgm_link.caller].depth--; }
+void __tsan_func_exit(void) { calls[mgm_link.task].depth--; }
 
 void __tsan_func_entry(void *return_address)
 {
-	typeof(*calls) *own = &calls[mgm_link.caller];
+	typeof(*calls) *own = &calls[mgm_link.task];
 
 	own->returns_to[own->depth++ % KEPT_CALLS] = return_address;
 }
 
 #define NOTE(address, size, writes) \
-	if (unlikely(mgm_link.has_two_callers)) \
+	if (unlikely(mgm_link.is_concurrent)) \
 		ASK(access, address, size, writes, __builtin_return_address(0))
 #define HOOKS(size) \
 	void __tsan_read##size(void *at) { NOTE(at, size, false); } \

@@ -2,6 +2,7 @@
 #ifndef MGM_TIME_H
 #define MGM_TIME_H
 
+#include "bug.h"
 #include "math.h"
 #include "mgm_sync.h"
 
@@ -23,7 +24,11 @@
 #define get_jiffies_64() ((u64)jiffies)
 #define MAX_SCHEDULE_TIMEOUT LONG_MAX
 #define usecs_to_jiffies(time) ((unsigned long)DIV_ROUND_UP((u64)(time) * HZ, USEC_PER_SEC))
-#define msecs_to_jiffies(time) usecs_to_jiffies((u64)(time) * USEC_PER_MSEC)
+#define MAX_JIFFY_OFFSET ((LONG_MAX >> 1) - 1)
+/* A negative time means for ever. */
+#define MGM_JIFFIES(time) ((int)(time) < 0 ? MAX_JIFFY_OFFSET : usecs_to_jiffies((u64)(u32)(time) * USEC_PER_MSEC))
+static inline unsigned long mgm_jiffies(unsigned int time) { return MGM_JIFFIES(time); }
+#define msecs_to_jiffies(time) (__builtin_constant_p(time) ? MGM_JIFFIES(time) : mgm_jiffies(time))
 #define secs_to_jiffies(time) ((unsigned long)(time) * HZ)
 #define MGM_MICROSECONDS(ticks) (min_t(u64, ticks, U32_MAX) * USEC_PER_SEC / HZ)
 #define jiffies_to_usecs(ticks) ((unsigned int)MGM_MICROSECONDS(ticks))
@@ -69,16 +74,18 @@ static inline int ktime_compare(ktime_t a, ktime_t b) { return (a > b) - (a < b)
 #define fsleep(time) MGM_TRACED(mgm_delay(time, true))
 #define usleep_range(least, most) ((void)(most), fsleep(least))
 #define msleep(time) fsleep((u64)(time) * USEC_PER_MSEC)
-#define msleep_interruptible(time) ({ msleep(time); 0UL; })
+#define msleep_interruptible(time) ({ unsigned long mgm_left = (time); signal_pending(current) ? mgm_left : (msleep(mgm_left), 0); })
 #define ssleep(time) msleep((u64)(time) * MSEC_PER_SEC)
-#define schedule() fsleep(1)
-#define yield() schedule()
-#define cond_resched() ({ schedule(); 0; })
+#define yield() fsleep(1)
+#define cond_resched() ({ yield(); 0; })
 #define need_resched() false
-#define schedule_timeout(ticks) ({ fsleep(MGM_MICROSECONDS(ticks)); 0L; })
-#define schedule_timeout_interruptible schedule_timeout
-#define schedule_timeout_uninterruptible schedule_timeout
-#define schedule_timeout_killable schedule_timeout
+/* Gives the jiffies that are left. A task that has not set its state does not sleep. */
+long mgm_schedule(long ticks);
+#define schedule_timeout(ticks) MGM_TRACED(mgm_schedule(ticks))
+#define schedule() ((void)schedule_timeout(MAX_SCHEDULE_TIMEOUT))
+#define schedule_timeout_interruptible(ticks) (set_current_state(TASK_INTERRUPTIBLE), schedule_timeout(ticks))
+#define schedule_timeout_uninterruptible(ticks) (set_current_state(TASK_UNINTERRUPTIBLE), schedule_timeout(ticks))
+#define schedule_timeout_killable schedule_timeout_interruptible
 
 /* Gives 0 or -ETIMEDOUT. A timeout of 0 is none. The condition gets a last look after the deadline. */
 #define MGM_POLL(wait, read, value, condition, pause, timeout, pauses_first, ...) ({ \
@@ -91,19 +98,20 @@ static inline int ktime_compare(ktime_t a, ktime_t b) { return (a > b) - (a < b)
 		wait(mgm_pause); \
 	} \
 	(condition) ? 0 : -ETIMEDOUT; })
-#define read_poll_timeout(...) MGM_POLL(fsleep, __VA_ARGS__)
+#define MGM_SLEEP_IF_ANY(time) mgm_delay(time, time)
+#define read_poll_timeout(...) MGM_TRACED(MGM_POLL(MGM_SLEEP_IF_ANY, __VA_ARGS__))
 #define read_poll_timeout_atomic(...) MGM_POLL(udelay, __VA_ARGS__)
 
 #define TASK_COMM_LEN 16
 enum { TASK_RUNNING, TASK_INTERRUPTIBLE, TASK_UNINTERRUPTIBLE, TASK_KILLABLE };
-struct task_struct { char comm[TASK_COMM_LEN]; pid_t pid, tgid; };
+struct task_struct { char comm[TASK_COMM_LEN]; pid_t pid, tgid; int state; };
 struct task_struct *mgm_current(void);
 #define current mgm_current()
 #define task_pid_nr(task) ((task)->pid)
-#define set_current_state(state) ((void)(state))
+void mgm_set_state(int state);
+#define set_current_state(state) mgm_set_state(state)
 #define __set_current_state set_current_state
-/* Only a wait for a lock is ever interrupted. */
-#define signal_pending(task) ((void)(task), 0)
+#define signal_pending(task) ((void)(task), MGM_TRACED(mgm_wait_fails()))
 #define fatal_signal_pending signal_pending
 
 #endif

@@ -27,52 +27,92 @@ static struct mgm_item *item_at(const struct xarray *xa, unsigned long index)
 	return at < xa->count && xa->items[at].index == index ? &xa->items[at] : NULL;
 }
 
-static void begin_change(struct xarray *xa, gfp_t flags, int locking)
-{
-	/* The kernel drops the array's own lock in order to sleep. */
-	if (!lockdep_is_held(&xa->xa_lock))
-		might_sleep_if(gfpflags_allow_blocking(flags));
-	if (locking == MGM_LOCKS_ITSELF)
-		xa_lock(xa);
-	/* Readers need no lock, and see all that came before the store. */
-	mgm_before_atomic(&xa->items, sizeof xa->items, MGM_WRITES | MGM_RELEASES);
-	mgm_access(&xa->room, sizeof xa->room, true);
-}
-
-static void end_change(struct xarray *xa, int locking)
-{
-	if (locking == MGM_LOCKS_ITSELF)
-		xa_unlock(xa);
-}
-
-static int add_item(struct xarray *xa, unsigned long index, void *entry)
+static bool needs_node(const struct xarray *xa, unsigned long index)
 {
 	size_t at = position_of(xa, round_down(index, NODE_SPAN));
 
-	if (at == xa->count || xa->items[at].index / NODE_SPAN != index / NODE_SPAN) {
-		void *node = mgm_host->alloc(mgm_host, 1, MGM_PLACE);
+	return at == xa->count || xa->items[at].index / NODE_SPAN != index / NODE_SPAN;
+}
 
-		if (!node)
+/* Both pass on whether interrupts were off. */
+static bool lock(struct xarray *xa, int locking)
+{
+	bool were_off = irqs_disabled();
+
+	if (locking == MGM_LOCKS_BH)
+		local_bh_disable();
+	if (locking == MGM_LOCKS_IRQ || locking == MGM_LOCKS_IRQSAVE)
+		local_irq_disable();
+	if (locking < MGM_HOLDS_XA_LOCK)
+		xa_lock(xa);
+	return were_off;
+}
+
+static void unlock(struct xarray *xa, int locking, bool were_off)
+{
+	if (locking < MGM_HOLDS_XA_LOCK)
+		xa_unlock(xa);
+	if (locking == MGM_LOCKS_BH)
+		local_bh_enable();
+	if (locking == MGM_LOCKS_IRQ || locking == MGM_LOCKS_IRQSAVE)
+		local_irq_restore(locking == MGM_LOCKS_IRQSAVE && were_off);
+}
+
+static bool begin_change(struct xarray *xa, unsigned long index, gfp_t flags, int locking)
+{
+	bool is_held = lockdep_is_held(&xa->xa_lock), were_off;
+
+	if (locking != MGM_HOLDS_XA_LOCK) {
+		might_sleep_if(gfpflags_allow_blocking(flags));
+	} else if (!MGM_WARN(!is_held, "an array is changed without its xa_lock", 0) &&
+		   gfpflags_allow_blocking(flags) && needs_node(xa, index)) {
+		/* The kernel drops the lock in order to sleep, in the way that the array's flags name. */
+		unlock(xa, xa->flags & MGM_XA_LOCKING, false);
+		might_sleep();
+		lock(xa, xa->flags & MGM_XA_LOCKING);
+	}
+	were_off = lock(xa, locking);
+	/* Readers need no lock, and see all that came before the store. */
+	mgm_before_atomic(&xa->items, sizeof xa->items, MGM_WRITES | MGM_RELEASES);
+	mgm_access(&xa->room, sizeof xa->room, true);
+	return were_off;
+}
+
+/* The room behind the items stays zero, so that equal arrays have equal bytes. */
+static int add_item(struct xarray *xa, unsigned long index, void *entry)
+{
+	size_t at = position_of(xa, index), room = xa->count < xa->room ? 0 : 2 * xa->room ?: 16;
+
+	if (room || needs_node(xa, index)) {
+		struct mgm_item *block = mgm_host->alloc(mgm_host, room * sizeof *block ?: 1, MGM_PLACE);
+
+		if (!block)
 			return -ENOMEM;
-		kfree(xa->node);
-		xa->node = node;
+		if (room) {
+			__builtin_memset(block, 0, room * sizeof *block);
+			__builtin_memcpy(block, xa->items ?: block, xa->count * sizeof *block);
+			swap(xa->items, block);
+			xa->room = room;
+		}
+		mgm_host->free(mgm_host, block, MGM_PLACE);
 	}
-	if (xa->count == xa->room) {
-		xa->room = 2 * xa->room + 8;
-		xa->items = __builtin_memcpy(mgm_own_memory(xa->room * sizeof *xa->items), xa->items ?: (void *)xa,
-					     xa->count * sizeof *xa->items);
-	}
-	at = position_of(xa, index);
 	__builtin_memmove(&xa->items[at + 1], &xa->items[at], (xa->count++ - at) * sizeof *xa->items);
 	xa->items[at] = (struct mgm_item){ index, entry };
 	return 0;
 }
 
+static void remove_all(struct xarray *xa)
+{
+	mgm_host->free(mgm_host, no_free_ptr(xa->items), MGM_PLACE);
+	xa->count = xa->room = 0;
+}
+
 static void remove_item(struct xarray *xa, struct mgm_item *item)
 {
 	__builtin_memmove(item, item + 1, (&xa->items[--xa->count] - item) * sizeof *item);
+	xa->items[xa->count] = (struct mgm_item){};
 	if (!xa->count)
-		kfree(no_free_ptr(xa->node));
+		remove_all(xa);
 }
 
 void *mgm_xa_find(struct xarray *xa, unsigned long *index, unsigned long last)
@@ -92,33 +132,49 @@ void *mgm_xa_load(struct xarray *xa, unsigned long index)
 	return mgm_xa_find(xa, &index, index);
 }
 
+/* A kernel keeps such values for itself. */
+static bool is_internal(const void *entry)
+{
+	return MGM_WARN(xa_is_err(entry) || ((unsigned long)entry % 4 == 2 && (unsigned long)entry < PAGE_SIZE),
+			"an array is given an entry that is neither a pointer nor a value", 0);
+}
+
 void *mgm_xa_store(struct xarray *xa, unsigned long index, void *const *expected, void *entry, gfp_t flags, int locking)
 {
+	bool keeps_index = entry && entry != MGM_XA_NOTHING, were_off;
 	struct mgm_item *item;
 	void *old;
 
-	begin_change(xa, flags, locking);
+	if (entry != MGM_XA_NOTHING && entry != XA_ZERO_ENTRY && is_internal(entry))
+		return MGM_XA_ERROR(-EINVAL);
+	/* In an array that allocates its indices, only an erase gives one back. */
+	keeps_index |= !entry && !expected && xa->flags & XA_FLAGS_ALLOC;
+	entry = entry == MGM_XA_NOTHING || entry == XA_ZERO_ENTRY ? NULL : entry;
+	were_off = begin_change(xa, index, flags, locking);
 	item = item_at(xa, index);
 	old = item ? item->entry : NULL;
-	if (!expected || *expected == old) {
-		if (item && entry)
+	if (!expected || *expected == (item ? old ?: XA_ZERO_ENTRY : NULL)) {
+		if (item && keeps_index)
 			item->entry = entry;
 		else if (item)
 			remove_item(xa, item);
-		else if (entry && add_item(xa, index, entry))
+		else if (keeps_index && add_item(xa, index, entry))
 			old = MGM_XA_ERROR(-ENOMEM);
 	}
-	end_change(xa, locking);
+	unlock(xa, locking, were_off);
 	return old;
 }
 
 int mgm_xa_insert(struct xarray *xa, unsigned long index, void *entry, gfp_t flags, int locking)
 {
+	bool were_off;
 	int error;
 
-	begin_change(xa, flags, locking);
+	if (is_internal(entry))
+		return -EINVAL;
+	were_off = begin_change(xa, index, flags, locking);
 	error = item_at(xa, index) ? -EBUSY : add_item(xa, index, entry);
-	end_change(xa, locking);
+	unlock(xa, locking, were_off);
 	return error;
 }
 
@@ -131,14 +187,15 @@ static unsigned long first_free(const struct xarray *xa, unsigned long index)
 
 int mgm_xa_alloc(struct xarray *xa, u32 *index, void *entry, struct xa_limit limit, u32 *next, gfp_t flags, int locking)
 {
-	u32 least = max_t(u32, limit.min, xa->flags == XA_FLAGS_ALLOC1);
+	u32 least = max_t(u32, limit.min, (xa->flags & XA_FLAGS_ALLOC1) == XA_FLAGS_ALLOC1);
+	bool went_round, were_off;
 	unsigned long found;
-	bool went_round;
 	int error;
 
-	if (MGM_WARN(!xa->flags, "an index is allocated from an array without XA_FLAGS_ALLOC", 0))
+	if (is_internal(entry) ||
+	    MGM_WARN(!(xa->flags & XA_FLAGS_ALLOC), "an index is allocated from an array without XA_FLAGS_ALLOC", 0))
 		return -EINVAL;
-	begin_change(xa, flags, locking);
+	were_off = begin_change(xa, least, flags, locking);
 	found = first_free(xa, next ? max(*next, least) : least);
 	went_round = next && found > limit.max;
 	if (went_round)
@@ -148,7 +205,7 @@ int mgm_xa_alloc(struct xarray *xa, u32 *index, void *entry, struct xa_limit lim
 		*index = found;
 	if (!error && next)
 		*next = found + 1;
-	end_change(xa, locking);
+	unlock(xa, locking, were_off);
 	return error ?: went_round;
 }
 
@@ -162,8 +219,8 @@ int mgm_take_number(struct xarray *xa, void *entry, u32 least, u32 most, u32 *ne
 
 void mgm_xa_destroy(struct xarray *xa)
 {
-	begin_change(xa, GFP_ATOMIC, MGM_LOCKS_ITSELF);
-	xa->count = 0;
-	kfree(no_free_ptr(xa->node));
-	end_change(xa, MGM_LOCKS_ITSELF);
+	bool were_off = begin_change(xa, 0, GFP_ATOMIC, MGM_LOCKS_IRQSAVE);
+
+	remove_all(xa);
+	unlock(xa, MGM_LOCKS_IRQSAVE, were_off);
 }

@@ -1,0 +1,73 @@
+//! A patch to mthca in two forms. Where they differ, its code has `{{wrong => right}}`.
+
+use regex::Regex;
+
+use crate::common::{Ran, mgm};
+use crate::defects::{each, edited, nth};
+use crate::{Patched, finding, run, stock};
+
+/// Code for each place in `mthca_mcg.c`. `LOCK` and `UNLOCK` stand for the table's mutex.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Twins {
+    pub file: &'static str,
+    pub init: &'static str,
+    /// In an attach, before it takes the mutex and while it holds it.
+    pub unlocked: &'static str,
+    pub locked: &'static str,
+    pub cleanup: &'static str,
+}
+
+impl Twins {
+    pub fn in_attach(unlocked: &'static str) -> Self {
+        Self { unlocked, ..Self::default() }
+    }
+
+    /// The wrong form, and the right one.
+    pub fn drivers(self) -> [Patched; 2] {
+        let places = [
+            nth(0, "static int find_mgm(", "AT_FILE\nstatic int find_mgm("),
+            each("\treturn 0;\n}", "\tAT_INIT\n\treturn 0;\n}"),
+            nth(
+                0,
+                "\tmailbox = mthca_alloc_mailbox(dev, GFP_KERNEL);\n\tif (IS_ERR(mailbox))\n\t\treturn PTR_ERR(mailbox);\n\tmgm =",
+                "\t{ AT_UNLOCKED }\n\tmailbox = mthca_alloc_mailbox(dev, GFP_KERNEL);\n\tif (IS_ERR(mailbox))\n\t\treturn PTR_ERR(mailbox);\n\tmgm =",
+            ),
+            nth(0, "\terr = find_mgm(", "\t{ AT_LOCKED }\n\terr = find_mgm("),
+            each("\tmthca_alloc_cleanup(", "\tAT_CLEANUP\n\tmthca_alloc_cleanup("),
+        ];
+        let macros = "#define LOCK(dev) mutex_lock(&(dev)->mcg_table.mutex)\n\
+                      #define UNLOCK(dev) mutex_unlock(&(dev)->mcg_table.mutex)\n";
+        let source = edited(&stock("mthca_mcg.c"), &places)
+            .replace("AT_FILE", &[macros, self.file].concat())
+            .replace("AT_INIT", self.init)
+            .replace("AT_UNLOCKED", self.unlocked)
+            .replace("AT_LOCKED", self.locked)
+            .replace("AT_CLEANUP", self.cleanup);
+        let choice = Regex::new(r"(?s)\{\{(.*?)=>(.*?)\}\}").unwrap();
+        ["$1", "$2"].map(|form| Patched::alone(&choice.replace_all(&source, form)))
+    }
+
+    /// One scenario shows the rule in the wrong form, and nothing in the right one.
+    #[track_caller]
+    pub fn differ_in(self, scenario: &str, rule: &str) {
+        let [wrong, right] = self.drivers().map(|driver| run(scenario, driver.path()));
+        assert!(wrong.rules().contains(&rule.to_owned()), "{self:?}: {}", wrong.stdout);
+        assert_eq!(right.exits(0).rules(), [""; 0], "{self:?}");
+    }
+
+    /// A check finds the rule in the wrong form, with a reproducer, and passes the right one.
+    #[track_caller]
+    pub fn are_told_apart(self, rule: &str) -> String {
+        let [wrong, right] = self.drivers();
+        check(&right).exits(0).says("no findings");
+        let report = mgm(&["check", wrong.path(), "--json"]).exits(1).json();
+        let found = finding(&report, rule);
+        let scenario = found["scenario"].as_str().unwrap();
+        assert!(run(scenario, wrong.path()).exits(1).rules().contains(&rule.into()), "{scenario}");
+        found["message"].as_str().unwrap().to_owned()
+    }
+}
+
+pub fn check(driver: &Patched) -> Ran {
+    mgm(&["check", driver.path()])
+}
