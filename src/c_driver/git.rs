@@ -1,5 +1,6 @@
 //! Reading files from one revision of a git repository, without touching its working tree.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +13,8 @@ pub struct Revision {
     tree: String,
     /// One `git cat-file` answers for every file.
     reader: Child,
+    /// The submodules that files have been asked of, by their folders.
+    submodules: BTreeMap<PathBuf, Option<Revision>>,
 }
 
 impl Revision {
@@ -31,7 +34,7 @@ impl Revision {
         let mut reader = git(&root);
         reader.args(["cat-file", "--batch", "--follow-symlinks"]);
         let reader = reader.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        Ok(Self { root, tree, reader })
+        Ok(Self { root, tree, reader, submodules: BTreeMap::new() })
     }
 
     /// What a folder holds directly.
@@ -43,8 +46,43 @@ impl Revision {
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
     }
 
-    /// A file's content, if the revision has that file.
+    /// A file's content, if the revision has that file, or the commit that it names for a submodule.
     pub fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        let is_repository =
+            |it: &&Path| *it != Path::new("") && self.root.join(it).join(".git").exists();
+        if let Some(folder) = path.ancestors().filter(is_repository).last() {
+            if !self.submodules.contains_key(folder) {
+                let submodule = self.open_submodule(folder)?;
+                self.submodules.insert(folder.to_owned(), submodule);
+            }
+            if let Some(Some(submodule)) = self.submodules.get_mut(folder) {
+                return submodule.read(path.strip_prefix(folder).unwrap_or(path));
+            }
+        }
+        self.read_own(path)
+    }
+
+    /// There is none if the folder was no submodule at this revision.
+    fn open_submodule(&self, folder: &Path) -> io::Result<Option<Self>> {
+        let mut list = git(&self.root);
+        list.args(["--literal-pathspecs", "ls-tree", &self.tree, "--"]).arg(folder);
+        let entry = String::from_utf8_lossy(&output(&mut list)?).into_owned();
+        let [_, "commit", commit, ..] = entry.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Ok(None);
+        };
+        let lacks =
+            |_| io::Error::other(format!("submodule {} lacks commit {commit}", folder.display()));
+        Self::open(&self.root.join(folder), commit).map(Some).map_err(lacks)
+    }
+
+    /// Whether the repository that holds a file today has it in its index.
+    pub fn is_tracked_today(path: &Path) -> bool {
+        let mut list = git(path.parent().unwrap_or(path));
+        output(list.args(["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).arg(path))
+            .is_ok()
+    }
+
+    fn read_own(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         let path = path.as_os_str().as_bytes();
         let (Some(requests), Some(answers), false) =
             (&mut self.reader.stdin, &mut self.reader.stdout, path.contains(&b'\n'))

@@ -21,13 +21,15 @@ impl Built {
     pub fn at_revision(&self, name: &str, options: &BuildOptions) -> Result<Self, BuildError> {
         let failed = |error: io::Error| BuildError::Revision(name.to_owned(), error.to_string());
         let copy = tempfile::Builder::new().prefix("mgm-").tempdir()?;
-        let (main, options) = self.copy_out(name, options, copy.path()).map_err(failed)?;
+        let (main, options, todays) = self.copy_out(name, options, copy.path()).map_err(failed)?;
 
         let prefix = copy.path().join("").display().to_string();
         let rename = |text: &str| text.replace(&prefix, &format!("{name}:"));
         match DriverSource::open(&main).and_then(|source| source.build(&options)) {
             Ok(mut built) => {
                 built.yours = built.yours.iter().map(|it| rename(it)).collect();
+                let todays = todays.iter().map(|it| format!("today's {}", it.display()));
+                built.yours.extend(todays);
                 Ok(built)
             }
             Err(BuildError::Compile { path, messages }) => {
@@ -38,13 +40,14 @@ impl Built {
         }
     }
 
-    /// Fills the folder `copy`, and gives the main file and the options for building there.
+    /// Fills the folder `copy`, and gives the main file, the options for building there, and the
+    /// files that the revision cannot supply.
     fn copy_out(
         &self,
         name: &str,
         options: &BuildOptions,
         copy: &Path,
-    ) -> io::Result<(PathBuf, BuildOptions)> {
+    ) -> io::Result<(PathBuf, BuildOptions, Vec<PathBuf>)> {
         let main = fs::canonicalize(self.source())
             .map_err(|_| io::Error::other("the driver must be a file in a git repository"))?;
         let mut revision = Revision::open(main.parent().unwrap_or(&main), name)?;
@@ -63,10 +66,15 @@ impl Built {
         wanted.extend(inputs.iter().cloned());
         let include_folders: Vec<_> = options.include_folders.iter().filter_map(in_tree).collect();
         copy_with_headers(&mut revision, wanted, &include_folders, copy)?;
-        // What git does not know, such as `.config`, is today's. A C file that is new stays out.
+        // What git does not know, such as `.config`, is today's. A file that is new stays out.
+        let mut todays = Vec::new();
         for path in inputs.iter().filter(|it| !has_ending(it, "c") && !copy.join(it).exists()) {
-            write(&copy.join(path), &fs::read(root.join(path))?)?;
+            if !Revision::is_tracked_today(&root.join(path)) {
+                write(&copy.join(path), &fs::read(root.join(path))?)?;
+                todays.push(path.clone());
+            }
         }
+        todays.extend(self.inputs().iter().filter(|it| in_tree(it).is_none()).cloned());
 
         let moved = |paths: &[PathBuf]| -> Vec<PathBuf> {
             paths
@@ -81,7 +89,7 @@ impl Built {
             copied_from: Some((root.clone(), copy.to_owned())),
             ..options.clone()
         };
-        Ok((copy.join(main), options))
+        Ok((copy.join(main), options, todays))
     }
 }
 

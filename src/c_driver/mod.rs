@@ -32,6 +32,7 @@ mod symbols;
 mod sync;
 mod together;
 mod traps;
+mod tree;
 mod worker;
 
 pub use self::build::{BuildOptions, Built, Flavour};
@@ -40,4 +41,5 @@ pub use self::error::BuildError;
 pub use self::loaded::CDriver;
 pub use self::sanitizer::{AfterReport, on_sanitizer_report};
 pub use self::source::DriverSource;
-pub use self::worker::{Supervised, stop_watching_for_hangs, supervise};
+pub use self::tree::{LINUX_DRIVERS, LinuxDriver};
+pub use self::worker::{Supervised, has_fatal_calls, stop_watching_for_hangs, supervise};

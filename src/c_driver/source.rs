@@ -8,13 +8,12 @@ use mgm_hw_model::Family;
 
 use super::declarations::{self, without_comments};
 use super::error::BuildError;
+use super::tree::LINUX_DRIVERS;
 use crate::text::decoded;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
-const MLX4_IN_TREE: &str = "drivers/net/ethernet/mellanox/mlx4/mcg.c";
 /// Where a folder may have a driver. A tree with both means mthca.
-const IN_FOLDER: [&str; 4] =
-    ["mthca_mcg.c", "mcg.c", "drivers/infiniband/hw/mthca/mthca_mcg.c", MLX4_IN_TREE];
+const IN_FOLDER: [&str; 4] = ["mthca_mcg.c", "mcg.c", LINUX_DRIVERS[0].main, LINUX_DRIVERS[1].main];
 
 /// One of the user's files.
 #[derive(Clone, Debug)]
@@ -61,15 +60,10 @@ impl DriverSource {
         }
     }
 
-    /// mlx4's file, if `folder` is a tree that has it and this is the tree's other driver.
-    pub fn passed_over_in(&self, folder: &Path) -> Option<PathBuf> {
-        Some(folder.join(MLX4_IN_TREE)).filter(|other| other.is_file() && other != self.path())
-    }
-
     /// The file of the same driver as `like`, if the path is a tree that has it.
     pub fn open_like(path: &Path, like: Family) -> Result<Self, BuildError> {
-        let mlx4 = path.join(MLX4_IN_TREE);
-        Self::open(if like == Family::ConnectX && mlx4.is_file() { &mlx4 } else { path })
+        let driver = LINUX_DRIVERS.iter().find(|it| it.family == like && it.is_in(path));
+        Self::open(&driver.map_or(path.to_owned(), |driver| path.join(driver.main)))
     }
 
     pub fn path(&self) -> &Path {

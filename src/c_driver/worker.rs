@@ -4,6 +4,9 @@
 //! Each thread of the worker notes its calls in memory that the parent shares. If the worker dies,
 //! the parent runs the job again, and the fatal call then ends in a finding instead of being made.
 //! Jobs repeat exactly, so the report has its reproducer like any other.
+//!
+//! A worker may also be killed, paused or starved from outside. A death that could be of that kind
+//! is laid at a call only once it has happened there twice.
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
@@ -20,6 +23,8 @@ use crate::report::rules::conduct;
 use crate::report::{Finding, Rule};
 
 const MAX_DEATHS: usize = 8;
+/// How often the job starts again after a death that is laid at no call.
+const MAX_RESTARTS: usize = 3;
 const MAX_THREADS: usize = 1024;
 const POLL: Duration = Duration::from_millis(2);
 /// About five seconds. Counting polls, not time, keeps a suspended job from looking hung.
@@ -61,6 +66,16 @@ pub(super) enum Death {
 }
 
 impl Death {
+    /// Whether only the worker's own code ends it so.
+    fn is_own_doing(self) -> bool {
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        matches!(
+            self,
+            Self::Exited(_)
+                | Self::Signalled(SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS | SIGTRAP)
+        )
+    }
+
     pub fn rule(self) -> &'static Rule {
         if self == Self::Stuck { &conduct::DRIVER_HANG } else { &conduct::DRIVER_CRASH }
     }
@@ -115,6 +130,11 @@ pub(super) fn enter_call(digest: impl FnOnce() -> u64) -> Result<(), Death> {
     Ok(())
 }
 
+/// Whether a call has killed an earlier worker. Each new one that does costs a whole process.
+pub fn has_fatal_calls() -> bool {
+    WORKER.get().is_some_and(|worker| !worker.fatal_calls.is_empty())
+}
+
 pub(super) fn leave_call() {
     with_own_notes(|notes| notes.crossings.store(notes.crossings.load(Relaxed) + 1, Relaxed));
 }
@@ -133,8 +153,11 @@ pub fn stop_watching_for_hangs() {
 pub enum Supervised {
     /// With this exit status, and this standard output.
     Finished(u8, File),
-    /// No worker got to its end, for this reason.
+    /// No worker got to its end, because of this mistake of the driver's.
     Abandoned(Finding),
+    /// No worker got to its end, and the driver is not shown to be at fault. This says what
+    /// became of the last.
+    Interrupted(String),
 }
 
 /// Runs `job` in a child process until one survives it, or holds over `max_gibibytes` of memory.
@@ -148,7 +171,7 @@ pub fn supervise(
     max_gibibytes: Option<u64>,
     job: impl Fn(bool, &'static File) -> u8,
 ) -> io::Result<Supervised> {
-    let (mut fatal_calls, mut has_died) = (Vec::new(), false);
+    let (mut fatal_calls, mut suspects, mut has_died) = (Vec::new(), Vec::new(), false);
     loop {
         let (notes, mut results) = (shared_notes()?, tempfile::tempfile()?);
         // SAFETY: with no other thread at work, the child has a sound copy of everything.
@@ -167,6 +190,7 @@ pub fn supervise(
                 (death, notes.used().max_by_key(|notes| notes.crossings.load(Relaxed) % 2))
             }
             Waited::Stuck(thread) => (Death::Stuck, Some(thread)),
+            Waited::Paused => (Death::Signalled(libc::SIGSTOP), None),
             Waited::Outgrew(gibibytes) => {
                 let message = format_args!(
                     "the process grew past {gibibytes} GiB, so the driver seems to leak memory \
@@ -176,6 +200,20 @@ pub fn supervise(
             }
         };
         let call = culprit.map(|notes| notes.call.load(Relaxed));
+        let is_certain = death.is_own_doing()
+            || call.is_some() && suspects.contains(&(call, death))
+            || fatal_calls.iter().any(|fatal| fatal.1 == death);
+        if !is_certain {
+            if suspects.len() == MAX_RESTARTS {
+                return Ok(Supervised::Interrupted(match death {
+                    Death::Signalled(signal) => format!("got {}", signal_name(signal)),
+                    _ => "stood still".to_owned(),
+                }));
+            }
+            suspects.push((call, death));
+            has_died = true;
+            continue;
+        }
         let is_new = call.is_some_and(|call| fatal_calls.iter().all(|fatal| fatal.0 != call));
         if has_died && !is_new || fatal_calls.len() == MAX_DEATHS {
             let message =
@@ -220,6 +258,8 @@ enum Waited {
     Died(Death),
     /// It was killed, since this thread stayed in one call.
     Stuck(&'static ThreadNotes),
+    /// It was killed, since a signal had paused it for as long as a hang takes.
+    Paused,
     /// It was killed, since it held over so many gibibytes.
     Outgrew(u64),
 }
@@ -232,14 +272,21 @@ fn wait(
     // For each thread: its crossings, and for how many polls it has stayed in that call.
     let mut watched = vec![(0, 0); MAX_THREADS];
     let (mut status, mut polls, mut verdict) = (0, 0_u32, None);
+    let mut polls_paused = None;
     loop {
+        let flags = libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED;
         // SAFETY: the child is ours, and has not been reaped.
-        match unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } {
+        match unsafe { libc::waitpid(child, &mut status, flags) } {
             0 => thread::sleep(POLL),
             -1 => return Err(io::Error::last_os_error()),
+            _ if libc::WIFSTOPPED(status) => polls_paused = Some(0),
+            _ if libc::WIFCONTINUED(status) => polls_paused = None,
             _ => break,
         }
-        for (thread, (crossings, polls)) in notes.used().zip(&mut watched) {
+        polls_paused = polls_paused.map(|polls| polls + 1);
+        verdict = verdict.or((polls_paused == Some(POLLS_TO_HANG)).then_some(Waited::Paused));
+        let running = notes.used().filter(|_| polls_paused.is_none());
+        for (thread, (crossings, polls)) in running.zip(&mut watched) {
             let earlier = std::mem::replace(crossings, thread.crossings.load(Relaxed));
             *polls = if earlier == *crossings && earlier % 2 == 1 { *polls + 1 } else { 0 };
             if *polls == POLLS_TO_HANG {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::tester::Ruling;
 use crate::report::Finding;
 use crate::scenario::Scenario;
 use crate::text::{Counted, Printable};
@@ -33,12 +34,14 @@ impl fmt::Display for Standing {
 pub struct Counterexample {
     pub(super) finding: Finding,
     pub(super) standing: Standing,
-    /// Whether it is unchanged only in that the baseline is already wrong there, in another way.
-    pub(super) is_excused: bool,
-    /// The faults, the second caller or the card that it needs, in words.
+    /// Why it has that standing.
+    pub(super) ruling: Ruling,
+    /// Whether the finding was an error before a baseline made it a note.
+    pub(super) is_error: bool,
+    /// For one that is unchanged, the [`Counterexample::cause`] of the baseline's like failure.
+    pub(super) baseline_cause: Option<String>,
+    /// The faults, the undoing, the second caller or the machine that it needs, in words.
     pub(super) circumstances: Option<String>,
-    /// Whether it needs an Ethernet entry to have changed its index.
-    pub(super) follows_move: bool,
     /// Scenarios that break the same rule in other ways.
     pub(super) others: Vec<Self>,
     pub(super) scenario: Scenario,
@@ -85,9 +88,15 @@ impl Counterexample {
         self.circumstances.as_deref()
     }
 
-    /// Which case of the rule this is, for a rule that stands differently in others.
+    /// Equal for two counterexamples of one driver that are taken to have the same cause.
+    pub(super) fn cause(&self) -> String {
+        let by_rule = || format!("{} at {:?}", self.finding.rule(), self.finding.origin);
+        self.circumstances.clone().unwrap_or_else(by_rule)
+    }
+
+    /// What it needs, or else its last call.
     pub(crate) fn case_in_words(&self) -> String {
-        let calls = || {
+        self.circumstances.clone().unwrap_or_else(|| {
             let calls: Vec<_> = self.scenario.statements().map(|it| format!("`{it}`")).collect();
             match &calls[..] {
                 [] => "in init or cleanup".to_owned(),
@@ -96,10 +105,7 @@ impl Counterexample {
                     format!("in {last} after {}", Counted(earlier.len(), "call"))
                 }
             }
-        };
-        let excuse =
-            if self.is_excused { ", where the baseline is wrong in another way" } else { "" };
-        format!("{}{excuse}", self.circumstances.clone().unwrap_or_else(calls))
+        })
     }
 
     pub(crate) fn story(&self) -> &str {

@@ -2,15 +2,16 @@
 
 use std::fmt::Write;
 
-use mgm_hw_model::{Entries, Family, Fault, Gid, Index, Model, Table};
+use mgm_hw_model::{Entries, Family, Fault, Index, Model, Table};
 
 use super::counterexample::{Counterexample, Standing};
+use super::names::is_undoing;
 use super::rename::with_own_pins;
 use super::schedules::has_pair;
 use super::steps::{self, Step};
 use super::subject::Subject;
-use super::tester::Ruling;
-use crate::driver::{Driver, Effect, Origin, Record};
+use super::tester::{Ruling, Side};
+use crate::driver::{Driver, Effect, Origin, Record, Request};
 use crate::host::{CallError, Host};
 use crate::report::rules::conduct;
 use crate::report::{ChainPicture, DefaultEntries, Finding, Severity, chain_heads};
@@ -33,14 +34,14 @@ pub fn explain(
     subject: &mut Subject<'_>,
     case: Scenario,
     rule: &str,
-    ruling: Ruling,
+    (side, ruling): (Side, Ruling),
 ) -> Counterexample {
     let mut case = with_own_pins(case);
     case.geometry = subject.table(&case);
     let setup = Scenario { statements: Vec::new(), ..case.clone() }.to_string();
     let (mut told, mut steps, mut last_command) = (Vec::new(), Vec::new(), None);
 
-    let mut move_origin = None;
+    let mut undoing = None;
     subject.start(&case);
     let runner = &mut subject.runner;
     steps::note(&runner.host, 0, None, &mut steps);
@@ -55,11 +56,11 @@ pub fn explain(
         if let Statement::Call(_) | Statement::Together(_) = statement {
             steps::note(host, line as usize, None, &mut steps);
             let records = host.journal().records();
-            if told.len() + 1 < case.statements.len() {
-                move_origin = move_origin.or_else(|| moving_write(host));
+            let last_write = records.iter().rfind(|it| it.is_write());
+            if is_undoing(statement) && told.len() + 1 < case.statements.len() {
+                undoing = undoing.or(last_write.map(|write| (statement, *write)));
             }
-            last_command =
-                records.iter().rfind(|it| it.is_write()).or(records.last()).map(|it| it.origin);
+            last_command = last_write.or(records.last()).map(|it| it.origin);
         }
         let (result, commands) = tell(host, statement, step);
         told.push(Told {
@@ -80,10 +81,18 @@ pub fn explain(
     });
     steps.retain(|step| step.attempt.struck.is_some());
     let blamed: Option<Origin> = steps.first().map(|step| step.attempt.origin).or(last_command);
-    let after_move = move_origin.filter(|_| steps.is_empty() && !has_pair(&case));
-    let origin = finding.origin.or(after_move).or(blamed);
+    // A shortest case undoes one of its own calls only for the sake of what that leaves behind.
+    let undoing = undoing.filter(|_| steps.is_empty() && !has_pair(&case));
+    let origin = finding.origin.or(undoing.map(|(_, write)| write.origin)).or(blamed);
+    let circumstances = circumstances(&case, &steps, undoing);
+    let is_error = finding.is_error();
+    let standing = match (side, ruling) {
+        (Side::Baseline, _) => Standing::Fixed,
+        (_, Ruling::Differs) => Standing::New,
+        _ => Standing::Unchanged,
+    };
     finding = finding.at(origin);
-    if ruling.standing != Standing::New {
+    if standing != Standing::New {
         finding = finding.with_severity(Severity::Note);
     }
 
@@ -95,15 +104,13 @@ pub fn explain(
             (_, commands) => writeln!(text, "{statement}  # {result}: {commands}"),
         };
     }
-    let harms_infiniband = finding.gid().is_some_and(Gid::is_multicast);
     Counterexample {
         finding,
-        standing: ruling.standing,
-        is_excused: ruling.is_excused,
-        circumstances: after_move
-            .map(|origin| moved(origin, harms_infiniband))
-            .or(circumstances(&case, &steps)),
-        follows_move: after_move.is_some(),
+        standing,
+        ruling,
+        is_error,
+        baseline_cause: None,
+        circumstances,
         story: story(&setup, &told, [&before, &after]),
         scenario: case,
         text,
@@ -134,28 +141,12 @@ fn tell(
     (result, abridged(records, |record: &Record| format!("{record} at {}", record.origin)))
 }
 
-/// The write of the last call that gave an Ethernet group another index. A driver that keeps
-/// records of such groups has them to mend then, and a shortest case has no move that it can spare.
-fn moving_write(host: &Host<impl Driver>) -> Option<Origin> {
-    let (card, journal) = (host.card(), host.journal());
-    let earlier = journal.rewound(card.table(), 0);
-    let moves = |record: &&Record| {
-        let entry =
-            record.index.and_then(|index| card.table().entry(index)).filter(|it| !it.is_unused());
-        let key = entry.map(|entry| entry.key()).filter(|key| key.frame_class().is_some());
-        let old_place = key.and_then(|key| earlier.find_key(card.bucket_of(key), key).ok());
-        record.is_write() && old_place.is_some_and(|(index, _)| Some(index) != record.index)
-    };
-    journal.records().iter().find(moves).map(|record| record.origin)
-}
-
-fn moved(origin: Origin, harms_infiniband: bool) -> String {
-    let victim = if harms_infiniband { ", and an InfiniBand group shares the table" } else { "" };
-    format!("when WRITE_MGM at {origin} has moved an Ethernet entry to another index{victim}")
-}
-
 /// What the case needs besides its calls, as in "when READ_MGM at mcg.c:12 fails".
-fn circumstances(case: &Scenario, strikes: &[Step]) -> Option<String> {
+fn circumstances(
+    case: &Scenario,
+    strikes: &[Step],
+    undoing: Option<(&Statement, Record)>,
+) -> Option<String> {
     let in_words = |step: &Step| {
         let what = step.opcode.map_or("the allocation".to_owned(), |opcode| opcode.to_string());
         let (origin, place) = (step.attempt.origin, if step.length == 0 { " in init" } else { "" });
@@ -173,9 +164,15 @@ fn circumstances(case: &Scenario, strikes: &[Step]) -> Option<String> {
     let mut parts: Vec<_> = strikes.iter().take(2).map(in_words).collect();
     parts.dedup();
     parts.extend((strikes.len() > 2).then(|| "later commands fail too".to_owned()));
+    parts.extend(undoing.map(|(statement, write)| {
+        let is_detach = matches!(statement, Statement::Call(Request::Detach { .. }));
+        let call = if is_detach { "a detach" } else { "a `promisc off`" };
+        format!("{call} has ended with {} at {}", write.name(), write.origin)
+    }));
     parts.extend(has_pair(case).then(|| "two calls run together".to_owned()));
     let is_memory_free = matches!(case.model, Model::Arbel | Model::Sinai);
     parts.extend(is_memory_free.then(|| "the card is memory-free".to_owned()));
+    parts.extend(case.machine.differences().map(|(_, words)| words.to_owned()));
     (!parts.is_empty()).then(|| format!("when {}", parts.join(", and ")))
 }
 

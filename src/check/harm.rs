@@ -3,12 +3,15 @@
 use crate::report::Rule;
 use crate::report::rules::{conduct, membership, steering, table};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The table's three come in the order of their gravity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
     /// The driver misbehaves in a way that owes nothing to the table's state.
     Conduct,
     /// One call has a wrong result or leaves something untidy. Other groups are served as before.
     Local,
+    /// The wrong QPs are promiscuous, which makes later calls go wrong too.
+    Promiscuous,
     /// The table or the driver is broken, and anything may follow.
     Corruption,
 }
@@ -48,15 +51,14 @@ impl Harm {
         match () {
             () if is_in(CONDUCT) => Self::Conduct,
             () if is_in(LOCAL) => Self::Local,
+            () if is_in(PROMISCUOUS) => Self::Promiscuous,
             () => Self::Corruption,
         }
     }
-}
 
-/// Whether a baseline that has broken one rule excuses a driver that goes on to break another. Wrong
-/// promiscuous members lead to any other wrong membership, but are no reason to crash.
-pub fn excuses(broken: &str, later: &str) -> bool {
-    let is_crash = [&conduct::DRIVER_CRASH, &conduct::MEMORY_MISUSE].map(Rule::id).contains(&later);
-    Harm::of(broken) == Harm::Corruption
-        && !(is_crash && PROMISCUOUS.iter().any(|it| it.id() == broken))
+    /// Whether a later call may break `rule` for no other reason than this harm.
+    pub fn may_lead_to(self, rule: &str) -> bool {
+        let crashes = [&conduct::DRIVER_CRASH, &conduct::MEMORY_MISUSE].map(Rule::id);
+        self == Self::Corruption || self == Self::Promiscuous && !crashes.contains(&rule)
+    }
 }

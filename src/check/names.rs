@@ -3,6 +3,7 @@
 use mgm_hw_model::{Cast, FrameClass, Gid, Key, Lid, Loopback, Mac, Qpn};
 
 use crate::driver::{Request, Verb};
+use crate::scenario::Statement;
 
 pub fn nth_gid(number: usize) -> Gid {
     Gid::from_bits((0xff12_401b_ffff << 80) + 1 + number as u128)
@@ -41,4 +42,12 @@ pub fn detach(qpn: Qpn, key: Key) -> Request {
 
 pub fn promisc(qpn: Qpn, class: FrameClass, on: bool) -> Request {
     Request::Promisc { qpn, class, on }
+}
+
+/// Whether it is a detach, or an end of promiscuous mode.
+pub fn is_undoing(statement: &Statement) -> bool {
+    matches!(
+        statement,
+        Statement::Call(Request::Detach { .. } | Request::Promisc { on: false, .. })
+    )
 }

@@ -1,36 +1,42 @@
 //! What one job of a check works with: it runs cases, and keeps the best reproducer of each finding.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 
 use mgm_hw_model::{Fault, Model};
+use rustc_hash::FxBuildHasher;
 
 use super::comparison::Comparison;
-use super::counterexample::Standing;
+use super::explored::Counts;
 use super::faults::faults_of;
-use super::report::Explored;
-use super::subject::{Hit, Mode, Trial};
+use super::standing;
 use super::tester::{Ruling, Side, Tester};
+use super::trial::{Hit, Mode, Trial};
+use super::work::Obstacle;
 use crate::driver::Effect;
 use crate::scenario::{Scenario, Statement};
+
+/// In a case of more calls, what came before the error is mostly chance.
+const MAX_TELLING_CALLS: usize = 8;
 
 /// What a reproducer is kept for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Topic {
-    pub standing: Standing,
+    pub side: Side,
+    pub ruling: Ruling,
     pub rule: &'static str,
-    /// Tells apart the ways to a new error that need no fault. It is 0 for all else.
+    /// Tells apart the likely causes of a case's first error. It is 0 for all else.
     pub manner: u64,
 }
 
 /// Orders reproducers, the plainest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
-    pub is_excused: bool,
     has_pair: bool,
     faults: usize,
     has_audit: bool,
     calls: usize,
-    /// Preemptions, and faults or cards other than the plainest.
+    /// Preemptions, and faults, cards or machines other than the plainest.
     oddities: usize,
 }
 
@@ -38,13 +44,13 @@ impl Cost {
     pub fn of(case: &Scenario, length: usize) -> Self {
         let is_odd = |effect| effect == Effect::Command(Fault::Lost);
         let mut cost = Self {
-            is_excused: false,
             has_pair: false,
             faults: case.init_faults.len(),
             has_audit: false,
             calls: 0,
             oddities: faults_of(case).filter(|it| it.onward || is_odd(it.effect)).count()
-                + usize::from(matches!(case.model, Model::Arbel | Model::Sinai)),
+                + usize::from(matches!(case.model, Model::Arbel | Model::Sinai))
+                + case.machine.differences().count(),
         };
         for statement in case.statements().take(length) {
             match statement {
@@ -54,14 +60,11 @@ impl Cost {
                     cost.has_pair = true;
                     cost.oddities += pair.switches.len();
                 }
+                Statement::Card(_) => {}
                 _ => cost.calls += 1,
             }
         }
         cost
-    }
-
-    pub fn ruling(&self, standing: Standing) -> Ruling {
-        Ruling { standing, is_excused: self.is_excused }
     }
 
     /// Whether it has one caller and no fault.
@@ -70,43 +73,33 @@ impl Cost {
     }
 }
 
-/// What a job is told when it starts.
-#[derive(Clone, Debug, Default)]
-pub struct Known {
-    pub costs: BTreeMap<Topic, Cost>,
-    /// Once the driver is known to break only these rules, any other that the baseline breaks is
-    /// fixed without a comparison.
-    pub broken_by_candidate: Option<BTreeSet<&'static str>>,
-}
-
-impl Known {
-    pub fn is_gone(&self, rule: &str) -> bool {
-        self.broken_by_candidate.as_ref().is_some_and(|broken| !broken.contains(rule))
-    }
-}
+/// The cost of the best reproducer of each topic, when a job starts.
+pub type Known = BTreeMap<Topic, Cost>;
 
 /// What a job found, and how much it looked at.
 #[derive(Debug, Default)]
 pub struct Found {
     pub best: BTreeMap<Topic, (Cost, Scenario)>,
-    pub explored: Explored,
+    pub explored: Counts,
+    /// What ends the whole check.
+    pub obstacle: Option<Obstacle>,
+    /// The `device` statement of a case on which the driver's init failed.
+    pub never_starts_on: Option<String>,
 }
 
 pub struct Probe<'a, 'd> {
     tester: &'a mut Tester<'d>,
     known: &'a Known,
-    /// Whether each run that stops the driver may cost a whole process.
-    stops_are_costly: bool,
     pub found: Found,
 }
 
 impl<'a, 'd> Probe<'a, 'd> {
-    pub fn new(tester: &'a mut Tester<'d>, known: &'a Known, stops_are_costly: bool) -> Self {
-        Self { tester, known, stops_are_costly, found: Found::default() }
+    pub fn new(tester: &'a mut Tester<'d>, known: &'a Known) -> Self {
+        Self { tester, known, found: Found::default() }
     }
 
     /// Runs a case and keeps what it shows. There is no trial once the check is cut short.
-    pub fn try_case(&mut self, case: &Scenario, mode: Mode) -> Option<Trial> {
+    pub fn try_case(&mut self, case: &Scenario, mode: Mode<'_>) -> Option<Trial> {
         self.try_case_if(case, mode, |_| true)
     }
 
@@ -114,58 +107,74 @@ impl<'a, 'd> Probe<'a, 'd> {
     pub fn try_case_if(
         &mut self,
         case: &Scenario,
-        mode: Mode,
+        mode: Mode<'_>,
         counts: impl FnOnce(&Trial) -> bool,
     ) -> Option<Trial> {
-        if self.found.explored.cut_short {
+        if self.found.obstacle.is_some() {
             return None;
         }
-        let before = self.costly_runs();
+        self.tester.forget_stops();
         let trial = self.tester.subject().run(case, mode);
         if counts(&trial) {
             let mut comparison = Comparison::new(case, &trial);
-            trial.hits.iter().for_each(|&hit| self.consider(case, &trial, &mut comparison, hit));
+            let rulings = trial.hits.iter().filter_map(|&hit| self.consider(&mut comparison, hit));
+            let is_uncompared = rulings.filter(|&ruling| ruling == Ruling::NotCompared).count() > 0;
+            self.found.explored.uncompared += u64::from(is_uncompared);
         }
-        // Each further hang, or death of the process, would cost as much again.
-        self.found.explored.cut_short = self.costly_runs() > before;
+        self.found.explored.cases += 1;
+        self.found.explored.ended_early += u64::from(trial.has_ended_early());
+        if trial.never_started() && self.found.never_starts_on.is_none() {
+            self.found.never_starts_on = case.to_string().lines().next().map(str::to_owned);
+        }
+        self.found.obstacle = self.tester.obstacle();
         Some(trial)
     }
 
-    fn costly_runs(&self) -> u64 {
-        let stops = |stops: u32| if self.stops_are_costly { stops } else { 0 };
-        self.tester.total(|subject| u64::from(subject.hangs + stops(subject.stops)))
-    }
-
-    fn consider(&mut self, case: &Scenario, trial: &Trial, both: &mut Comparison<'_>, hit: Hit) {
+    /// There is no ruling if none could give a better reproducer than those that are known.
+    fn consider(&mut self, comparison: &mut Comparison<'_>, hit: Hit) -> Option<Ruling> {
+        let (case, side) = (comparison.case, self.tester.side);
         let cost = Cost::of(case, hit.length);
-        let is_first = hit.is_error && trial.errors().all(|error| error.length >= hit.length);
-        let topic = |standing| {
-            let is_told_apart = standing == Standing::New && is_first && cost.is_calm();
-            Topic { standing, rule: hit.rule, manner: if is_told_apart { hit.manner } else { 0 } }
+        let manner = self.manner(comparison.trial, hit, cost);
+        let topic = |ruling| Topic { side, ruling, rule: hit.rule, manner };
+        let wanted: &[_] = match side == Side::Candidate && self.tester.has_baseline() {
+            true => &[Ruling::Differs, Ruling::Uncovered, Ruling::Shared, Ruling::NotCompared],
+            false => &[Ruling::Differs],
         };
-        let standings: &[_] = match (self.tester.side, self.tester.has_baseline()) {
-            (Side::Baseline, _) => &[Standing::Fixed],
-            (_, true) => &[Standing::New, Standing::Unchanged],
-            (_, false) => &[Standing::New],
-        };
-        if !standings.iter().any(|&standing| self.would_improve(topic(standing), cost)) {
-            return;
+        // Once a defect is known to be the driver's alone, its longer cases have nothing to add.
+        if !self.would_improve(topic(Ruling::Differs), cost) && wanted.len() == 1 {
+            return None;
         }
-        let ruling = match self.known.is_gone(hit.rule) {
-            true => Some(Ruling { standing: Standing::Fixed, is_excused: false }),
-            false => self.tester.rule_on(both, hit),
+        let ruling = match self.would_improve(topic(Ruling::Differs), cost) {
+            true => standing::rule_on(self.tester, comparison, hit),
+            false => {
+                Some(self.tester.rule_on(comparison, hit)).filter(|&it| it != Ruling::Differs)?
+            }
         };
-        let Some(Ruling { standing, is_excused }) = ruling else { return };
-        let (topic, cost) = (topic(standing), Cost { is_excused, ..cost });
-        if self.would_improve(topic, cost) {
+        if wanted.contains(&ruling) && self.would_improve(topic(ruling), cost) {
             let mut shorter = case.clone();
             shorter.statements.truncate(hit.length);
-            self.found.best.insert(topic, (cost, shorter));
+            self.found.best.insert(topic(ruling), (cost, shorter));
+        }
+        Some(ruling)
+    }
+
+    /// A comparison needs each fault's defects apart, to tell which a patch has fixed.
+    fn manner(&self, trial: &Trial, hit: Hit, cost: Cost) -> u64 {
+        let is_first = hit.is_error && trial.errors().all(|error| error.length >= hit.length);
+        let is_short = cost.calls <= MAX_TELLING_CALLS;
+        match trial.strikes().next().map(|step| step.attempt) {
+            _ if !is_first || cost.has_pair => 0,
+            None if is_short => FxBuildHasher.hash_one((hit.manner, hit.undoing)),
+            None => hit.manner,
+            Some(struck) if is_short && self.tester.has_baseline() => {
+                FxBuildHasher.hash_one((struck.origin, struck.struck))
+            }
+            Some(_) => 0,
         }
     }
 
     fn would_improve(&self, topic: Topic, cost: Cost) -> bool {
         let own = self.found.best.get(&topic).map(|(cost, _)| cost);
-        own.or(self.known.costs.get(&topic)).is_none_or(|best| cost < *best)
+        own.or(self.known.get(&topic)).is_none_or(|best| cost < *best)
     }
 }

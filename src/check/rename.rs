@@ -79,7 +79,7 @@ fn rank<T: Ord>(ranks: &mut BTreeMap<T, usize>, value: T) -> usize {
     *ranks.entry(value).or_insert(next)
 }
 
-fn calls_mut(case: &mut Scenario) -> impl Iterator<Item = &mut Request> {
+pub fn calls_mut(case: &mut Scenario) -> impl Iterator<Item = &mut Request> {
     case.statements.iter_mut().flat_map(|(_, statement)| match statement {
         Statement::Call(call) => std::slice::from_mut(call),
         Statement::Together(pair) => &mut pair.calls,

@@ -1,13 +1,17 @@
 //! Running a check from start to end.
 
+use std::time::Instant;
+
 use super::cases;
+use super::explored::Explored;
 use super::pool::Pool;
-use super::report::CheckReport;
+use super::report::{CheckReport, by_rule};
 use super::session::Session;
 use super::settings::Check;
 use super::subject::SizedDriver;
 use super::target::Target;
-use super::tester::Tester;
+use super::tester::{Side, Tester};
+use super::work::Work;
 use crate::driver::Driver;
 
 /// The driver and perhaps its baseline, each with the one entry size that it works with, if any.
@@ -46,25 +50,49 @@ impl Check {
         load: &(dyn Fn() -> Option<Drivers<'static>> + Sync),
         progress: &mut dyn FnMut(&str, f64),
     ) -> CheckReport {
+        let deadline = self.time.and_then(|time| Instant::now().checked_add(time));
         let (candidate, baseline) = drivers.lend();
         let (target, baseline_target) = (Target::of(&candidate), baseline.as_ref().map(Target::of));
+        let sides = [(Side::Candidate, Some(target)), (Side::Baseline, baseline_target)];
+        let owed = sides.into_iter().filter_map(|(side, target)| Some((side, target?)));
+        let work = Work::owing(owed.map(|(side, target)| (side, cases::stages(self, target))));
         std::thread::scope(|scope| {
-            let mut pool = Pool::new(Tester::new(candidate, baseline, &self.allowed));
+            let mut pool = Pool::new(self.tester(candidate, baseline));
             for tasks in std::iter::repeat_with(|| pool.add_helper()).take(helpers) {
                 scope.spawn(move || {
                     let Some(mut drivers) = load() else { return };
                     let (candidate, baseline) = drivers.lend();
-                    tasks.serve(&mut Tester::new(candidate, baseline, &self.allowed));
+                    tasks.serve(&mut self.tester(candidate, baseline));
                 });
             }
-            let mut session = Session::new(self, target, pool, progress);
-            cases::run_all(&mut session);
-            let explored = session.explored;
+            let mut session = Session::new(self, target, work, pool, progress);
+            session.share = 0.0..if baseline_target.is_some() { 0.6 } else { 1.0 };
+            cases::run_owed(&mut session);
             if let Some(baseline_target) = baseline_target {
-                session.turn_to_baseline(baseline_target);
-                cases::run_all(&mut session);
+                let explored =
+                    session.turn_to(Side::Baseline, baseline_target, Explored::default());
+                session.share = 0.6..1.0;
+                cases::run_owed(&mut session);
+                session.turn_to(Side::Candidate, target, explored);
             }
-            CheckReport::new(session.conclude(), explored, baseline_target.is_some(), target)
+            if let Some(deadline) = deadline {
+                session.share = 0.0..1.0;
+                cases::run_until(&mut session, deadline);
+            }
+            let (found, explored, work) = session.conclude();
+            let (has_baseline, has_faults) = (baseline_target.is_some(), self.faults);
+            let counterexamples = by_rule(found);
+            CheckReport { counterexamples, explored, work, has_baseline, has_faults, target }
         })
+    }
+
+    fn tester<'a>(
+        &self,
+        candidate: SizedDriver<'a>,
+        baseline: Option<SizedDriver<'a>>,
+    ) -> Tester<'a> {
+        let mut tester = Tester::new(candidate, baseline, &self.allowed);
+        tester.stops_are_costly = self.stops_are_costly;
+        tester
     }
 }

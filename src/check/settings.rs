@@ -6,6 +6,24 @@ use mgm_hw_model::{Geometry, GeometryError};
 
 use crate::report::Rule;
 
+/// How long the sequences on the tiny tables get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    Calls(u32),
+    /// Until no new state appears.
+    All,
+}
+
+impl Depth {
+    pub const DEFAULT_CALLS: u32 = 6;
+}
+
+impl Default for Depth {
+    fn default() -> Self {
+        Self::Calls(Self::DEFAULT_CALLS)
+    }
+}
+
 /// The settings of a check, as `mgm check` has them.
 ///
 /// ```
@@ -19,7 +37,7 @@ pub struct Check {
     pub(super) entry_size: Option<u32>,
     pub(super) faults: bool,
     pub(super) seed: u64,
-    pub(super) depth: Option<u32>,
+    pub(crate) depth: Option<Depth>,
     pub(super) time: Option<Duration>,
     pub(super) allowed: Vec<&'static Rule>,
     /// Set when each run that stops the driver costs a whole process.
@@ -45,10 +63,11 @@ impl Check {
 
     /// Tries every sequence of up to this many calls on the tiny tables. The default is 6.
     pub fn with_depth(self, depth: u32) -> Self {
-        Self { depth: Some(depth), ..self }
+        Self { depth: Some(Depth::Calls(depth)), ..self }
     }
 
-    /// Runs for about this long: the search deepens for half of it, and random runs fill the rest.
+    /// Goes on until this much time has passed, with a deeper search and more random runs. The
+    /// usual work is done first, however long that takes.
     pub fn with_time(self, time: Duration) -> Self {
         Self { time: Some(time), ..self }
     }

@@ -4,11 +4,12 @@ use mgm_hw_model::{Geometry, Index, Key, Model};
 
 use super::comparison::Comparison;
 use super::faults::{faults_mut, faults_of};
-use super::rename::{RENAMINGS, with_own_pins};
+use super::rename::{RENAMINGS, calls_mut, with_own_pins};
 use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
-use super::subject::{Hit, Mode};
+use super::steps::Step;
 use super::tester::{Ruling, Tester};
-use crate::driver::{Activity, Call, PlannedFault, Verb};
+use super::trial::{Hit, Mode, Trial};
+use crate::driver::{Activity, Call, Machine, PlannedFault, Verb};
 use crate::host::audit_attach;
 use crate::scenario::{Scenario, Statement};
 
@@ -22,33 +23,44 @@ const MAX_ENTRIES_TO_SPELL_OUT: u32 = 16;
 
 /// What a shorter case must still show.
 #[derive(Clone, Copy, Debug)]
-pub struct Goal {
+pub struct Goal<'a> {
     pub rule: &'static str,
     /// How it must stand against the other driver, if that matters.
     pub ruling: Option<Ruling>,
-    /// False when each new way to fail costs a process. Then the calls are only spelled out.
-    pub may_vary_calls: bool,
+    /// A hit and its trial, if it must fail in their manner and after none but their faults.
+    pub like: Option<(Hit, &'a Trial)>,
 }
 
-impl Goal {
+impl Goal<'_> {
     /// The rule is broken, whatever the other driver does.
     pub fn any(rule: &'static str) -> Self {
-        Self { rule, ruling: None, may_vary_calls: true }
+        Self { rule, ruling: None, like: None }
+    }
+
+    fn is_met_by(&self, hit: Hit, trial: &Trial) -> bool {
+        let fault = |step: &Step| (step.attempt.origin, step.attempt.struck, step.role);
+        let is_like = |(model, its_trial): (Hit, &Trial)| {
+            let is_its_own = |step| its_trial.strikes().any(|it| fault(it) == fault(step));
+            // An audit's hit has no manner, until its calls are spelled out.
+            [0, hit.manner].contains(&model.manner) && trial.strikes().all(is_its_own)
+        };
+        hit.rule == self.rule && self.like.is_none_or(is_like)
     }
 }
 
-pub fn shrink(tester: &mut Tester<'_>, case: Scenario, goal: Goal) -> Scenario {
+pub fn shrink(tester: &mut Tester<'_>, case: Scenario, goal: Goal<'_>) -> Scenario {
     let (statements, hangs) = work_done(tester);
     let limits = (statements + MAX_STATEMENTS, hangs + MAX_HANGS);
-    let mut shrinker =
-        Shrinker { tester, case: with_own_pins(case), goal, limits, harms_infiniband: None };
-    if !goal.may_vary_calls {
+    let mut shrinker = Shrinker { tester, case: with_own_pins(case), goal, limits };
+    // Each new way to fail would cost a process.
+    if shrinker.tester.stops_are_costly {
         shrinker.spell_out_audits();
         return shrinker.case;
     }
     shrinker.attempt(|_| {});
     loop {
         let size = (shrinker.case.statements.len(), shrinker.case.geometry.entries());
+        shrinker.simplify_machine();
         shrinker.shrink_table();
         shrinker.spell_out_audits();
         shrinker.remove_runs();
@@ -72,11 +84,9 @@ fn work_done(tester: &Tester<'_>) -> (u64, u64) {
 struct Shrinker<'a, 'd> {
     tester: &'a mut Tester<'d>,
     case: Scenario,
-    goal: Goal,
+    goal: Goal<'a>,
     /// The counts of statements and hangs at which to give up.
     limits: (u64, u64),
-    /// As the first case had it. A shorter case with another victim may have another cause.
-    harms_infiniband: Option<bool>,
 }
 
 impl Shrinker<'_, '_> {
@@ -90,6 +100,9 @@ impl Shrinker<'_, '_> {
     fn attempt(&mut self, edit: impl FnOnce(&mut Scenario)) -> bool {
         let mut case = self.case.clone();
         edit(&mut case);
+        if !calls_mut(&mut case).all(|call| self.case.machine.takes(*call)) {
+            return false;
+        }
         let mut is_met = false;
         let preemptions = if has_pair(&case) { MAX_PREEMPTIONS } else { 0 };
         schedules::for_each(&case, preemptions, |case| {
@@ -98,17 +111,15 @@ impl Shrinker<'_, '_> {
             }
             let trial = self.tester.subject().run(case, Mode::default());
             let mut comparison = Comparison::new(case, &trial);
-            let Goal { rule, ruling, .. } = self.goal;
-            let victim = self.harms_infiniband.filter(|_| case.model == Model::ConnectX);
-            let is_alike =
-                |hit: &&Hit| hit.rule == rule && victim.is_none_or(|it| it == hit.harms_infiniband);
-            let hit = trial.hits.iter().filter(is_alike).find(|&&hit| {
-                ruling.is_none() || self.tester.rule_on(&mut comparison, hit) == ruling
+            let Goal { ruling, .. } = self.goal;
+            let mut hits = trial.hits.iter().filter(|&&hit| self.goal.is_met_by(hit, &trial));
+            let hit = hits.find(|&&hit| {
+                ruling.is_none_or(|ruling| self.tester.rule_on(&mut comparison, hit) == ruling)
             });
             let Some(hit) = hit else { return Some(trial.choices) };
             self.case = case.clone();
             self.case.statements.truncate(hit.length);
-            (is_met, self.harms_infiniband) = (true, Some(hit.harms_infiniband));
+            is_met = true;
             None
         });
         is_met
@@ -126,6 +137,16 @@ impl Shrinker<'_, '_> {
                         fault.nth -= u32::from(length > 0 && can_move(fault));
                     }
                 })
+    }
+
+    /// A case that needs no odd machine gets the plainest.
+    fn simplify_machine(&mut self) {
+        if self.case.machine != Machine::PLAIN {
+            self.attempt(|case| {
+                case.machine = Machine::PLAIN;
+                case.statements.retain(|it| !matches!(it.1, Statement::Card(_)));
+            });
+        }
     }
 
     fn shrink_table(&mut self) {

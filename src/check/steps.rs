@@ -8,7 +8,7 @@ use crate::driver::{Activity, Attempt, Driver, Record, Request};
 use crate::host::Host;
 
 /// Only a long walk or a retry loop has more, and its later steps repeat the earlier ones.
-const MAX_STEPS: usize = 64;
+pub const MAX_STEPS: usize = 64;
 
 /// What an entry was to the call, when that began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,10 +35,12 @@ pub struct Step {
 }
 
 impl Step {
-    /// Whether another driver's step does the same thing.
+    /// Whether a fault in another driver's step puts its call in the same plight. Before any write
+    /// that takes the same command on a like entry. After one, any failure leaves the call half done.
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.attempt.activity, self.opcode, self.role)
-            == (other.attempt.activity, other.opcode, other.role)
+        let place = |it: &Self| (it.length, it.attempt.activity, it.follows_write);
+        place(self) == place(other)
+            && (self.follows_write || (self.opcode, self.role) == (other.opcode, other.role))
     }
 }
 

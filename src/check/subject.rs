@@ -1,92 +1,24 @@
 //! Running one case on one driver, and noting what the judge says and where.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
-use mgm_hw_model::layout::Opcode;
-use mgm_hw_model::{Geometry, Gid, Model};
-use rustc_hash::{FxBuildHasher, FxHasher};
+use mgm_hw_model::{Geometry, Model};
+use rustc_hash::FxBuildHasher;
 
+use super::checkpoints::{Checkpoint, Checkpoints};
 use super::harm::Harm;
-use super::steps::{self, Step};
+use super::names::is_undoing;
+use super::steps;
+use super::trial::{Hit, State};
+pub use super::trial::{Mode, Trial};
 use crate::driver::{Driver, Request};
 use crate::host::Host;
 use crate::report::rules::{conduct, scenario};
-use crate::report::{Findings, Rule};
+use crate::report::{Finding, Findings, Rule};
 use crate::scenario::{self as language, Runner, Scenario, Statement};
 
 /// Past this many, a case's hits are all consequences of those before.
 const MAX_HITS: usize = 256;
-
-/// A rule that a statement broke.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hit {
-    pub rule: &'static str,
-    pub is_error: bool,
-    /// How many statements it takes: none for init, and one more than there are for cleanup.
-    pub length: usize,
-    /// A digest of the kind of call, its result and its last write. Two hits of one rule that
-    /// differ in this may have different causes.
-    pub manner: u64,
-    /// Whether the group that suffered is one of InfiniBand's.
-    pub harms_infiniband: bool,
-}
-
-/// What one driver made of one case.
-#[derive(Clone, Debug, Default)]
-pub struct Trial {
-    pub hits: Vec<Hit>,
-    /// How many statements had run when the driver was stopped, or its init had failed.
-    pub stopped_at: Option<usize>,
-    /// How many had run when an error changed the table with no fault to blame. Whatever followed
-    /// would only be its consequence.
-    pub spoilt_at: Option<usize>,
-    /// What each call that had a fault planned attempted, and the call in focus.
-    pub steps: Vec<Step>,
-    /// Where a `together` could have switched callers.
-    pub choices: Vec<u32>,
-    /// How many commands its first turn issued.
-    pub commands_of_first_turn: usize,
-    /// Whether it broke a rule that is turned off.
-    pub has_allowed_error: bool,
-    /// A digest of the state after each of the last two statements.
-    pub ending: u64,
-}
-
-impl Trial {
-    pub fn errors(&self) -> impl Iterator<Item = &Hit> {
-        self.hits.iter().filter(|hit| hit.is_error)
-    }
-
-    pub fn first_error(&self) -> Option<Hit> {
-        self.errors().next().copied()
-    }
-
-    pub fn has(&self, rule: &str, length: usize) -> bool {
-        self.hits.iter().any(|hit| hit.rule == rule && hit.length == length)
-    }
-
-    pub fn strikes(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().filter(|step| step.attempt.struck.is_some())
-    }
-}
-
-/// How to run a case.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Mode {
-    /// Also note the steps of the statement with this number, counting from 1, or of init for 0.
-    pub focus: Option<usize>,
-    /// Go on after the table is spoilt.
-    pub persists: bool,
-    /// At the end, attach groups until the driver refuses. That exposes a linked index that it
-    /// takes for free.
-    pub overfills: bool,
-}
-
-impl Mode {
-    pub fn focused_on(length: usize) -> Self {
-        Self { focus: Some(length), ..Self::default() }
-    }
-}
 
 /// A driver, and the one entry size that it works with if it has one.
 pub type SizedDriver<'a> = (&'a mut dyn Driver, Option<u32>);
@@ -95,18 +27,20 @@ pub type SizedDriver<'a> = (&'a mut dyn Driver, Option<u32>);
 pub struct Subject<'a> {
     pub runner: Runner<&'a mut dyn Driver>,
     entry_size: Option<u32>,
-    /// Statements run so far, which measures work without a clock.
+    checkpoints: Checkpoints,
+    /// The statements of all cases so far, which measure work without a clock.
     pub statements: u64,
     /// Runs that hung, each of which may have cost half a second.
     pub hangs: u32,
-    /// Runs in which the driver was stopped, in init and cleanup too.
-    pub stops: u32,
+    /// Why the driver was stopped, each time since this was last emptied. Allowed rules count too.
+    pub stops: Vec<Finding>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new((driver, entry_size): SizedDriver<'a>, allowed: &[&'static Rule]) -> Self {
         let runner = Runner::new(Model::default(), driver, Findings::allowing(allowed));
-        Self { runner, entry_size, statements: 0, hangs: 0, stops: 0 }
+        let (checkpoints, statements, hangs, stops) = Default::default();
+        Self { runner, entry_size, checkpoints, statements, hangs, stops }
     }
 
     /// A case's table, with this driver's entry size.
@@ -122,52 +56,90 @@ impl<'a> Subject<'a> {
         self.runner.start_with_faults(self.table(case), case.pins.keyed(), &case.init_faults);
     }
 
-    pub fn run(&mut self, case: &Scenario, mode: Mode) -> Trial {
-        let (mut trial, mut digest) = (Trial::default(), FxHasher::default());
-        let mut is_faulted = !case.init_faults.is_empty();
-        let allowed_errors = self.runner.host.findings_mut().allowed_errors();
+    pub fn run(&mut self, case: &Scenario, mode: Mode<'_>) -> Trial {
+        let looks_at = mode.looks_at_state.map(|look| look.length);
+        let first_to_run = mode.focus.into_iter().chain(looks_at).min().unwrap_or(usize::MAX);
+        let (saves_at, checkpoint) = self.checkpoints.turn_to(case, first_to_run);
+        let (mut length, mut trial) = match checkpoint {
+            Some(Checkpoint { length, host, trial }) => {
+                self.runner.host.restore(host);
+                (*length, trial.clone())
+            }
+            None => (0, self.run_init(case, mode)),
+        };
+        while trial.stopped_at.is_none() && (trial.spoilt_at.is_none() || mode.persists) {
+            if saves_at == Some(length)
+                && trial.spoilt_at.is_none()
+                && let Some(host) = self.runner.host.snapshot()
+            {
+                self.checkpoints.push(Checkpoint { length, host, trial: trial.clone() });
+            }
+            if let Some(look) = mode.looks_at_state.filter(|look| look.length == length) {
+                let host = &mut self.runner.host;
+                let state = State { cards: host.cards_digest(), driver: host.driver_digest() };
+                trial.state = Some(state);
+                if (look.is_known)(&state) {
+                    self.statements += length as u64 + 1;
+                    return trial;
+                }
+            }
+            let Some((_, statement)) = case.statements.get(length) else { break };
+            length += 1;
+            self.runner.host.note_attempts(mode.focus == Some(length));
+            self.run_statement(length, statement, &mut trial);
+        }
+        trial.cards_at_end = trial.state.map(|_| self.runner.host.cards_digest());
+        self.finish(length, mode, trial)
+    }
+
+    fn run_init(&mut self, case: &Scenario, mode: Mode<'_>) -> Trial {
+        let mut trial = Trial { is_faulted: !case.init_faults.is_empty(), ..Trial::default() };
+        // What is left of the last case is cleaned up now, and that is no part of this one.
+        self.runner.host.shut_down();
+        let allowed_errors = self.allowed_errors();
         self.runner.host.note_attempts(mode.focus == Some(0));
         self.start(case);
         steps::note(&self.runner.host, 0, None, &mut trial.steps);
         self.collect(0, 0, &mut trial);
+        trial.has_allowed_error = self.allowed_errors() > allowed_errors;
+        trial
+    }
 
-        let mut length = 0;
-        for statement in case.statements() {
-            if trial.stopped_at.is_some() || trial.spoilt_at.is_some() && !mode.persists {
-                break;
+    fn run_statement(&mut self, length: usize, statement: &Statement, trial: &mut Trial) {
+        trial.is_faulted |= matches!(statement, Statement::Fail(_));
+        let allowed_errors = self.allowed_errors();
+        let step = self.runner.execute(length as u32, statement);
+        trial.has_allowed_error |= self.allowed_errors() > allowed_errors;
+        let host = &self.runner.host;
+        match statement {
+            Statement::Call(call) => steps::note(host, length, Some(call), &mut trial.steps),
+            Statement::Together(_) => {
+                steps::note(host, length, None, &mut trial.steps);
+                let interleaving = host.interleaving();
+                trial.choices.clone_from(&interleaving.choices);
+                trial.commands_of_first_turn =
+                    interleaving.turns.first().map_or(0, |turn| turn.commands);
             }
-            length += 1;
-            is_faulted |= matches!(statement, Statement::Fail(_));
-            self.runner.host.note_attempts(mode.focus == Some(length));
-            let step = self.runner.execute(length as u32, statement);
-            let host = &self.runner.host;
-            match statement {
-                Statement::Call(call) => steps::note(host, length, Some(call), &mut trial.steps),
-                Statement::Together(_) => {
-                    steps::note(host, length, None, &mut trial.steps);
-                    let interleaving = host.interleaving();
-                    trial.choices.clone_from(&interleaving.choices);
-                    trial.commands_of_first_turn =
-                        interleaving.turns.first().map_or(0, |turn| turn.commands);
-                }
-                _ => {}
-            }
-            if length + 1 >= case.statements.len() {
-                hash_state(&mut self.runner.host, &mut digest);
-            }
-            let host = &self.runner.host;
-            if !host.findings().is_empty() {
-                let has_written = *statement == Statement::Audit
-                    || host.journal().records().iter().any(|record| record.is_write());
-                let seen = trial.hits.len();
-                self.collect(length, manner(host, statement, step), &mut trial);
-                let spoils = |hit: &Hit| hit.is_error && Harm::of(hit.rule) != Harm::Conduct;
-                if has_written && !is_faulted && trial.hits[seen..].iter().any(spoils) {
-                    trial.spoilt_at.get_or_insert(length);
-                }
-            }
-            trial.stopped_at = self.runner.host.is_stopped().then_some(length);
+            _ => {}
         }
+        let has_written = || host.journal().records().iter().any(|record| record.is_write());
+        let undoes = trial.undoing == 0 && is_undoing(statement) && has_written();
+        let undoing = if undoes { manner(host, statement, step) } else { trial.undoing };
+        if !host.findings().is_empty() {
+            let (has_written, seen) =
+                (*statement == Statement::Audit || has_written(), trial.hits.len());
+            self.collect(length, manner(host, statement, step), trial);
+            let spoils = |hit: &Hit| hit.is_error && Harm::of(hit.rule) != Harm::Conduct;
+            if has_written && !trial.is_faulted && trial.hits[seen..].iter().any(spoils) {
+                trial.spoilt_at.get_or_insert(length);
+            }
+        }
+        trial.undoing = undoing;
+        trial.stopped_at = self.runner.host.is_stopped().then_some(length);
+    }
+
+    fn finish(&mut self, length: usize, mode: Mode<'_>, mut trial: Trial) -> Trial {
+        let allowed_errors = self.allowed_errors();
         self.runner.host.note_attempts(false);
         if mode.overfills {
             self.runner.host.overfill();
@@ -177,9 +149,16 @@ impl<'a> Subject<'a> {
         let stopped_at = trial.stopped_at;
         self.runner.finish();
         self.collect(length + 1, 0, &mut trial);
-        self.stops += u32::from(self.runner.host.has_crashed());
-        let has_allowed_error = self.runner.host.findings_mut().allowed_errors() > allowed_errors;
-        Trial { stopped_at, has_allowed_error, ending: digest.finish(), ..trial }
+        if let Some(stop) = self.runner.host.stopped_for() {
+            self.hangs += u32::from(stop.rule() == conduct::DRIVER_HANG.id());
+            self.stops.push(stop.clone());
+        }
+        trial.has_allowed_error |= self.allowed_errors() > allowed_errors;
+        Trial { stopped_at, ..trial }
+    }
+
+    fn allowed_errors(&mut self) -> u64 {
+        self.runner.host.findings_mut().allowed_errors()
     }
 
     /// Takes the host's findings, so that a repeat shows at its own statement.
@@ -190,13 +169,10 @@ impl<'a> Subject<'a> {
             return;
         }
         for finding in host.findings() {
-            let rule = finding.rule();
-            self.hangs += u32::from(rule == conduct::DRIVER_HANG.id());
-            let is_new = || trial.hits.len() < MAX_HITS && !trial.has(rule, length);
-            if rule != scenario::FAULT_NOT_REACHED.id() && is_new() {
-                let harms_infiniband = finding.gid().is_some_and(Gid::is_multicast);
-                let (is_error, manner) = (finding.is_error(), manner ^ u64::from(harms_infiniband));
-                trial.hits.push(Hit { rule, is_error, length, manner, harms_infiniband });
+            let (rule, is_error, undoing) = (finding.rule(), finding.is_error(), trial.undoing);
+            let is_new = trial.hits.len() < MAX_HITS && !trial.has(rule, length);
+            if rule != scenario::FAULT_NOT_REACHED.id() && is_new {
+                trial.hits.push(Hit { rule, is_error, length, manner, undoing });
             }
         }
         host.findings_mut().clear();
@@ -205,12 +181,8 @@ impl<'a> Subject<'a> {
 
 fn manner(host: &Host<impl Driver>, statement: &Statement, step: language::Step) -> u64 {
     let Statement::Call(call) = statement else { return 0 };
-    let last_write = host.journal().records().iter().rfind(|it| it.opcode == Opcode::WRITE_MGM);
+    let last_write = host.journal().records().iter().rfind(|record| record.is_write());
     let kind = (call.name(), matches!(call, Request::Promisc { on: true, .. }));
     let has_succeeded = step == language::Step::Returned(Ok(()));
     FxBuildHasher.hash_one((kind, has_succeeded, last_write.map(|it| it.origin)))
-}
-
-fn hash_state(host: &mut Host<impl Driver>, digest: &mut FxHasher) {
-    host.cards_digest().hash(digest);
 }

@@ -3,10 +3,12 @@
 use mgm_hw_model::{Family, Geometry, Model};
 
 use super::subject::SizedDriver;
-use crate::driver::Limits;
+use crate::driver::{Limits, Machine};
 
 /// The smallest entries that mlx4 can be told to use. They keep a full group's scenario short.
 const SMALL_CONNECTX_ENTRY: u32 = 128;
+/// The largest, whose counts no longer fit in a byte.
+const LARGE_CONNECTX_ENTRY: u32 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
@@ -41,6 +43,20 @@ impl Target {
             true => &[Model::ConnectX],
             false => &[Model::Tavor, Model::Arbel, Model::Sinai],
         }
+    }
+
+    /// The machines besides the plainest. Only a driver in the kernel's style can tell them apart.
+    pub fn other_machines(self) -> &'static [Machine] {
+        match (self.has_two_callers, self.is_connectx()) {
+            (false, _) => &[],
+            (true, false) => &[Machine::TWO_CARDS],
+            (true, true) => &[Machine::ONE_PORT, Machine::SRIOV_HOST, Machine::TWO_CARDS],
+        }
+    }
+
+    /// A table of the largest entries, unless the driver or the user has fixed their size.
+    pub fn table_of_largest(self, entries: u32) -> Option<Geometry> {
+        (self.tables(entries).len() > 1).then(|| self.table_of(entries, LARGE_CONNECTX_ENTRY))
     }
 
     /// A table split in half. Linux makes no other, so a driver may rely on that.

@@ -1,30 +1,43 @@
 //! The driver under test, perhaps with a baseline, as one thread has them.
 
+use rustc_hash::FxHashMap;
+
 use super::comparison::{Comparison, Other};
-use super::counterexample::Standing;
-use super::subject::{Hit, SizedDriver, Subject};
+use super::subject::{SizedDriver, Subject};
+use super::trial::Hit;
+use super::work::Obstacle;
 use crate::report::Rule;
+use crate::report::rules::conduct;
 
 /// Whose defects are being looked for: the driver's, or the baseline's that it may have fixed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Side {
     #[default]
     Candidate,
     Baseline,
 }
 
-/// A finding's standing, and how clearly its case shows that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ruling {
-    pub standing: Standing,
-    /// The baseline keeps this rule in the case, but is wrong there in another way.
-    pub is_excused: bool,
+/// How a rule that one driver breaks in a case stands with the other driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ruling {
+    /// The other keeps the rule, or there is no other.
+    Differs,
+    /// The other keeps it here, but breaks it in a case of its own.
+    Uncovered,
+    /// The other breaks it too.
+    Shared,
+    /// The other has already gone at least as wrong, so what it does here says nothing.
+    NotCompared,
 }
 
 pub struct Tester<'a> {
     candidate: Subject<'a>,
     baseline: Option<Subject<'a>>,
     pub side: Side,
+    /// Whether each run that stops a driver may cost a whole process.
+    pub stops_are_costly: bool,
+    /// For each shortest case that has been looked into, whether the other passes it by luck.
+    pub is_luck: FxHashMap<(Side, &'static str, String), bool>,
 }
 
 impl<'a> Tester<'a> {
@@ -34,11 +47,9 @@ impl<'a> Tester<'a> {
         allowed: &[&'static Rule],
     ) -> Self {
         let subject = |driver| Subject::new(driver, allowed);
-        Self {
-            candidate: subject(candidate),
-            baseline: baseline.map(subject),
-            side: Side::Candidate,
-        }
+        let (side, stops_are_costly, is_luck) = Default::default();
+        let (candidate, baseline) = (subject(candidate), baseline.map(subject));
+        Self { candidate, baseline, side, stops_are_costly, is_luck }
     }
 
     pub fn has_baseline(&self) -> bool {
@@ -53,21 +64,47 @@ impl<'a> Tester<'a> {
         }
     }
 
-    /// What a hit on the subject means. One of the baseline's means nothing unless it is fixed.
-    pub fn rule_on(&mut self, comparison: &mut Comparison<'_>, hit: Hit) -> Option<Ruling> {
-        let plainly = |standing| Some(Ruling { standing, is_excused: false });
-        match (self.side, &mut self.baseline) {
-            (_, None) => plainly(Standing::New),
-            (Side::Candidate, Some(baseline)) => match comparison.judge(baseline, hit) {
-                Other::KeepsIt => plainly(Standing::New),
-                Other::BreaksItToo => plainly(Standing::Unchanged),
-                Other::IsAlreadyWrong => {
-                    Some(Ruling { standing: Standing::Unchanged, is_excused: true })
-                }
-            },
-            (Side::Baseline, _) => plainly(Standing::Fixed)
-                .filter(|_| comparison.judge(&mut self.candidate, hit) == Other::KeepsIt),
+    /// That driver and the other, if there are two.
+    pub fn both(&mut self) -> Option<(&mut Subject<'a>, &mut Subject<'a>)> {
+        let (candidate, baseline) = (&mut self.candidate, self.baseline.as_mut()?);
+        Some(if self.side == Side::Candidate {
+            (candidate, baseline)
+        } else {
+            (baseline, candidate)
+        })
+    }
+
+    /// How a hit on the subject stands in this one case.
+    pub fn rule_on(&mut self, comparison: &mut Comparison<'_>, hit: Hit) -> Ruling {
+        match self.both().map(|(_, other)| comparison.judge(other, hit)) {
+            None | Some(Other::KeepsIt) => Ruling::Differs,
+            Some(Other::BreaksItToo(_)) => Ruling::Shared,
+            Some(Other::IsAlreadyWrong(_)) => Ruling::NotCompared,
         }
+    }
+
+    /// False once new ways to fail are too dear to look for.
+    pub fn may_vary_calls(&self) -> bool {
+        !self.stops_are_costly && self.obstacle().is_none()
+    }
+
+    /// Why the check cannot go on, if a run since [`Tester::forget_stops`] has shown a reason. Each
+    /// further hang, or death of the process, would cost as much again.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        let ends_check = |rule: &str| {
+            self.stops_are_costly || [conduct::DRIVER_HANG.id(), "unmodelled"].contains(&rule)
+        };
+        let sides = [Side::Candidate, Side::Baseline].into_iter();
+        sides.zip([&self.candidate].into_iter().chain(&self.baseline)).find_map(
+            |(side, subject)| {
+                let stop = subject.stops.iter().find(|stop| ends_check(stop.rule()))?;
+                Some(Obstacle::Stopped(side, stop.clone()))
+            },
+        )
+    }
+
+    pub fn forget_stops(&mut self) {
+        [&mut self.candidate].into_iter().chain(&mut self.baseline).for_each(|it| it.stops.clear());
     }
 
     /// A count summed over both drivers.

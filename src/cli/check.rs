@@ -1,6 +1,8 @@
 //! `mgm check`.
 
+mod choice;
 mod json;
+mod scope;
 mod text;
 
 use std::io::Write;
@@ -10,18 +12,19 @@ use std::thread::available_parallelism;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mgm_hw_model::Family;
 
+use self::choice::{Checked, Choice, Compiled, choose, outcome};
 pub use self::json::JsonCounterexample;
 pub use self::text::write_counterexample;
 use super::bisect::Bisect;
-use super::driver_choice::{Chosen, CompileFlags, Prepared, isolated};
+use super::driver_choice::{CompileFlags, Prepared, isolated};
 use super::exports::Exports;
 use super::files::{self, OutputFile};
 use super::isolation::Job;
 use super::options::{self, Reporting};
 use super::{Failure, Verdict};
-use crate::check::{Check, CheckReport, Counterexample, Drivers, Standing};
+use crate::c_driver::has_fatal_calls;
+use crate::check::{Check, CheckReport, Counterexample, Depth, Drivers, Outcome, Standing};
 
 /// Each thread loads drivers of its own, and past this many that costs more than it saves.
 const MAX_THREADS: usize = 16;
@@ -48,10 +51,11 @@ pub struct Arguments {
     /// Seed of the random runs
     #[arg(long, value_name = "N", default_value = "0", value_parser = options::number::<u64>)]
     seed: u64,
-    /// Try every sequence of up to this many calls [default: 6]
-    #[arg(long, value_name = "N", value_parser = options::number::<u8>)]
-    depth: Option<u8>,
-    /// Go on for about this long, searching deeper and running more random cases
+    /// Try every sequence of up to this many calls, or with `all` until no new state appears
+    /// [default: 6]
+    #[arg(long, value_name = "N|all", value_parser = depth)]
+    depth: Option<Depth>,
+    /// After the usual work, search deeper and run more random cases until this much time has passed
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     time: Option<u32>,
     #[command(flatten)]
@@ -64,55 +68,60 @@ pub struct Arguments {
     reporting: Reporting,
 }
 
+fn depth(text: &str) -> Result<Depth, &'static str> {
+    match text.eq_ignore_ascii_case("all") {
+        true => Ok(Depth::All),
+        false => options::number::<u8>(text).map(|calls| Depth::Calls(calls.into())),
+    }
+}
+
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     options::geometry(None, None, arguments.entry_size)?;
-    let Arguments { compile, entry_size, bisect, .. } = &arguments;
-    let chosen = Chosen::open(&arguments.path, Family::InfiniHost)?;
-    let candidate =
-        chosen.prepare(compile, *entry_size).map_err(|failure| bisect.adjust(failure))?;
-    let baseline = arguments
-        .baseline
-        .as_ref()
-        .map(|it| candidate.baseline(it, chosen.family(), compile, *entry_size));
-    let baseline = baseline.transpose().map_err(|failure| bisect.adjust(failure))?;
+    let Arguments { path, baseline, compile, entry_size, bisect, .. } = &arguments;
+    let choice = choose(path, baseline.as_deref(), compile, *entry_size);
+    let Choice { drivers, left_out } = &choice.map_err(|failure| bisect.adjust(failure))?;
     if let Some(folder) = &arguments.out {
         files::create_folder(folder)?;
     }
-    candidate.measure_coverage();
+    drivers.iter().for_each(|it| it.candidate.measure_coverage());
     let job = Job { json: arguments.reporting.json, searches: true };
-    isolated(job, baseline.iter().chain([&candidate]), |has_died| {
-        let exports = arguments.exports.create(&candidate)?;
-        let report = check(&arguments, &candidate, baseline.as_ref(), has_died)?;
-        if let Some(folder) = &arguments.out {
-            for counterexample in report.counterexamples() {
-                let ways = [counterexample].into_iter().chain(counterexample.others());
-                for (number, way) in (1..).zip(ways) {
-                    save(way, &folder.join(file_name(way, number)))?;
-                }
+    let prepared = drivers.iter().flat_map(|it| it.baseline.iter().chain([&it.candidate]));
+    isolated(job, prepared, |has_died| {
+        let exports = arguments.exports.create(drivers.iter().map(|it| &it.candidate))?;
+        let mut checked = Vec::new();
+        for compiled in drivers {
+            let report = check(&arguments, compiled, drivers.len() as u32, has_died)?;
+            if let Some(folder) = &arguments.out {
+                let prefix = compiled.name.filter(|_| drivers.len() > 1);
+                save_all(&report, folder, prefix)?;
+            }
+            checked.push(Checked { compiled, report });
+        }
+        exports.finish(&Vec::from_iter(
+            checked.iter().map(|it| (&it.compiled.candidate, &it.report)),
+        ))?;
+        match arguments.reporting.json {
+            true => json::write(&checked, left_out.as_ref())?,
+            false => text::write(&checked, left_out.as_ref(), arguments.out.as_deref())?,
+        }
+        match outcome(&checked) {
+            Outcome::Passed(_) => Ok(Verdict::Clean),
+            Outcome::Failed => Ok(Verdict::Errors),
+            Outcome::Incomplete => {
+                Err(Failure::new("the check is incomplete, so nothing has passed"))
             }
         }
-        exports.finish(&report, &candidate)?;
-        match arguments.reporting.json {
-            true => json::write(&report, &candidate, baseline.as_ref())?,
-            false => text::write(&text::Subject {
-                report: &report,
-                candidate: &candidate,
-                baseline: baseline.as_ref(),
-                passed_over: chosen.passed_over_in(&arguments.path),
-                saved_in: arguments.out.as_deref(),
-                has_faults: arguments.faults,
-            })?,
-        }
-        Ok(Verdict::of(report.counterexamples().iter().map(Counterexample::finding)))
     })
 }
 
+/// `sharers` is how many drivers share the time.
 fn check(
     arguments: &Arguments,
-    candidate: &Prepared,
-    baseline: Option<&Prepared>,
+    Compiled { candidate, baseline, .. }: &Compiled,
+    sharers: u32,
     has_died: bool,
 ) -> Result<CheckReport, Failure> {
+    let baseline = baseline.as_ref();
     let load = || -> Result<_, Failure> {
         let candidate = candidate.load(arguments.entry_size)?;
         let baseline = baseline.map(|it| it.load(arguments.entry_size)).transpose()?;
@@ -130,15 +139,12 @@ fn check(
 
     let check = Check::default().with_seed(arguments.seed);
     let mut check = arguments.reporting.allow.iter().copied().fold(check, Check::allowing);
-    check.stops_are_costly = has_died;
+    (check.stops_are_costly, check.depth) = (has_fatal_calls(), arguments.depth);
     if arguments.faults {
         check = check.with_faults();
     }
-    if let Some(depth) = arguments.depth {
-        check = check.with_depth(depth.into());
-    }
     if let Some(seconds) = arguments.time {
-        check = check.with_time(Duration::from_secs(seconds.into()));
+        check = check.with_time(Duration::from_secs(seconds.into()) / sharers);
     }
 
     let style =
@@ -152,6 +158,18 @@ fn check(
     let report = check.run_on_threads(drivers, helpers, &|| load().ok(), &mut progress);
     bar.finish_and_clear();
     Ok(report)
+}
+
+/// With a `driver`, each name starts with it.
+fn save_all(report: &CheckReport, folder: &Path, driver: Option<&str>) -> Result<(), Failure> {
+    let prefix = driver.map(|name| format!("{name}-")).unwrap_or_default();
+    for counterexample in report.counterexamples() {
+        let ways = [counterexample].into_iter().chain(counterexample.others());
+        for (number, way) in (1..).zip(ways) {
+            save(way, &folder.join(format!("{prefix}{}", file_name(way, number))))?;
+        }
+    }
+    Ok(())
 }
 
 /// `number` counts the ways in which one rule is broken, from 1.

@@ -26,7 +26,6 @@ pub fn rows(coverage: &Result<Coverage, NoCoverage>) -> Vec<(&'static str, Strin
         let missed = missed_ranges(&lines);
         rows.extend((!missed.is_empty()).then(|| ("never ran", format!("{name}: {missed}"))));
     }
-    rows.extend(coverage.left_out.map(|what| ("left out", what.to_owned())));
     let functions = &coverage.unreachable;
     if !functions.is_empty() {
         let (named, others) = functions.split_at(functions.len().min(NAMED_FUNCTIONS));

@@ -139,11 +139,6 @@ impl Chosen {
         })
     }
 
-    /// The other driver of a kernel tree, if `path` is a tree that has two.
-    pub fn passed_over_in(&self, path: &Path) -> Option<PathBuf> {
-        if let Self::C(source) = self { source.passed_over_in(path) } else { None }
-    }
-
     /// Only a loaded library can tell its family, so this takes one for an InfiniHost's.
     pub fn family(&self) -> Family {
         match self {
@@ -184,7 +179,7 @@ impl Prepared {
         flags: &CompileFlags,
         entry_size: Option<u32>,
     ) -> Result<Self, Failure> {
-        match (name.to_str().and_then(|name| name.strip_prefix("git:")), self) {
+        match (revision_in(name), self) {
             (None, _) => Chosen::open(name, family)?.prepare(flags, entry_size),
             (Some(revision), Self::C(built)) => {
                 Ok(Self::C(Box::new(built.at_revision(revision, &flags.options(entry_size))?)))
@@ -202,6 +197,11 @@ impl Prepared {
     /// The main file of a driver in C.
     pub fn source(&self) -> Option<&Path> {
         self.built().map(Built::source)
+    }
+
+    /// The user's files that its build read.
+    pub fn inputs(&self) -> &[PathBuf] {
+        self.built().map_or(&[], Built::inputs)
     }
 
     /// Call it before loading an instance.
@@ -259,6 +259,11 @@ impl Prepared {
             Self::C(built) => (built.yours.clone(), built.shim.clone()),
         }
     }
+}
+
+/// The revision that a `--baseline` of the form `git:REV` names.
+pub fn revision_in(baseline: &Path) -> Option<&str> {
+    baseline.to_str()?.strip_prefix("git:")
 }
 
 /// Runs a job with [`Job::in_worker`] if one of its drivers is C.

@@ -26,8 +26,11 @@ pub struct OpenExports {
 
 impl Exports {
     /// Call it before the check, so that what cannot be written is refused at once.
-    pub fn create(&self, driver: &Prepared) -> Result<OpenExports, Failure> {
-        if let (Some(_), Err(reason)) = (&self.lcov, driver.coverage()) {
+    pub fn create<'a>(
+        &self,
+        mut drivers: impl Iterator<Item = &'a Prepared>,
+    ) -> Result<OpenExports, Failure> {
+        if let (Some(_), Some(reason)) = (&self.lcov, drivers.find_map(|it| it.coverage().err())) {
             return Err(Failure::in_flag("--lcov", format_args!("there is no coverage: {reason}")));
         }
         let create = |path: &Option<PathBuf>| OutputFile::create_if(path.as_ref());
@@ -36,13 +39,14 @@ impl Exports {
 }
 
 impl OpenExports {
-    pub fn finish(self, report: &CheckReport, driver: &Prepared) -> Result<(), Failure> {
+    pub fn finish(self, checked: &[(&Prepared, &CheckReport)]) -> Result<(), Failure> {
         if let Some(file) = self.lcov {
-            let coverage = driver.coverage().map_err(Failure::new)?;
-            file.finish_with(|out| coverage::write_lcov(out, &coverage))?;
+            let all: Result<Vec<_>, _> = checked.iter().map(|it| it.0.coverage()).collect();
+            let all = all.map_err(Failure::new)?;
+            file.finish_with(|out| all.iter().try_for_each(|it| coverage::write_lcov(out, it)))?;
         }
-        let write =
-            |file: OutputFile| file.finish_with(|out| sarif::write(out, report, driver.source()));
-        self.sarif.map_or(Ok(()), write)
+        let reports: Vec<_> =
+            checked.iter().map(|&(driver, report)| (report, driver.source())).collect();
+        self.sarif.map_or(Ok(()), |file| file.finish_with(|out| sarif::write(out, &reports)))
     }
 }

@@ -46,17 +46,34 @@ impl Job {
                 Verdict::from_status(status)
             }
             Supervised::Abandoned(finding) => Ok(self.report(finding).map(|()| Verdict::Errors)?),
+            Supervised::Interrupted(fate) => {
+                let what = format!("no worker process got to the end of the job: the last {fate}");
+                if self.json {
+                    Self::stand_in(&[], &what)?;
+                }
+                Err(Failure::new(what).hint(
+                    "the driver does not seem to be at fault; look for a limit such as \
+                     `ulimit -t`, or for a machine that is short of memory",
+                ))
+            }
         }
     }
 
     fn report(self, finding: Finding) -> io::Result<()> {
-        let mut out = output::stdout();
-        if !self.json {
-            output::write_finding(&mut out, &finding)?;
-            return out.flush();
+        if self.json {
+            return Self::stand_in(&[finding], "the driver ended every worker process");
         }
-        let mut report = Report::begin(out)?;
-        report.field("findings", &json::findings(&[finding]))?;
+        let mut out = output::stdout();
+        output::write_finding(&mut out, &finding)?;
+        out.flush()
+    }
+
+    /// The JSON for a job that wrote none.
+    fn stand_in(findings: &[Finding], reason: &str) -> io::Result<()> {
+        let mut report = Report::begin(output::stdout())?;
+        report.field("complete", &false)?;
+        report.field("missing", &[format!("all of the work, because {reason}")])?;
+        report.field("findings", &json::findings(findings))?;
         report.end()
     }
 }

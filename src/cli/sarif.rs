@@ -13,21 +13,25 @@ use crate::report::Rule;
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 
-/// Findings that name no line are put at the top of `source`, since viewers drop those with no place.
-pub fn write(out: &mut impl Write, report: &CheckReport, source: Option<&Path>) -> io::Result<()> {
-    // A fixed finding's lines are the baseline's, which the reader does not have before them.
-    let shown = || report.counterexamples().iter().filter(|it| it.standing() != Standing::Fixed);
-    let rules: BTreeMap<_, _> = shown()
-        .filter_map(|it| Rule::find(it.finding().rule()))
-        .map(|rule| (rule.id(), describe(rule)))
-        .collect();
-    let results: Vec<_> = shown().map(|it| result(it, report.has_baseline, source)).collect();
+/// Each report comes with its driver's main file. Findings that name no line are put at the top of
+/// that, since viewers drop those with no place.
+pub fn write(out: &mut impl Write, reports: &[(&CheckReport, Option<&Path>)]) -> io::Result<()> {
+    let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
+    for &(report, source) in reports {
+        // A fixed finding's lines are the baseline's, which the reader does not have before them.
+        for found in report.counterexamples().iter().filter(|it| it.standing() != Standing::Fixed) {
+            rules
+                .extend(Rule::find(found.finding().rule()).map(|rule| (rule.id(), describe(rule))));
+            results.push(result(found, report.has_baseline, source));
+        }
+    }
+    let is_complete = reports.iter().all(|(report, _)| report.work.completion().is_some());
     let tool = json!({ "driver": {
         "name": "mgm",
         "version": env!("CARGO_PKG_VERSION"),
         "rules": Vec::from_iter(rules.into_values()),
     }});
-    let runs = json!([{ "tool": tool, "results": results }]);
+    let runs = json!([{ "tool": tool, "invocations": [{ "executionSuccessful": is_complete }], "results": results }]);
     let log = json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": runs });
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)

@@ -38,6 +38,8 @@ pub struct Bus {
     pub(crate) microseconds_lost: u64,
     /// Once the driver is stopped, how many more commands it has tried.
     stopped: Option<u32>,
+    /// Why it was last stopped. Unlike `findings`, this has an allowed rule too.
+    last_stop: Option<Box<Finding>>,
 }
 
 /// What of a [`Bus`] outlasts a call.
@@ -180,6 +182,7 @@ impl Bus {
             watched: true,
             microseconds_lost: 0,
             stopped: None,
+            last_stop: None,
         }
     }
 
@@ -253,7 +256,9 @@ impl Bus {
         message: impl Display,
     ) {
         if self.stopped.is_none() {
-            self.findings.push(Finding::new(rule, message).at(origin));
+            let finding = Finding::new(rule, message).at(origin);
+            self.last_stop = Some(Box::new(finding.clone()));
+            self.findings.push(finding);
             self.stopped = Some(0);
             self.caller.commands_left = 0;
         }
@@ -262,6 +267,10 @@ impl Bus {
     #[inline]
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.is_some()
+    }
+
+    pub(crate) fn stopped_for(&self) -> Option<&Finding> {
+        self.last_stop.as_deref().filter(|_| self.is_stopped())
     }
 
     /// Counts one allocation of any kind, and says whether a fault strikes it.

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use mgm_hw_model::{Cast, Port};
+
+use super::request::Request;
+
 /// How a machine differs from the plainest: one card, with all its ports and no SR-IOV.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Machine {
@@ -19,6 +23,18 @@ impl Machine {
     pub const ONE_PORT: Self = Self { has_one_port: true, ..Self::PLAIN };
     pub const SRIOV_HOST: Self = Self { is_sriov_host: true, ..Self::PLAIN };
     pub const TWO_CARDS: Self = Self { has_second_card: true, ..Self::PLAIN };
+
+    /// Whether a call can have its effect here. Linux gives an SR-IOV host no unicast promiscuous mode.
+    pub fn takes(self, request: Request) -> bool {
+        let (class, is_promisc) = match request {
+            Request::Promisc { class, .. } => (Some(class), true),
+            Request::Attach { key, .. } | Request::Detach { key, .. } => (key.frame_class(), false),
+        };
+        class.is_none_or(|class| {
+            (!self.has_one_port || class.port() == Port::FIRST)
+                && !(self.is_sriov_host && is_promisc && class.cast() == Cast::Unicast)
+        })
+    }
 
     /// Each difference from the plainest, as a scenario's option and in words.
     pub fn differences(self) -> impl Iterator<Item = (&'static str, &'static str)> {

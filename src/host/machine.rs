@@ -236,9 +236,9 @@ impl<D: Driver> Host<D> {
         self.bus.faults.attempts()
     }
 
-    /// Whether the driver was stopped for a mistake, and not just shut down.
-    pub(crate) fn has_crashed(&self) -> bool {
-        self.bus.is_stopped()
+    /// The mistake that the driver was stopped for, even if its rule is allowed.
+    pub(crate) fn stopped_for(&self) -> Option<&Finding> {
+        self.bus.stopped_for()
     }
 
     /// Shuts down, and changes the machine and its card's model. Call [`Host::reset`] next.

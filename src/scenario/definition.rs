@@ -50,6 +50,12 @@ impl Scenario {
         }
     }
 
+    /// The same on another machine, without the calls that it does not take.
+    pub(crate) fn on_machine(mut self, machine: Machine) -> Self {
+        self.statements.retain(|it| !matches!(it.1, Statement::Call(call) if !machine.takes(call)));
+        Self { machine, ..self }
+    }
+
     /// Whether both have the same machine, table, pins and faults in init.
     pub(crate) fn starts_like(&self, other: &Self) -> bool {
         (self.model, self.machine, self.geometry) == (other.model, other.machine, other.geometry)

@@ -1,11 +1,10 @@
 //! Cases that small bounds miss: the ends of each range, and long or full things.
 
-use mgm_hw_model::{Geometry, Gid, Lid, Model, Qpn};
+use mgm_hw_model::{FrameClass, Geometry, Gid, Lid, Model, Qpn};
 
 use super::ethernet;
 use super::script::{Script, qps, reversed};
-use super::sweep::sweep;
-use crate::check::names::{attach, detach, nth_gid, nth_qp};
+use crate::check::names::{nth_gid, nth_qp};
 use crate::check::session::Session;
 use crate::check::subject::Mode;
 use crate::check::target::Target;
@@ -14,8 +13,10 @@ use crate::scenario::{Scenario, Statement};
 
 type Family = fn(Target, Model) -> Vec<Scenario>;
 
-const FAMILIES: [Family; 9] = [
+const FAMILIES: [Family; 11] = [
     full_groups,
+    largest_entries,
+    other_machines,
     chains,
     index_bits,
     qp_bits,
@@ -26,32 +27,55 @@ const FAMILIES: [Family; 9] = [
     ethernet::cases,
 ];
 
-/// Debugging code often prints a whole chain in each call.
-const MAX_DEBUGGED_CALLS: usize = 300;
+/// For the cases that run more than once. Debugging code often prints a whole chain in each call.
+const MAX_SHORT_CALLS: usize = 300;
+/// More than a `u8` can count.
+const PAST_A_BYTE: usize = 258;
 
 pub fn run(session: &mut Session<'_, '_>) {
     let target = session.target;
     session.report_progress("directed cases", 0.6);
     // The two memory-free cards differ in nothing that these cases are about.
     let models = target.models().iter().take(2);
-    let cases = models.clone().flat_map(|&model| FAMILIES.map(|family| family(target, model)));
+    let cases = models.flat_map(|&model| FAMILIES.map(|family| family(target, model)));
     session.run(cases.flatten().collect(), |probe, case| {
         probe.found.explored.directed += u64::from(probe.try_case(case, Mode::default()).is_some());
     });
-    if session.settings.faults {
-        let cases = models.flat_map(|&model| calls_on_a_full_group(target, model));
-        session.run(cases.collect(), |probe, case| sweep(probe, case, case.statements.len() - 1));
-    }
 }
 
-/// The tiny tables' groups never fill, so these are the calls whose error paths they miss.
-fn calls_on_a_full_group(target: Target, model: Model) -> Vec<Scenario> {
-    let mut full = Script::on(model, target.table(2));
-    let (groups, all) = (full.new_groups(2, 0), qps(target.limits.qps_per_group(full.table()) + 1));
-    let (extra, members) = (all[0], &all[1..]);
-    full.attach(&[extra], &groups[..1]).attach(members, &groups[1..]);
-    let calls = [attach(extra, groups[1]), detach(members[0], groups[1]), detach(extra, groups[0])];
-    calls.map(|call| full.clone().calls([call]).clone().audited()).into()
+/// An entry of the largest size fills and empties: with members, and with promiscuous QPs.
+fn largest_entries(target: Target, model: Model) -> Vec<Scenario> {
+    let Some(table) = target.table_of_largest(4) else { return Vec::new() };
+    let (all, class) = (qps(target.limits.qps_per_group(table) + 1), FrameClass::ALL[0]);
+    let (extra, members) = all.split_at(1);
+    let case = |kind: usize| {
+        let mut case = Script::on(model, table);
+        let keys = if kind == 0 { case.new_groups(2, 1) } else { case.new_macs(2, 1, class) };
+        let (head, tail) = keys.split_at(1);
+        if kind == 2 {
+            let promiscuous = &members[..members.len().min(PAST_A_BYTE)];
+            case.attach(extra, head).promisc(promiscuous, class, true).attach(extra, tail);
+            case.detach(extra, tail).promisc(&reversed(promiscuous), class, false);
+        } else {
+            case.attach(extra, head).attach(members, tail).attach(extra, tail);
+            case.detach(extra, head).detach(&reversed(members), tail);
+        }
+        case.audited()
+    };
+    (0..3).map(case).collect()
+}
+
+/// The short cases of most families again, on each machine that has one card.
+fn other_machines(target: Target, model: Model) -> Vec<Scenario> {
+    let machines = target.other_machines().iter().filter(|machine| !machine.has_second_card);
+    let on = |&machine| short_cases(target, model).map(move |case| case.on_machine(machine));
+    machines.flat_map(on).collect()
+}
+
+fn short_cases(target: Target, model: Model) -> impl Iterator<Item = Scenario> {
+    let families = [chains, full_groups, exhaustion, ethernet::cases];
+    let cases = families.into_iter().flat_map(move |family| family(target, model));
+    cases.filter(|case| case.statements.len() <= MAX_SHORT_CALLS)
 }
 
 /// A group fills at each place in a chain, overflows, changes each member, and has its neighbours
@@ -103,9 +127,7 @@ fn chains(target: Target, model: Model) -> Vec<Scenario> {
 
 /// A module's `debug_level` turns on code that runs at no other time.
 fn debugging(target: Target, model: Model) -> Vec<Scenario> {
-    let families = [chains, full_groups, exhaustion, ethernet::cases];
-    let mut cases: Vec<_> = families.into_iter().flat_map(|family| family(target, model)).collect();
-    cases.retain(|case| case.statements.len() <= MAX_DEBUGGED_CALLS);
+    let mut cases: Vec<_> = short_cases(target, model).collect();
     cases.iter_mut().for_each(|case| case.statements.insert(0, (0, Statement::Debug)));
     cases
 }

@@ -12,7 +12,5 @@ pub fn run(session: &mut Session<'_, '_>) {
         script.attach(&members, &groups).detach(&members, &groups);
         script.audited()
     });
-    if session.settings.faults {
-        session.run(cases.collect(), |probe, case| sweep(probe, case, 0));
-    }
+    session.run(cases.collect(), |probe, case| sweep(probe, case, 0));
 }

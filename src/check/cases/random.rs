@@ -1,5 +1,7 @@
 //! Seeded random runs, for whatever the other stages did not think of.
 
+use std::time::Instant;
+
 use fastrand::Rng;
 use mgm_hw_model::{Fault, FrameClass, Gid, Key, Qpn};
 
@@ -9,28 +11,35 @@ use crate::check::names::{attach, attach_without_loopback, detach, mac_key, nth_
 use crate::check::session::Session;
 use crate::check::subject::Mode;
 use crate::check::target::Target;
-use crate::driver::{Effect, PlannedFault, Request};
-use crate::scenario::Scenario;
+use crate::driver::{CardId, Effect, PlannedFault, Request};
+use crate::scenario::{Scenario, Statement};
 
 const DEFAULT_RUNS: u64 = 300;
 /// How many runs are made between two looks at the clock.
 const BATCH: u64 = 100;
 
-pub fn run(session: &mut Session<'_, '_>) {
-    let (target, faults) = (session.target, session.settings.faults);
+/// Makes the runs that are owed or, with a deadline, more of them until then.
+pub fn run(session: &mut Session<'_, '_>, deadline: Option<Instant>) {
+    let (target, faults, start) = (session.target, session.settings.faults, Instant::now());
     let mut rng = Rng::with_seed(session.settings.seed);
-    for runs in (0..).step_by(BATCH as usize) {
-        let done = f64::from(runs) / DEFAULT_RUNS as f64;
-        if session.explored.cut_short || session.time_used().unwrap_or(done) >= 1.0 {
+    (0..session.explored.counts.random).for_each(|_| _ = rng.u64(..));
+    loop {
+        let done = match deadline {
+            Some(end) => start.elapsed().div_duration_f64(end.saturating_duration_since(start)),
+            None => session.explored.counts.random as f64 / DEFAULT_RUNS as f64,
+        };
+        if session.is_cut_short() || !(..1.0).contains(&done) {
             return;
         }
         session.report_progress("random runs", 0.9 + 0.1 * done);
         session.run((0..BATCH).map(|_| rng.u64(..)).collect(), move |probe, &seed| {
             let mut rng = Rng::with_seed(seed);
-            let case = random_case(target, &mut rng);
+            let case = on_random_machine(random_case(target, &mut rng), target, &mut rng);
             probe.try_case(&case, Mode::default());
             if faults {
-                let length = rng.usize(1..case.statements.len());
+                let calls =
+                    (1..).zip(case.statements()).filter(|it| matches!(it.1, Statement::Call(_)));
+                let length = rng.choice(calls.collect::<Vec<_>>()).map_or(0, |it| it.0);
                 let (case, _) = with_faults(case, length, &[random_fault(&mut rng)]);
                 probe.try_case(&case, Mode::default());
             }
@@ -82,6 +91,23 @@ fn random_case(target: Target, rng: &mut Rng) -> Scenario {
         }]);
     }
     if table.entries() <= 64 { script.audited() } else { script.finish() }
+}
+
+/// One case in four leaves the plainest machine. With two cards, each QP is on one of them.
+fn on_random_machine(case: Scenario, target: Target, rng: &mut Rng) -> Scenario {
+    let Some(&machine) = rng.choice(target.other_machines()).filter(|_| rng.u8(..4) == 0) else {
+        return case;
+    };
+    let mut case = case.on_machine(machine);
+    let card_for = |statement: &Statement| match statement {
+        Statement::Call(call) if machine.has_second_card => {
+            Some((0, Statement::Card([CardId::BOTH[call.qpn().get() as usize % 2]; 2])))
+        }
+        _ => None,
+    };
+    let statements = case.statements.into_iter();
+    case.statements = statements.flat_map(|it| card_for(&it.1).into_iter().chain([it])).collect();
+    case
 }
 
 fn random_key(classes: &[FrameClass], rng: &mut Rng) -> Key {

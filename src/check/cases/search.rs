@@ -1,62 +1,62 @@
-//! Every sequence of calls on tiny tables, shortest first, merging equal states.
+//! Every sequence of calls on tiny tables, shortest first, going on only from states that are new.
 //!
-//! A driver cannot be copied, so each sequence is replayed from `init`. Its allocator cannot be
-//! read either, so each ends in an audit, and two states are equal if the table is the same both
-//! before and after that.
+//! A state is the table, what the judge remembers, and the driver's memory. Each new one is also
+//! audited and cleaned up, which is when leaks show.
+//!
+//! Some drivers' states never repeat, and some drivers' memory cannot be read. So the states that
+//! differ only in that memory have a budget. Past it, a state is kept only if its table is new,
+//! before or after the audit.
 
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
+use std::time::Instant;
 
-use mgm_hw_model::{Cast, FrameClass, Key, Model, Port};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::script::Script;
-use crate::check::faults::{further_faults, path_of, single_faults, with_faults};
-use crate::check::names::{
-    attach, attach_without_loopback, detach, nth_group, nth_mac, nth_qp, promisc,
-};
+use super::tables::{self, TinyTable};
+use crate::check::explored::Searched;
+use crate::check::faults::{further_faults, path_of, single_faults};
 use crate::check::probe::Probe;
 use crate::check::session::Session;
+use crate::check::settings::Depth;
 use crate::check::steps::Step;
-use crate::check::subject::Mode;
-use crate::check::target::Target;
-use crate::driver::{PlannedFault, Request};
+use crate::check::trial::{Look, Mode, State};
+use crate::check::work::Obstacle;
+use crate::driver::{PlannedFault, digest_of};
 use crate::scenario::{Scenario, Statement};
 
-const DEFAULT_DEPTH: u32 = 6;
 /// A fault strikes no call after this many, so that the calls left can show what it leads to.
 const CALLS_AFTER_FAULT: u32 = 2;
-/// The table is the same on every InfiniHost, so all but the first get this many calls fewer.
-const FEWER_CALLS_ON_OTHER_CARDS: u32 = 1;
-/// Keeps a deep search within about a gigabyte.
+/// The budget of a table: so many states that differ only in the driver's memory, and so many more
+/// for each state whose table is new.
+pub const SPARE_STATES: (u64, u64) = (400, 4);
+/// Keeps a deep search within about two gigabytes.
 const MAX_STATES: u64 = 10_000_000;
 /// How many states are extended between two looks at the clock.
-const BATCH: usize = 256;
+const BATCH: usize = 512;
+/// How many of them one job has. Neighbours share the start of their sequences.
+const STATES_PER_JOB: usize = 16;
 
-/// Entries, the bucket of each group, and QPs.
-const INFINIBAND: [(u32, &[u32], usize); 4] = [
-    // One head and one AMGM entry, which runs out.
-    (2, &[0, 0, 0], 2),
-    // Two chains that compete for the AMGM.
-    (4, &[1, 1, 1, 0, 0], 1),
-    // One long chain.
-    (8, &[3, 3, 3, 3], 1),
-    // Slots, in a head and in the AMGM.
-    (4, &[0, 0], 3),
-];
-
-/// A tiny table, and the calls that are made on it.
-struct Universe {
-    /// Holds the card, the table and the pins.
-    empty: Scenario,
-    calls: Arc<[Request]>,
-    /// How many calls fewer than the depth its sequences have.
-    fewer_calls: u32,
+/// The search of one table.
+struct Search {
+    table: Arc<TinyTable>,
     nodes: Vec<Node>,
-    /// The nodes to extend, each with whether a fault is on its path. The root is `None`.
-    frontier: Vec<(Option<usize>, bool)>,
-    seen: FxHashSet<(u64, bool)>,
+    /// The nodes to extend. The root is `None`.
+    frontier: Vec<Option<usize>>,
+    seen: Arc<RwLock<FxHashMap<u128, Seen>>>,
+    /// The tables before and after the audit, each with whether it took a fault to get there.
+    seen_tables: FxHashSet<(u128, bool)>,
     /// The ways through the driver that have had their further faults.
     paths: FxHashSet<u64>,
+    has_dropped_a_state: bool,
+    searched: Searched,
+}
+
+#[derive(Clone, Copy)]
+struct Seen {
+    /// Whether only sequences with a fault lead here, so that no more faults follow.
+    needs_fault: bool,
+    /// Whether its audit and cleanup show nothing. Otherwise each way here is a case to compare.
+    is_clean: bool,
 }
 
 /// The last call of a sequence.
@@ -64,213 +64,276 @@ struct Universe {
 struct Node {
     parent: Option<usize>,
     faults: Vec<PlannedFault>,
-    call: Request,
+    /// Its position in the table's calls.
+    call: usize,
+    /// Whether it or an earlier call has a fault.
+    is_faulted: bool,
 }
 
 /// A sequence that has run.
 struct Tried {
     node: Node,
-    /// Its state, if the search can go on from there.
-    ending: Option<u64>,
+    /// Where it led, unless that is known or the search cannot go on from there.
+    reached: Option<Reached>,
     /// Its last call's way through the driver, and the faults that could be added to that.
     further: Option<(u64, Vec<PlannedFault>)>,
 }
 
-pub fn run(session: &mut Session<'_, '_>) {
-    let (settings, mut universes) = (session.settings, universes(session.target));
-    let limit = settings.depth.or(settings.time.map(|_| u32::MAX)).unwrap_or(DEFAULT_DEPTH);
-    for depth in 1..=limit {
-        for universe in &mut universes {
-            let own_limit = limit.saturating_sub(universe.fewer_calls).max(1);
+struct Reached {
+    /// There is none if the driver's memory cannot be read.
+    state: Option<u128>,
+    tables: u128,
+    is_clean: bool,
+}
+
+/// With a deadline the search is extra work: it may end anywhere, and only adds to what is known.
+pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant>) {
+    let mut searches: Vec<_> = tables::all(session.target).into_iter().map(Search::new).collect();
+    let limit = match asked {
+        Depth::Calls(calls) => calls,
+        Depth::All => u32::MAX,
+    };
+    let is_late = || deadline.is_some_and(|deadline| Instant::now() > deadline);
+    'deepen: for depth in 1..=limit {
+        for number in 0..searches.len() {
+            let states: u64 = searches.iter().map(|search| search.searched.states).sum();
+            let search = &mut searches[number];
+            let own_limit = limit.saturating_sub(search.table.fewer_calls).max(1);
+            // Without a limit, a table whose budget has run out could only be closed in name.
+            let is_hopeless = asked == Depth::All && search.has_dropped_a_state;
+            if depth > own_limit || is_hopeless && depth > Depth::DEFAULT_CALLS {
+                search.frontier.clear();
+                continue;
+            }
             let last_faulted =
                 own_limit.saturating_sub(CALLS_AFTER_FAULT).max(own_limit.min(CALLS_AFTER_FAULT));
-            let frontier = std::mem::take(&mut universe.frontier);
-            for batch in frontier.chunks(BATCH).filter(|_| depth <= own_limit) {
-                let is_late = session.time_used().is_some_and(|used| used > 0.5);
-                if session.explored.states > MAX_STATES || is_late {
-                    return;
-                }
-                let done = 0.6 * f64::from(depth - 1) / f64::from(limit);
+            let with_faults = session.settings.faults && depth <= last_faulted;
+            let (frontier, others) =
+                (std::mem::take(&mut search.frontier), states - search.searched.states);
+            let is_exact = !search.has_dropped_a_state;
+            for batch in frontier.chunks(BATCH) {
+                let done = 0.6 * f64::from(depth - 1) / f64::from(limit.min(depth + 4));
                 session.report_progress("every sequence", done);
-                universe.extend(session, batch, settings.faults && depth <= last_faulted);
+                search.extend(session, batch, with_faults);
+                if others + search.searched.states > MAX_STATES
+                    || session.is_cut_short()
+                    || is_late()
+                {
+                    break 'deepen;
+                }
+            }
+            if !frontier.is_empty() {
+                search.end_level(depth, is_exact, with_faults);
             }
         }
-        if session.explored.cut_short {
-            return;
+        session.explored.depth = session.explored.depth.max(depth);
+        if searches.iter().all(|search| search.frontier.is_empty()) {
+            break;
         }
-        session.explored.depth = depth;
-        if universes.iter().all(|universe| universe.frontier.is_empty()) {
-            return;
+    }
+    for (number, Search { searched, table, .. }) in searches.into_iter().enumerate() {
+        let owed = limit.saturating_sub(table.fewer_calls).max(limit.min(1));
+        if deadline.is_none() && !searched.is_closed && !searched.reaches(owed, asked) {
+            session.meet(Obstacle::TooManyStates(format!(
+                "{} on {}",
+                searched.table, searched.machine
+            )));
+        }
+        match session.explored.tables.get_mut(number) {
+            Some(known) if searched.is_deeper_than(known) => *known = searched,
+            Some(_) => {}
+            None => session.explored.tables.push(searched),
         }
     }
 }
 
-fn universes(target: Target) -> Vec<Universe> {
-    let mut universes = Vec::new();
-    for (&model, fewer_calls) in target.models().iter().zip([0, FEWER_CALLS_ON_OTHER_CARDS, 3]) {
-        for (entries, buckets, qps) in INFINIBAND {
-            let keys: Vec<_> = (0..).map(nth_group).zip(buckets.iter().copied()).collect();
-            let universe = Universe::new(target, model, entries, &keys, qps, []);
-            universes.push(Universe { fewer_calls, ..universe });
-        }
+impl Searched {
+    fn reaches(&self, calls: u32, asked: Depth) -> bool {
+        asked != Depth::All && (self.depth_by_table >= calls || self.is_closed_by_table)
     }
-    if target.is_connectx() {
-        universes.extend(connectx_universes(target));
+
+    fn is_deeper_than(&self, other: &Self) -> bool {
+        self.depth_by_table > other.depth_by_table && self.depth >= other.depth
     }
-    universes
 }
 
-fn connectx_universes(target: Target) -> [Universe; 5] {
-    let [multicast, ..] = FrameClass::ALL;
-    let mac = |number| (nth_mac(number, multicast), 0);
-    let toggles = |qp, class| [true, false].map(|is_on| promisc(nth_qp(qp), class, is_on));
-    let both_toggle = || toggles(0, multicast).into_iter().chain(toggles(1, multicast));
-    let universe = |entries, keys: &[_], qps, more: Vec<Request>| {
-        Universe::new(target, Model::ConnectX, entries, keys, qps, more)
-    };
-    let others = [(Port::FIRST, Cast::Unicast), (Port::new(2), Cast::Multicast)]
-        .map(|(port, cast)| FrameClass::new(port, cast).expect("a ConnectX has two ports"));
-    let classes = [multicast, others[0], others[1]];
-    let group = nth_group(0);
-    let without_loopback = |qp| attach_without_loopback(nth_qp(qp), group);
-    [
-        // Both protocols compete for one AMGM entry.
-        universe(2, &[mac(0), mac(1), (group, 0)], 1, both_toggle().collect()),
-        // Members that are promiscuous too.
-        universe(4, &[mac(0), mac(1)], 2, both_toggle().collect()),
-        // A chain of Ethernet entries, and a promiscuous QP that is no member.
-        universe(8, &[mac(0), mac(1), mac(2)], 1, toggles(1, multicast).into()),
-        // Ports and types, which must not mix.
-        universe(
-            4,
-            &classes.map(|class| (nth_mac(0, class), 0)),
-            1,
-            classes.iter().flat_map(|&class| toggles(1, class)).collect(),
-        ),
-        // The loopback bit, as members change slots.
-        universe(2, &[(group, 0)], 3, (0..3).map(without_loopback).collect()),
-    ]
-}
+impl Search {
+    fn new(table: TinyTable) -> Self {
+        let (nodes, seen, seen_tables, paths, has_dropped_a_state) = Default::default();
+        let machine = table.machine_in_words();
+        let searched = Searched { machine, table: table.name, ..Searched::default() };
+        let (table, frontier) = (Arc::new(table), vec![None]);
+        Self { table, nodes, frontier, seen, seen_tables, paths, has_dropped_a_state, searched }
+    }
 
-impl Universe {
-    /// Each QP attaches to and detaches from each key.
-    fn new(
-        target: Target,
-        model: Model,
-        entries: u32,
-        keys: &[(Key, u32)],
-        qps: usize,
-        more_calls: impl IntoIterator<Item = Request>,
-    ) -> Self {
-        let mut script = Script::on(model, target.table(entries));
-        let keys: Vec<_> = keys.iter().map(|&(key, bucket)| script.pin(key, bucket)).collect();
-        let pairs = keys.into_iter().flat_map(|key| (0..qps).map(move |qp| (nth_qp(qp), key)));
-        let calls = pairs.flat_map(|(qpn, key)| [attach(qpn, key), detach(qpn, key)]);
-        Self {
-            empty: script.finish(),
-            calls: calls.chain(more_calls).collect(),
-            fewer_calls: 0,
-            nodes: Vec::new(),
-            frontier: vec![(None, false)],
-            seen: FxHashSet::default(),
-            paths: FxHashSet::default(),
-        }
+    /// `is_exact` says that no state had been dropped when the level began.
+    fn end_level(&mut self, depth: u32, is_exact: bool, had_faults: bool) {
+        let searched = &mut self.searched;
+        searched.depth += u32::from(is_exact);
+        searched.fault_depth += u32::from(had_faults);
+        searched.depth_by_table = depth;
+        searched.is_closed = self.frontier.is_empty() && !self.has_dropped_a_state;
+        searched.is_closed_by_table = self.frontier.is_empty();
     }
 
     /// The sequence that leads to a node.
     fn case(&self, node: Option<usize>) -> Scenario {
-        let path = std::iter::successors(node, |&at| self.nodes[at].parent);
-        let backwards = path.map(|at| &self.nodes[at]).flat_map(|node| {
-            let faults = node.faults.iter().rev().map(|&fault| Statement::Fail(fault));
-            [Statement::Call(node.call)].into_iter().chain(faults)
-        });
-        let mut statements: Vec<_> = backwards.map(|statement| (0, statement)).collect();
-        statements.reverse();
-        Scenario { statements, ..self.empty.clone() }
+        let mut path: Vec<_> = std::iter::successors(node, |&at| self.nodes[at].parent).collect();
+        let mut case = self.table.start.clone();
+        while let Some(at) = path.pop() {
+            add_call(&mut case, &self.table, &self.nodes[at]);
+        }
+        case
     }
 
     /// Tries each call after each of the nodes and, if `with_faults`, each fault in that call.
     fn extend(
         &mut self,
         session: &mut Session<'_, '_>,
-        nodes: &[(Option<usize>, bool)],
+        nodes: &[Option<usize>],
         with_faults: bool,
     ) {
-        let calls = Arc::clone(&self.calls);
-        let jobs = nodes.iter().map(|&(node, faulted)| (self.case(node), node, faulted));
-        let results = session.run(jobs.collect(), move |probe, (case, parent, faulted)| {
-            let (mut tried, sweeps) = (Vec::new(), with_faults && !faulted);
-            for &call in &*calls {
-                let node = |faults| Node { parent: *parent, faults, call };
-                let steps = try_node(probe, case, node(Vec::new()), sweeps, &mut tried);
-                for fault in single_faults(&steps) {
-                    try_node(probe, case, node(vec![fault]), true, &mut tried);
+        let is_faulted = |node: Option<usize>| node.is_some_and(|at| self.nodes[at].is_faulted);
+        let job = |nodes: &[_]| -> Vec<_> {
+            nodes.iter().map(|&node| (self.case(node), node, is_faulted(node))).collect()
+        };
+        let jobs = nodes.chunks(STATES_PER_JOB.min(nodes.len().div_ceil(8))).map(job).collect();
+        let (table, seen) = (Arc::clone(&self.table), Arc::clone(&self.seen));
+        let results = session.run(jobs, move |probe, parents| {
+            let mut trying = Trying::new(probe, &table, &seen);
+            for &(ref case, parent, is_faulted) in parents {
+                let mut case = case.clone();
+                for call in 0..table.calls.len() {
+                    let calm = Node { parent, faults: Vec::new(), call, is_faulted };
+                    let steps = trying.node(&mut case, calm.clone(), with_faults && !is_faulted);
+                    for fault in single_faults(&steps) {
+                        trying.node(&mut case, calm.and(fault), true);
+                    }
                 }
             }
-            (tried, *faulted)
+            trying.tried
         });
         let mut further_jobs = Vec::new();
-        for (tried, faulted) in results {
-            for Tried { node, ending, further } in tried {
-                if let Some((_, faults)) = further.filter(|(path, _)| self.paths.insert(*path)) {
-                    further_jobs.push((self.case(node.parent), node.clone(), faults));
-                }
-                self.add(session, node, ending, faulted);
+        for Tried { node, reached, further } in results.into_iter().flatten() {
+            if let Some((_, faults)) = further.filter(|(path, _)| self.paths.insert(*path)) {
+                further_jobs.push((self.case(node.parent), node.clone(), faults));
             }
+            self.add(session, node, reached);
         }
-        let results = session.run(further_jobs, |probe, (case, node, faults)| {
-            let mut tried = Vec::new();
-            for &fault in faults {
-                let faults = [&node.faults[..], &[fault]].concat();
-                try_node(probe, case, Node { faults, ..*node }, false, &mut tried);
-            }
-            tried
+        let (table, seen) = (Arc::clone(&self.table), Arc::clone(&self.seen));
+        let results = session.run(further_jobs, move |probe, (case, node, faults)| {
+            let (mut trying, mut case) = (Trying::new(probe, &table, &seen), case.clone());
+            faults.iter().for_each(|&fault| drop(trying.node(&mut case, node.and(fault), false)));
+            trying.tried
         });
-        for Tried { node, ending, .. } in results.into_iter().flatten() {
-            self.add(session, node, ending, true);
+        for Tried { node, reached, .. } in results.into_iter().flatten() {
+            self.add(session, node, reached);
         }
     }
 
-    fn add(
-        &mut self,
-        session: &mut Session<'_, '_>,
-        node: Node,
-        state: Option<u64>,
-        faulted: bool,
-    ) {
-        let faulted = faulted || !node.faults.is_empty();
-        if state
-            .is_some_and(|it| !self.seen.contains(&(it, false)) && self.seen.insert((it, faulted)))
-        {
-            session.explored.states += 1;
-            self.frontier.push((Some(self.nodes.len()), faulted));
-            self.nodes.push(node);
+    fn add(&mut self, session: &mut Session<'_, '_>, node: Node, reached: Option<Reached>) {
+        let Some(Reached { state, tables, is_clean }) = reached else { return };
+        let mut seen = self.seen.write().expect("no job panics");
+        if state.and_then(|state| seen.get(&state)).is_some_and(|it| it.covers(node.is_faulted)) {
+            return;
         }
+        session.explored.has_unread_memory |= state.is_none();
+        let has_new_table = !self.seen_tables.contains(&(tables, false))
+            && self.seen_tables.insert((tables, node.is_faulted));
+        let budget = SPARE_STATES.0 + (SPARE_STATES.1 + 1) * self.seen_tables.len() as u64;
+        if !has_new_table && self.searched.states >= budget {
+            self.has_dropped_a_state = true;
+            return;
+        }
+        seen.extend(state.map(|state| (state, Seen { needs_fault: node.is_faulted, is_clean })));
+        self.searched.states += 1;
+        self.frontier.push(Some(self.nodes.len()));
+        self.nodes.push(node);
     }
 }
 
-/// Runs the node's call after `before`. If it `sweeps`, this gives the steps of that call.
-fn try_node(
-    probe: &mut Probe<'_, '_>,
-    before: &Scenario,
-    node: Node,
-    sweeps: bool,
-    tried: &mut Vec<Tried>,
-) -> Vec<Step> {
-    let mut case = before.clone();
-    case.statements.extend([(0, Statement::Call(node.call)), (0, Statement::Audit)]);
-    let (case, length) = with_faults(case, before.statements.len() + 1, &node.faults);
-    let mode = if sweeps { Mode::focused_on(length) } else { Mode::default() };
-    let Some(trial) = probe.try_case(&case, mode) else { return Vec::new() };
-    probe.found.explored.sequences += 1;
-    probe.found.explored.faults += u64::from(!node.faults.is_empty());
+impl Seen {
+    /// Whether nothing new can follow a sequence that ends here.
+    fn covers(self, is_faulted: bool) -> bool {
+        is_faulted || !self.needs_fault
+    }
+}
 
-    let goes_on = [trial.stopped_at, trial.spoilt_at].iter().flatten().all(|&at| at > length);
-    // A fault adds nothing to a call that is wrong without it.
-    let is_right = !node.faults.is_empty() || trial.errors().all(|error| error.length != length);
-    let steps = if sweeps && is_right { trial.steps } else { Vec::new() };
-    let further = Some(further_faults(&steps)).filter(|faults| !faults.is_empty());
-    let further = further.map(|faults| (path_of(&steps), faults));
-    tried.push(Tried { node, ending: goes_on.then_some(trial.ending), further });
-    steps
+impl Node {
+    fn and(&self, fault: PlannedFault) -> Self {
+        Self { faults: [&self.faults[..], &[fault]].concat(), is_faulted: true, ..*self }
+    }
+}
+
+fn add_call(case: &mut Scenario, table: &TinyTable, node: &Node) {
+    let (card, call) = table.calls[node.call];
+    let card = case.machine.has_second_card.then_some(Statement::Card([card; 2]));
+    let statements =
+        card.into_iter().chain(node.faults.iter().map(|&fault| Statement::Fail(fault)));
+    case.statements.extend(statements.chain([Statement::Call(call)]).map(|it| (0, it)));
+}
+
+/// One job's part of a search.
+struct Trying<'a, 'p, 'd> {
+    probe: &'a mut Probe<'p, 'd>,
+    table: &'a TinyTable,
+    seen: std::sync::RwLockReadGuard<'a, FxHashMap<u128, Seen>>,
+    /// What this job has reached, which the others learn only after the batch.
+    seen_here: FxHashMap<u128, Seen>,
+    tried: Vec<Tried>,
+}
+
+impl<'a, 'p, 'd> Trying<'a, 'p, 'd> {
+    fn new(
+        probe: &'a mut Probe<'p, 'd>,
+        table: &'a TinyTable,
+        seen: &'a RwLock<FxHashMap<u128, Seen>>,
+    ) -> Self {
+        let seen = seen.read().expect("no job panics");
+        Self { probe, table, seen, seen_here: FxHashMap::default(), tried: Vec::new() }
+    }
+
+    /// Runs the node's call after `case`. If it `sweeps`, this gives the steps of that call.
+    fn node(&mut self, case: &mut Scenario, node: Node, sweeps: bool) -> Vec<Step> {
+        let before = case.statements.len();
+        add_call(case, self.table, &node);
+        let length = case.statements.len();
+        case.statements.push((0, Statement::Audit));
+        let is_known = |state: &State| {
+            let is_done = |seen: &Seen| seen.is_clean && seen.covers(node.is_faulted);
+            let maps = [&*self.seen, &self.seen_here];
+            exact(state).is_some_and(|it| maps.iter().any(|map| map.get(&it).is_some_and(is_done)))
+        };
+        let looks_at_state = Some(Look { length, is_known: &is_known });
+        let mode = Mode { focus: sweeps.then_some(length), looks_at_state, ..Mode::default() };
+        let trial = self.probe.try_case(case, mode);
+        case.statements.truncate(before);
+        let Some(trial) = trial else { return Vec::new() };
+        self.probe.found.explored.sequences += 1;
+        self.probe.found.explored.faults += u64::from(!node.faults.is_empty());
+
+        let reached = trial.state.zip(trial.cards_at_end).map(|(state, audited)| Reached {
+            state: exact(&state),
+            tables: digest_of(&(state.cards, audited)),
+            is_clean: trial.hits.iter().all(|hit| hit.length <= length),
+        });
+        if let Some(Reached { state: Some(state), is_clean, .. }) = reached {
+            self.seen_here.insert(state, Seen { needs_fault: node.is_faulted, is_clean });
+        }
+        // A fault adds nothing to a call that is wrong without it.
+        let is_right = !node.faults.is_empty() || trial.errors().all(|it| it.length != length);
+        let mut steps = if sweeps && is_right { trial.steps } else { Vec::new() };
+        steps.retain(|step| step.length == length);
+        let further = Some(further_faults(&steps)).filter(|faults| !faults.is_empty());
+        let further = further.map(|faults| (path_of(&steps), faults));
+        if reached.is_some() || further.is_some() {
+            self.tried.push(Tried { node, reached, further });
+        }
+        steps
+    }
+}
+
+/// The whole state as one digest, if the driver's part of it is known.
+fn exact(state: &State) -> Option<u128> {
+    state.driver.map(|driver| driver ^ state.cards)
 }

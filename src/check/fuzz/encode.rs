@@ -21,9 +21,9 @@ pub fn encode(scenario: &Scenario) -> (Vec<u8>, usize) {
         lid: Lid::FIRST_MULTICAST,
         needs_mark: false,
     };
-    let left_out =
-        scenario.init_faults.iter().filter(|&&it| !encoder.fault(it, INIT_FAULT)).count()
-            + scenario.statements().filter(|statement| !encoder.statement(statement)).count();
+    let left_out = scenario.machine.differences().count()
+        + scenario.init_faults.iter().filter(|&&it| !encoder.fault(it, INIT_FAULT)).count()
+        + scenario.statements().filter(|statement| !encoder.statement(statement)).count();
     let mark = match table.family() {
         Family::ConnectX => CONNECTX_MARK,
         Family::InfiniHost if encoder.needs_mark => MARK,

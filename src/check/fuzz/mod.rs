@@ -8,11 +8,12 @@ pub use self::decode::Input;
 pub use self::encode::encode;
 pub use self::format::{CONNECTX_MARK, MARK};
 use super::comparison::Comparison;
-use super::counterexample::{Counterexample, Standing};
+use super::counterexample::Counterexample;
 use super::explain::explain;
 use super::shrink::{Goal, shrink};
-use super::subject::Mode;
-use super::tester::Tester;
+use super::standing;
+use super::tester::{Ruling, Side, Tester};
+use super::trial::Mode;
 use crate::driver::Driver;
 use crate::report::{Findings, Rule};
 use crate::scenario::{Runner, Scenario, Step};
@@ -66,12 +67,14 @@ pub fn triage<'a>(
     shrinks: bool,
 ) -> Option<Counterexample> {
     let mut tester = Tester::new((driver, None), baseline.map(|it| (it, None)), allowed);
+    tester.stops_are_costly = !shrinks;
     let trial = tester.subject().run(&case, Mode::default());
     let error = trial.first_error()?;
-    let ruling = tester.rule_on(&mut Comparison::new(&case, &trial), error);
-    let ruling = ruling.filter(|ruling| ruling.standing == Standing::New)?;
-    case.statements.truncate(error.length);
-    let goal = Goal { rule: error.rule, ruling: Some(ruling), may_vary_calls: shrinks };
-    let case = shrink(&mut tester, case, goal);
-    Some(explain(tester.subject(), case, error.rule, ruling))
+    let ruling = standing::rule_on(&mut tester, &mut Comparison::new(&case, &trial), error);
+    (ruling == Ruling::Differs).then(|| {
+        case.statements.truncate(error.length);
+        let case =
+            shrink(&mut tester, case, Goal { ruling: Some(ruling), ..Goal::any(error.rule) });
+        explain(tester.subject(), case, error.rule, (Side::Candidate, ruling))
+    })
 }

@@ -3,54 +3,76 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::check::{Cause, CheckReport, Counterexample, Standing};
+use super::choice::{Checked, outcome};
+use super::scope;
+use crate::check::{
+    Cause, CauseStanding, CheckReport, Counterexample, Outcome, Standing, rules_of,
+};
 use crate::cli::coverage;
 use crate::cli::driver_choice::Prepared;
 use crate::cli::output::{self, GOOD, STRONG, style_of};
 use crate::report::Severity;
 use crate::text::{Counted, Printable};
 
-const STANDINGS: [Standing; 3] = [Standing::New, Standing::Fixed, Standing::Unchanged];
+type Row = (String, String);
 
-/// What a report is about.
-pub struct Subject<'a> {
-    pub report: &'a CheckReport,
-    pub candidate: &'a Prepared,
-    pub baseline: Option<&'a Prepared>,
-    /// The other driver of the tree that was given.
-    pub passed_over: Option<PathBuf>,
-    pub saved_in: Option<&'a Path>,
-    pub has_faults: bool,
-}
-
-pub fn write(subject: &Subject<'_>) -> io::Result<()> {
-    let (mut out, report) = (output::stdout(), subject.report);
-    let causes = report.causes();
-    causes.iter().try_for_each(|cause| write_cause(&mut out, cause))?;
-    for (label, text) in rows(subject).into_iter().filter(|(_, text)| !text.is_empty()) {
-        writeln!(out, "{STRONG}{label:>9}{STRONG:#}  {}", Printable(&text))?;
+/// `left_out` is the tree's driver that was not checked.
+pub fn write(
+    checked: &[Checked<'_>],
+    left_out: Option<&(&str, PathBuf)>,
+    saved_in: Option<&Path>,
+) -> io::Result<()> {
+    let (mut out, mut new_causes) = (output::stdout(), 0);
+    for (number, one) in checked.iter().enumerate() {
+        let causes = one.report.causes();
+        write!(out, "{}", if number > 0 { "\n" } else { "" })?;
+        for cause in causes.iter().filter(|it| it.standing == CauseStanding::Introduced) {
+            write_cause(&mut out, cause)?;
+            new_causes += 1;
+        }
+        let mut rows = rows(one, left_out);
+        rows.extend(standings(&one.report, &causes));
+        rows.extend(saved_in.and_then(|folder| saved(&one.report, folder)));
+        rows.extend(one.report.work.missing().into_iter().map(|line| ("missing".into(), line)));
+        rows.retain(|(_, text)| !text.is_empty());
+        let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        for (label, text) in rows {
+            writeln!(out, "{STRONG}{label:>width$}{STRONG:#}  {}", Printable(&text))?;
+        }
     }
 
-    let (style, verdict) = match (report.passed(), report.has_baseline) {
-        (true, false) => (GOOD, "passed"),
-        (true, true) => (GOOD, "passed, no worse than the baseline"),
-        (false, _) => (style_of(Severity::Error), "failed"),
+    let reports = checked.iter().map(|it| &it.report);
+    let (style, verdict) = match (outcome(checked), checked[0].report.has_baseline) {
+        (Outcome::Passed(_), false) => (GOOD, "passed"),
+        (Outcome::Passed(_), true) => (GOOD, "passed, no worse than the baseline"),
+        (Outcome::Incomplete, _) => (style_of(Severity::Warning), "incomplete"),
+        (Outcome::Failed, _) => (style_of(Severity::Error), "failed"),
     };
-    let tally = output::tally(of(report, Standing::New).map(Counterexample::finding));
-    write!(out, "{style}{verdict}{style:#}: {tally}")?;
-    if !causes.is_empty() {
-        write!(out, " from {}", Counted(causes.len(), "cause"))?;
+    let new =
+        reports.flat_map(CheckReport::counterexamples).filter(|it| it.standing() == Standing::New);
+    write!(out, "{style}{verdict}{style:#}: {}", output::tally(new.map(Counterexample::finding)))?;
+    if new_causes > 0 {
+        write!(out, " from {}", Counted(new_causes, "cause"))?;
     }
-    let without_faults = if subject.has_faults { "" } else { " (error paths need --faults)" };
-    writeln!(out, "{without_faults}, by mgm {}", env!("CARGO_PKG_VERSION"))?;
+    let names: Vec<_> = checked.iter().filter_map(|it| it.compiled.name).collect();
+    let mut caveats = Vec::from_iter(left_out.map(|(name, _)| format!("{name} was not checked")));
+    caveats.extend((names.len() > 1).then(|| format!("in {}", names.join(" and "))));
+    caveats.extend((!checked[0].report.has_faults).then(|| "error paths need --faults".into()));
+    if !caveats.is_empty() {
+        write!(out, " ({})", caveats.join("; "))?;
+    }
+    writeln!(out, ", by mgm {}", env!("CARGO_PKG_VERSION"))?;
     out.flush()
 }
 
 pub fn write_counterexample(out: &mut impl Write, first: &Counterexample) -> io::Result<()> {
-    write_cause(out, &Cause { first, consequences: Vec::new() })
+    write_cause(out, &Cause::of(first))
 }
 
-fn write_cause(out: &mut impl Write, Cause { first, consequences }: &Cause<'_>) -> io::Result<()> {
+fn write_cause(
+    out: &mut impl Write,
+    Cause { first, consequences, .. }: &Cause<'_>,
+) -> io::Result<()> {
     output::write_finding(out, first.finding())?;
     first.circumstances().iter().try_for_each(|when| writeln!(out, "  {}", Printable(when)))?;
     writeln!(out, "{}", first.story())?;
@@ -64,64 +86,61 @@ fn write_cause(out: &mut impl Write, Cause { first, consequences }: &Cause<'_>) 
     writeln!(out)
 }
 
-fn of(report: &CheckReport, standing: Standing) -> impl Iterator<Item = &Counterexample> + Clone {
-    report.counterexamples().iter().filter(move |it| it.standing() == standing)
-}
-
-fn rows(subject: &Subject<'_>) -> Vec<(&'static str, String)> {
-    let Subject { report, candidate, .. } = *subject;
-    let ((yours, ours), table) = (candidate.provenance(), report.target.linux_table);
+fn rows(checked: &Checked<'_>, left_out: Option<&(&str, PathBuf)>) -> Vec<Row> {
+    let Checked { compiled, report } = checked;
+    let ((yours, ours), table) = (compiled.candidate.provenance(), report.target.linux_table);
     let mut rows = vec![
         ("your code", yours.join(", ")),
         (if yours.is_empty() { "driver" } else { "our shim" }, ours.join(", ")),
     ];
-    let baseline = subject.baseline.map(Prepared::provenance);
+    let baseline = compiled.baseline.as_ref().map(Prepared::provenance);
     rows.extend(
         baseline.map(|(yours, ours)| {
             ("baseline", if yours.is_empty() { ours } else { yours }.join(", "))
         }),
     );
-    let other = subject.passed_over.iter().map(|it| it.display());
-    rows.extend(other.map(|path| ("not run", format!("the tree's mlx4; for that, give {path}"))));
     rows.push(("entries", format!("{} bytes, {} QPs each", table.entry_size(), table.slots())));
     rows.extend(
         report.declared_limits().map(|limits| ("limits", format!("{limits}, as it declares"))),
     );
-    rows.extend([("explored", report.explored.to_string()), ("callers", report.two_callers())]);
-    rows.extend(coverage::rows(&candidate.coverage()));
-    rows.extend(rules(report));
-    let count: usize = report.counterexamples().iter().map(|it| 1 + it.others().len()).sum();
-    rows.extend(subject.saved_in.filter(|_| count > 0).map(|folder| {
-        let (count, folder) = (Counted(count, "reproducer"), folder.display());
-        ("saved", format!("{count} in {folder}; `mgm run FILE --driver PATH` repeats one"))
-    }));
-    rows
+    rows.push(("explored", report.explored.to_string()));
+    rows.extend(report.explored.bounds().into_iter().map(|line| ("depth", line)));
+    rows.extend(scope::bounds(checked).into_iter().map(|line| ("bound", line)));
+    rows.push(("callers", report.two_callers()));
+    rows.extend(coverage::rows(&compiled.candidate.coverage()));
+    let not_run = left_out.map(scope::other_driver).into_iter().chain(scope::not_run(checked));
+    rows.extend(not_run.map(|line| ("not run", line)));
+    rows.into_iter().map(|(label, text)| (label.to_owned(), text)).collect()
 }
 
-/// The rules of each standing. One that has several standings gets a line that tells them apart.
-fn rules(report: &CheckReport) -> Vec<(&'static str, String)> {
-    let label = |standing| match standing {
-        _ if !report.has_baseline => "found",
-        Standing::New => "new",
-        Standing::Fixed => "fixed",
-        _ => "unchanged",
-    };
-    let ids = |standing| of(report, standing).map(|it| it.finding().rule()).collect::<Vec<_>>();
-    let mut rows: Vec<_> =
-        STANDINGS.map(|standing| (label(standing), ids(standing).join(", "))).into();
-    let mut all: Vec<_> = report.counterexamples().iter().collect();
-    all.sort_by_key(|it| it.finding().rule());
-    for cases in
-        all.chunk_by(|a, b| a.finding().rule() == b.finding().rule()).filter(|it| it.len() > 1)
-    {
-        let words: Vec<_> = cases.iter().map(|it| it.case_in_words()).collect();
-        let describe =
-            |(at, case): (usize, &&Counterexample)| match words[..at].contains(&words[at]) {
-                true => format!("{} in other cases of that", case.standing()),
-                false => format!("{} {}", case.standing(), words[at]),
-            };
-        let each: Vec<_> = cases.iter().enumerate().map(describe).collect();
-        rows.push(("why", format!("{} is {}", cases[0].finding().rule(), each.join("; "))));
+fn saved(report: &CheckReport, folder: &Path) -> Option<Row> {
+    let count: usize = report.counterexamples().iter().map(|it| 1 + it.others().len()).sum();
+    let (files, folder) = (Counted(count, "reproducer"), folder.display());
+    let text = format!("{files} in {folder}; `mgm run FILE --driver PATH` repeats one");
+    (count > 0).then(|| ("saved".to_owned(), text))
+}
+
+/// A row for each cause that a patch has changed, and one for all that it has not.
+fn standings(report: &CheckReport, causes: &[Cause<'_>]) -> Vec<Row> {
+    if !report.has_baseline {
+        return vec![("found".into(), rules_of(report.counterexamples()).join(", "))];
     }
+    let (unchanged, changed): (Vec<_>, Vec<_>) =
+        causes.iter().partition(|cause| cause.standing == CauseStanding::Unchanged);
+    let row = |cause: &Cause<'_>| {
+        let rules = rules_of(cause.counterexamples()).join(", ");
+        let mut text = format!("{}: {rules}", cause.first.case_in_words());
+        if !cause.remainder.is_empty() {
+            text += &format!("; still {}", rules_of(cause.remainder.iter().copied()).join(", "));
+        }
+        (cause.standing.to_string(), text)
+    };
+    let mut rows: Vec<_> = changed.into_iter().map(row).collect();
+    let rules = rules_of(unchanged.iter().flat_map(|cause| cause.counterexamples()));
+    rows.push(("unchanged".into(), rules.join(", ")));
+    let uncompared = report.explored.counts.uncompared;
+    let reason = if uncompared > 0 { ": the baseline had already gone wrong in them" } else { "" };
+    let cases = Counted(uncompared, "failing case");
+    rows.push(("compared".into(), format!("{cases} could not be compared{reason}")));
     rows
 }

@@ -1,0 +1,55 @@
+//! Snapshots along the latest case, so that the next need not replay the start that they share.
+//!
+//! One is taken wherever a case parts from the one before it. Cases come in the order of a search,
+//! so those that follow mostly part at the same place.
+
+use super::trial::Trial;
+use crate::host::Snapshot;
+use crate::scenario::{Scenario, Statement};
+
+pub struct Checkpoint {
+    /// How many statements had run.
+    pub length: usize,
+    pub host: Snapshot,
+    pub trial: Trial,
+}
+
+#[derive(Default)]
+pub struct Checkpoints {
+    latest: Option<Scenario>,
+    /// The shortest first.
+    saved: Vec<Checkpoint>,
+}
+
+impl Checkpoints {
+    /// Turns to a case, whose statements must all run from number `first_to_run` on. Gives where a
+    /// new checkpoint belongs, and the last that the case can start from.
+    pub fn turn_to(
+        &mut self,
+        case: &Scenario,
+        first_to_run: usize,
+    ) -> (Option<usize>, Option<&Checkpoint>) {
+        let Some(latest) = self.latest.as_mut().filter(|it| it.starts_like(case)) else {
+            self.latest = Some(case.clone());
+            self.saved.clear();
+            return (None, None);
+        };
+        let shared = latest.statements().zip(case.statements()).take_while(|(a, b)| a == b).count();
+        latest.statements.truncate(shared);
+        latest.statements.extend_from_slice(&case.statements[shared..]);
+        self.saved.truncate(self.saved.partition_point(|it| it.length <= shared));
+
+        let Some(skippable) = first_to_run.checked_sub(1) else { return (None, None) };
+        // A snapshot holds no planned fault.
+        let start = &case.statements[..shared.min(skippable)];
+        let length = start.iter().rposition(|it| !matches!(it.1, Statement::Fail(_)));
+        let length = length.map_or(0, |position| position + 1);
+        self.saved.truncate(self.saved.partition_point(|it| it.length <= length));
+        let last = self.saved.last();
+        (Some(length).filter(|&length| last.is_none_or(|it| it.length < length)), last)
+    }
+
+    pub fn push(&mut self, checkpoint: Checkpoint) {
+        self.saved.push(checkpoint);
+    }
+}

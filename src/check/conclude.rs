@@ -1,0 +1,96 @@
+//! From the best case of each topic to counterexamples that are shrunk and explained.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use super::comparison::{Comparison, Other};
+use super::counterexample::Counterexample;
+use super::explain::explain;
+use super::pool::Pool;
+use super::probe::{Cost, Topic};
+use super::shrink::{Goal, shrink};
+use super::standing::{self, own_case};
+use super::tester::{Ruling, Side, Tester};
+use super::trial::Mode;
+use crate::scenario::Scenario;
+
+/// The most reproducers that are shrunk for one new rule, in search of its different causes. The
+/// verdict needs only one.
+const MAX_MANNERS: usize = 12;
+
+pub fn conclude(
+    pool: &mut Pool<'_>,
+    best: BTreeMap<Topic, (Cost, Scenario)>,
+) -> Vec<Counterexample> {
+    let has_fixed_some = best.keys().any(|topic| topic.side == Side::Baseline);
+    let mut kept: Vec<_> = best.into_iter().collect();
+    let rule_of = |topic: &Topic| Topic { manner: 0, ..*topic };
+    kept.sort_by_key(|(topic, (cost, _))| (rule_of(topic), *cost));
+    let jobs = kept.chunk_by(|a, b| rule_of(&a.0) == rule_of(&b.0)).flat_map(|kept| {
+        let (topic, (plainest, _)) = &kept[0];
+        // What a patch has fixed, and what it has left, is told for every cause.
+        let is_new = (topic.side, topic.ruling) == (Side::Candidate, Ruling::Differs);
+        let wants_all = has_fixed_some && !is_new;
+        // A case with faults adds nothing to one that breaks the rule without them.
+        let wanted =
+            kept.iter().filter(move |it| wants_all || it.1.0.is_calm() == plainest.is_calm());
+        wanted.take(if wants_all { usize::MAX } else { MAX_MANNERS }).cloned()
+    });
+    pool.map(jobs.collect(), move |tester, (topic, (_, case))| {
+        let Topic { side, ruling, rule, .. } = *topic;
+        tester.side = side;
+        tester.forget_stops();
+        let goal = Goal { ruling: Some(ruling), ..Goal::any(rule) };
+        let case = match ruling {
+            Ruling::Uncovered => shrink_uncovered(tester, case, rule),
+            _ => shrink(tester, case.clone(), goal),
+        };
+        let on_baseline = (has_fixed_some && ruling != Ruling::Differs)
+            .then(|| on_baseline(tester, &case, rule, ruling))
+            .flatten();
+        let mut found = explain(tester.subject(), case, rule, (side, ruling));
+        found.baseline_cause = on_baseline.map(|it| it.cause());
+        ControlFlow::Continue(found)
+    })
+}
+
+/// Only the calls that the baseline fails with too are left.
+fn shrink_uncovered(tester: &mut Tester<'_>, case: &Scenario, rule: &'static str) -> Scenario {
+    let trial = tester.subject().run(case, Mode::default());
+    match trial.hits.iter().rfind(|hit| hit.rule == rule) {
+        Some(&hit) => standing::without_spare_calls(tester, case, &trial, hit),
+        None => case.clone(),
+    }
+}
+
+/// How the baseline goes wrong with the calls of a case that is not held against the driver.
+fn on_baseline(
+    tester: &mut Tester<'_>,
+    case: &Scenario,
+    rule: &'static str,
+    ruling: Ruling,
+) -> Option<Counterexample> {
+    let (case, rule) = match ruling {
+        Ruling::NotCompared => {
+            let (subject, baseline) = tester.both()?;
+            let trial = subject.run(case, Mode::default());
+            let hit = *trial.hits.iter().rfind(|hit| hit.rule == rule)?;
+            let Other::IsAlreadyWrong(case) = Comparison::new(case, &trial).judge(baseline, hit)
+            else {
+                return None;
+            };
+            let mode = Mode { overfills: true, ..Mode::default() };
+            let error = baseline.run(&case, mode).first_error()?;
+            (case, error.rule)
+        }
+        _ => (own_case(tester, case, rule)?, rule),
+    };
+    tester.side = Side::Baseline;
+    let case = match ruling {
+        Ruling::NotCompared => shrink(tester, case, Goal::any(rule)),
+        _ => case,
+    };
+    let found = explain(tester.subject(), case, rule, (Side::Baseline, ruling));
+    tester.side = Side::Candidate;
+    Some(found)
+}

@@ -1,0 +1,74 @@
+//! The one rule for baselines: a failing case counts against a driver only if the other driver
+//! does not break the same rule with the same calls, or with some of them, or in another order.
+
+use super::comparison::{Comparison, Other};
+use super::shrink::{Goal, shrink};
+use super::tester::{Ruling, Tester};
+use super::trial::{Hit, Mode, Trial};
+use crate::scenario::{Scenario, Statement};
+
+/// As [`Tester::rule_on`], but a case that the other driver only passes by luck is `Uncovered`.
+///
+/// Two defects can cancel out, and a defect can depend on the order of a list. Then the other
+/// driver has a failing case of its own among these calls.
+pub fn rule_on(tester: &mut Tester<'_>, comparison: &mut Comparison<'_>, hit: Hit) -> Ruling {
+    let ruling = tester.rule_on(comparison, hit);
+    if ruling != Ruling::Differs || !tester.has_baseline() || !tester.may_vary_calls() {
+        return ruling;
+    }
+    let case = without_spare_calls(tester, comparison.case, comparison.trial, hit);
+    let key = (tester.side, hit.rule, case.to_string());
+    let is_luck = tester.is_luck.get(&key).copied();
+    let is_luck = is_luck.unwrap_or_else(|| own_case(tester, &case, hit.rule).is_some());
+    tester.is_luck.insert(key, is_luck);
+    if is_luck { Ruling::Uncovered } else { Ruling::Differs }
+}
+
+/// The shortest part of a case that still fails in the same way: by the same lines of the driver,
+/// after faults at the same lines.
+pub fn without_spare_calls(
+    tester: &mut Tester<'_>,
+    case: &Scenario,
+    trial: &Trial,
+    hit: Hit,
+) -> Scenario {
+    let mut case = case.clone();
+    case.statements.truncate(hit.length);
+    shrink(tester, case, Goal { like: Some((hit, trial)), ..Goal::any(hit.rule) })
+}
+
+/// A case in which the other driver breaks the rule that this one breaks at the end of `case`,
+/// which has no call to spare.
+pub fn own_case(tester: &mut Tester<'_>, case: &Scenario, rule: &str) -> Option<Scenario> {
+    let (subject, other) = tester.both()?;
+    let trial = subject.run(case, Mode::default());
+    let hit = *trial.hits.iter().rfind(|hit| hit.rule == rule)?;
+    let breaks_it =
+        |driver: &mut _, case: &Scenario| match Comparison::new(case, &trial).judge(driver, hit) {
+            Other::BreaksItToo(counterpart) => Some(counterpart),
+            _ => None,
+        };
+    // If this driver fails in the other order too, then it fails more often, and that is no luck.
+    breaks_it(other, case).or_else(|| {
+        reorderings(case).find_map(|case| {
+            breaks_it(other, &case).filter(|_| breaks_it(subject, &case).is_none())
+        })
+    })
+}
+
+/// The case with its opening calls reversed, and with each of them moved to each other place. The
+/// failing call and the faults stay where they are.
+fn reorderings(case: &Scenario) -> impl Iterator<Item = Scenario> {
+    let calls = case.statements().take_while(|it| matches!(it, Statement::Call(_))).count();
+    let opening = calls.min(case.statements.len().saturating_sub(1));
+    let mut reversed = case.clone();
+    reversed.statements[..opening].reverse();
+    let moves = (0..opening).flat_map(move |from| (0..opening).map(move |to| (from, to)));
+    let moved = moves.filter(|&(from, to)| from != to && from != to + 1).map(|(from, to)| {
+        let mut moved = case.clone();
+        let call = moved.statements.remove(from);
+        moved.statements.insert(to, call);
+        moved
+    });
+    [reversed].into_iter().chain(moved)
+}

@@ -1,0 +1,107 @@
+//! What one driver made of one case: the rules that it broke, and where.
+
+use super::steps::Step;
+
+/// A rule that a statement broke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hit {
+    pub rule: &'static str,
+    pub is_error: bool,
+    /// How many statements it takes: none for init, and one more than there are for cleanup.
+    pub length: usize,
+    /// A digest of the kind of call, its result and its last write. Two hits of one rule that
+    /// differ in this may have different causes.
+    pub manner: u64,
+    /// The same digest of the first earlier call that undid something, or 0. What such a call
+    /// leaves behind is often the cause.
+    pub undoing: u64,
+}
+
+/// All that later calls can depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct State {
+    /// A digest of the tables, and of what the judge remembers.
+    pub cards: u128,
+    /// A digest of the driver's memory, if that can be read.
+    pub driver: Option<u128>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    pub hits: Vec<Hit>,
+    /// How many statements had run when the driver was stopped, or its init had failed.
+    pub stopped_at: Option<usize>,
+    /// How many had run when an error changed the table with no fault to blame. Whatever followed
+    /// would only be its consequence.
+    pub spoilt_at: Option<usize>,
+    /// What each call that had a fault planned attempted, and the call in focus.
+    pub steps: Vec<Step>,
+    /// Where a `together` could have switched callers.
+    pub choices: Vec<u32>,
+    /// How many commands its first turn issued.
+    pub commands_of_first_turn: usize,
+    /// Whether it broke a rule that is turned off.
+    pub has_allowed_error: bool,
+    /// The state after the statement that was asked about.
+    pub state: Option<State>,
+    /// With a state, a digest of the tables after the last statement, if that ran.
+    pub cards_at_end: Option<u128>,
+    pub(super) is_faulted: bool,
+    pub(super) undoing: u64,
+}
+
+impl Trial {
+    pub fn errors(&self) -> impl Iterator<Item = &Hit> {
+        self.hits.iter().filter(|hit| hit.is_error)
+    }
+
+    pub fn first_error(&self) -> Option<Hit> {
+        self.errors().next().copied()
+    }
+
+    pub fn has(&self, rule: &str, length: usize) -> bool {
+        self.hits.iter().any(|hit| hit.rule == rule && hit.length == length)
+    }
+
+    pub fn strikes(&self) -> impl Iterator<Item = &Step> + Clone {
+        self.steps.iter().filter(|step| step.attempt.struck.is_some())
+    }
+
+    /// Whether the driver's init failed or was stopped, with no fault to blame.
+    pub fn never_started(&self) -> bool {
+        self.stopped_at == Some(0) && self.strikes().next().is_none()
+    }
+
+    /// Whether an error kept the case from running to its end.
+    pub fn has_ended_early(&self) -> bool {
+        let has_failed_in_init = self.stopped_at == Some(0) && !self.never_started();
+        self.stopped_at.or(self.spoilt_at).is_some() && !has_failed_in_init
+    }
+}
+
+/// How to run a case.
+#[derive(Clone, Copy, Default)]
+pub struct Mode<'a> {
+    /// Also note the steps of the statement with this number, counting from 1, or of init for 0.
+    pub focus: Option<usize>,
+    /// Go on after the table is spoilt.
+    pub persists: bool,
+    /// At the end, attach groups until the driver refuses. That exposes a linked index that it
+    /// takes for free.
+    pub overfills: bool,
+    pub looks_at_state: Option<Look<'a>>,
+}
+
+/// A wish for the state after one statement.
+#[derive(Clone, Copy)]
+pub struct Look<'a> {
+    pub length: usize,
+    /// Whether the rest of the case, and cleanup, are known to show nothing from this state.
+    pub is_known: &'a dyn Fn(&State) -> bool,
+}
+
+impl Mode<'_> {
+    pub fn focused_on(length: usize) -> Self {
+        Self { focus: Some(length), ..Self::default() }
+    }
+}
