@@ -75,3 +75,27 @@ fn a_plain_header_of_the_tree_replaces_ours_unless_it_does_not_compile() {
     with_min("(a)").exits(0).says("the tree's mine.h minmax.h");
     with_min("unheard_of(a, b)").exits(0).says("the tree's do not compile");
 }
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn our_macros_give_what_the_trees_give() {
+    let code = r#"u32 w = lid, zero = 0, key[4] = { 1, 2, 3 }; int n = -7; unsigned long out;
+        struct { int n, rest[]; } *flexible;
+        #define SHOW(...) for (int i = 0; i < sizeof (s64[]){ __VA_ARGS__ } / 8; i++) \
+            printk("%lld\n", (s64[]){ __VA_ARGS__ }[i]);
+        SHOW(min(n, 3), max_t(u8, w + 300, 5), clamp(n, 0, 4), min_not_zero(zero, w), abs(zero - w),
+            abs_diff(w, zero), in_range(w, 5, 1 << 16), GENMASK(63, 4), FIELD_GET(0xf000, w),
+            FIELD_PREP(GENMASK(9, 4), w >> 14), ilog2(w), ilog2(zero), order_base_2(w),
+            roundup_pow_of_two(w), is_power_of_2(zero), roundup(w, 7), rounddown(w, 7),
+            DIV_ROUND_CLOSEST(n, 2), ALIGN(w + 1, 8), IS_ALIGNED(w, 8), jhash(key, 15, 3),
+            jhash2(key, 4, 1), jhash_2words(1, 2, 3), hash_32(w, 7), hash_64(w, 9),
+            struct_size(flexible, rest, w), check_shl_overflow(w, 60, &out))"#;
+    let [driver, _] = Twins::in_attach(code).drivers();
+    let log = driver.file("dmesg").display().to_string();
+    let [ours, trees] = [&[][..], &["-I", HEADERS]].map(|flags| {
+        attach(driver.path(), &[&["--dmesg", &log], flags].concat()).exits(0);
+        fs::read_to_string(&log).unwrap()
+    });
+    assert_eq!((ours.lines().count(), &ours), (27, &trees));
+    mgm(&["check", driver.path(), "-I", HEADERS, "--depth", "1"]).exits(0).says("jhash.h log2.h");
+}

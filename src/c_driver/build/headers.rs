@@ -10,9 +10,8 @@ use std::path::{Component, Path, PathBuf};
 
 use regex::bytes::Regex;
 
-use super::super::declarations::identifiers;
 use super::super::error::BuildError;
-use super::definitions::{directive, logical_lines};
+use super::mentions::Mentions;
 use super::plan::Plan;
 
 const KERNEL_FOLDERS: [&str; 8] =
@@ -24,35 +23,6 @@ const AROUND_EXTRACT: [&str; 2] = [
      #define inline inline __attribute__((__always_inline__))\n",
     "#undef inline\n#pragma pop_macro(\"MGM_TRACED\")\n",
 ];
-
-/// What the driver's files and headers name.
-#[derive(Debug, Default)]
-pub struct Mentions {
-    pub names: BTreeSet<String>,
-    pub kernel_headers: BTreeSet<PathBuf>,
-    /// The macros that they test, and do not define.
-    tested: BTreeSet<String>,
-}
-
-impl Mentions {
-    fn add(&mut self, source: &[u8]) {
-        let code = logical_lines(source);
-        for name in identifiers(&code) {
-            if !self.names.contains(name) {
-                self.names.insert(name.to_owned());
-            }
-        }
-        for (word, rest) in code.lines().filter_map(directive) {
-            let names =
-                identifiers(rest).filter(|it| *it != "defined" && !it.starts_with("CONFIG_"));
-            match word {
-                "if" | "ifdef" | "ifndef" | "elif" => self.tested.extend(names.map(Into::into)),
-                "define" => names.take(1).for_each(|name| _ = self.tested.remove(name)),
-                _ => {}
-            }
-        }
-    }
-}
 
 impl Plan<'_> {
     pub(super) fn write_kernel_headers(&mut self) -> Result<(), BuildError> {

@@ -8,8 +8,8 @@ use regex::Regex;
 use super::super::declarations::identifiers;
 use super::super::error::BuildError;
 use super::definitions::embedded_structs;
+use super::our_files::defined_names;
 use super::plan::Plan;
-use super::shim::defined_names;
 
 /// Each round can uncover names that the last one's errors hid.
 const MAX_ROUNDS: usize = 16;

@@ -7,14 +7,16 @@ mod definitions;
 mod depfile;
 mod headers;
 mod helpers;
+mod mentions;
 mod missing;
 mod mlx4;
 mod mthca;
 mod options;
+mod our_files;
 mod plan;
 mod provenance;
 mod shim;
-mod tree;
+mod tree_headers;
 
 use mgm_hw_model::Family;
 

@@ -6,8 +6,8 @@ use std::fmt::Write;
 use super::super::declarations::{self, identifiers};
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
+use super::our_files::our_file;
 use super::plan::{Plan, line_marker};
-use super::shim::our_file;
 
 const ENTRY_SIZE: &str = "MTHCA_MGM_ENTRY_SIZE";
 /// What a partial header may define in place of the stand-in.

@@ -13,9 +13,9 @@ use super::super::error::BuildError;
 use super::super::library::LibraryFile;
 use super::super::source::SourceFile;
 use super::built::Built;
-use super::headers::Mentions;
+use super::mentions::Mentions;
 use super::options::BuildOptions;
-use super::tree::Tree;
+use super::tree_headers::Tree;
 
 /// The shim's own C, compiled ahead of time.
 pub const ARCHIVE: &str = "shim.a";

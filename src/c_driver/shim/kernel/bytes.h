@@ -46,6 +46,7 @@
 #define MGM_UNALIGNED(type, place) (((struct __packed { type value; } *)(place))->value)
 #define get_unaligned(place) MGM_UNALIGNED(typeof(*(place)), place)
 #define put_unaligned(value, place) ((void)(get_unaligned(place) = (value)))
+#define __get_unaligned_cpu32(place) MGM_UNALIGNED(u32, place)
 #define get_unaligned_be16(place) be16_to_cpu(MGM_UNALIGNED(u16, place))
 #define get_unaligned_be32(place) be32_to_cpu(MGM_UNALIGNED(u32, place))
 #define get_unaligned_be64(place) be64_to_cpu(MGM_UNALIGNED(u64, place))

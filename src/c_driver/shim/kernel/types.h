@@ -46,6 +46,8 @@ typedef long ssize_t;
 #define BITS_PER_BYTE 8
 #define BITS_PER_LONG (BITS_PER_BYTE * __SIZEOF_LONG__)
 #define BITS_PER_LONG_LONG 64
+#define __BITS_PER_LONG (8 * __SIZEOF_LONG__)
+#define __BITS_PER_LONG_LONG 64
 #define BITS_PER_TYPE(type) (BITS_PER_BYTE * sizeof(type))
 
 #define SZ_16 16

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::super::declarations::identifiers;
 use super::definitions::{Definition, Kind, definitions, directive, logical_lines};
 use super::options::BuildOptions;
-use super::shim::defined_names;
+use super::our_files::defined_names;
 
 /// Headers that only compute.
 const PLAIN: &str = "linux/align.h linux/array_size.h linux/bitfield.h linux/bits.h \
@@ -37,7 +37,8 @@ struct Header {
 #[derive(Debug)]
 pub struct Tree {
     pub root: PathBuf,
-    /// The whole tree, if `root` is a copy of some of its files at another revision.
+    /// The whole tree, if `root` is a copy of some of its files at another revision. It has the
+    /// headers that lead from one of those to the next.
     original: Option<PathBuf>,
     /// Without it, nobody knows which of two definitions under `#ifdef CONFIG_` is meant.
     has_config: bool,
@@ -98,7 +99,8 @@ impl Tree {
     }
 
     fn read(&self, name: &Path) -> Option<(PathBuf, String)> {
-        let mut paths = [&self.root].into_iter().chain(&self.original).map(|it| it.join(name));
+        let original = self.original.as_ref().filter(|_| self.has_read_all);
+        let mut paths = [&self.root].into_iter().chain(original).map(|it| it.join(name));
         let path = paths.find(|path| path.is_file())?;
         let code = logical_lines(&fs::read(&path).ok()?);
         Some((path, code))
@@ -114,7 +116,7 @@ impl Tree {
     /// Reads each header that a kernel's build would, the nearest first.
     fn read_all(&mut self, included: &BTreeSet<PathBuf>) {
         let mut unread: VecDeque<_> = included.iter().cloned().collect();
-        unread.extend(ALWAYS_SEEN.map(PathBuf::from));
+        unread.extend(ALWAYS_SEEN.into_iter().chain(PLAIN.split_whitespace()).map(PathBuf::from));
         let mut seen = BTreeSet::new();
         while let Some(name) = unread.pop_front() {
             if !seen.insert(name.clone()) {
@@ -127,7 +129,10 @@ impl Tree {
             };
             let includes = code.lines().filter_map(directive).filter(|it| it.0 == "include");
             unread.extend(includes.filter_map(|it| it.1.split(['<', '>']).nth(1).map(Into::into)));
-            if folder.starts_with("include") {
+            // What is generic is a default that most architectures replace.
+            let is_generic =
+                name.starts_with("asm-generic") && !name.to_string_lossy().contains("errno");
+            if folder.starts_with("include") && !is_generic {
                 let mut definitions = definitions(&code);
                 let unportable: FxHashSet<_> = (definitions.iter())
                     .filter(|it| !self.is_portable(it))
