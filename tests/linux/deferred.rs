@@ -1,5 +1,6 @@
 //! Work, timers and waits, which run beside the calls.
 
+use crate::defects::{Edit, each};
 use crate::twins::Twins;
 use crate::{TREE, run};
 
@@ -37,6 +38,7 @@ macro_rules! work {
             unlocked: "",
             locked: "OWN->count++; schedule_work(&OWN->work);",
             cleanup: "cancel_work_sync(&OWN->work); kfree(OWN);",
+            edits: &[],
         }
     };
 }
@@ -55,6 +57,7 @@ macro_rules! timer {
             locked: "spin_lock_bh(&OWN->lock); OWN->count++; spin_unlock_bh(&OWN->lock);
                 mod_timer(&OWN->timer, jiffies + 10 * HZ);",
             cleanup: "timer_delete_sync(&OWN->timer); kfree(OWN);",
+            edits: &[],
         }
     };
 }
@@ -82,6 +85,20 @@ fn work_that_rewrites_an_entry_needs_the_lock() {
         {{ => UNLOCK(own->dev);}} mthca_free_mailbox(own->dev, box);"
     );
     rewrite.are_told_apart("no-valid-order");
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn a_call_cannot_count_on_earlier_work_having_run() {
+    const EDITS: &[Edit] = &[
+        each(
+            "mthca_free(&dev->mcg_table.alloc, amgm_index_to_free);",
+            "{ flush_work(&OWN->work); OWN->count = amgm_index_to_free; schedule_work(&OWN->work); }",
+        ),
+        each("index = mthca_alloc(", "{{ => flush_work(&OWN->work);}} index = mthca_alloc("),
+    ];
+    let freeing = work!("mthca_free(&own->dev->mcg_table.alloc, own->count);");
+    Twins { locked: "", edits: EDITS, ..freeing }.are_told_apart("leaked-index");
 }
 
 #[test]

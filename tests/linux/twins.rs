@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::common::{Ran, mgm};
-use crate::defects::{each, edited, nth};
+use crate::defects::{Edit, each, edited, nth};
 use crate::{Patched, finding, run, stock};
 
 /// Code for each place in `mthca_mcg.c`. `LOCK` and `UNLOCK` stand for the table's mutex.
@@ -15,6 +15,8 @@ pub struct Twins {
     pub unlocked: &'static str,
     pub locked: &'static str,
     pub cleanup: &'static str,
+    /// Any other changes.
+    pub edits: &'static [Edit],
 }
 
 impl Twins {
@@ -37,7 +39,7 @@ impl Twins {
         ];
         let macros = "#define LOCK(dev) mutex_lock(&(dev)->mcg_table.mutex)\n\
                       #define UNLOCK(dev) mutex_unlock(&(dev)->mcg_table.mutex)\n";
-        let source = edited(&stock("mthca_mcg.c"), &places)
+        let source = edited(&edited(&stock("mthca_mcg.c"), &places), self.edits)
             .replace("AT_FILE", &[macros, self.file].concat())
             .replace("AT_INIT", self.init)
             .replace("AT_UNLOCKED", self.unlocked)

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{fs, thread};
+use std::process::{Command, Output, Stdio};
+use std::{fs, io, thread};
 
 use super::super::error::BuildError;
 use super::depfile;
@@ -15,6 +15,28 @@ const COMMON_FLAGS: &str = "-std=gnu11 -pipe -fPIC -fvisibility=hidden -fno-stri
     -fwrapv -fno-delete-null-pointer-checks -ffunction-sections -fdata-sections \
     -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
     -Werror=int-conversion -Werror=return-type -fdiagnostics-color=never";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CompilerKind {
+    Clang,
+    Gcc,
+    GccBefore12,
+}
+
+impl CompilerKind {
+    /// By the macros that it defines.
+    fn of(macros: &str) -> Self {
+        let value_of = |name| {
+            let mut lines = macros.lines();
+            lines.find_map(|line| line.strip_prefix("#define ")?.strip_prefix(name)?.parse().ok())
+        };
+        match (value_of("__clang__ "), value_of("__GNUC__ ")) {
+            (Some(1), _) => Self::Clang,
+            (_, Some(12..)) => Self::Gcc,
+            _ => Self::GccBefore12,
+        }
+    }
+}
 
 impl Plan<'_> {
     /// Compiles every unit, side by side.
@@ -28,9 +50,20 @@ impl Plan<'_> {
     }
 
     fn compile_from(&mut self, first: usize, ours: Vec<PathBuf>) -> Result<(), BuildError> {
-        self.write_kernel_headers()?;
+        // The compiler says which one it is while the headers are being written.
+        let mut question = self.compiler();
+        question.args(["-dM", "-E", "-x", "c", "-"]);
+        let asked = thread::spawn(move || (question.output(), question));
+        let written = self.write_kernel_headers();
+        let (answer, question) = asked.join().expect("running a command does not panic");
+        let kind = written
+            .and_then(|()| self.printed(&question, answer))
+            .map(|it| CompilerKind::of(&it))?;
+
         let mut common = self.common_flags()?;
-        let for_users = [&common[..], &self.checking_flags()?].concat();
+        // It is quicker, and an error then names the driver's line and not a macro of ours.
+        common.extend((kind != CompilerKind::Clang).then(|| "-ftrack-macro-expansion=0".into()));
+        let for_users = [&common[..], &self.checking_flags(kind)].concat();
         // A check is too short to repay the time that optimising takes.
         if !matches!(self.options.flavour, Flavour::Checking) {
             common.push("-O2".into());
@@ -62,7 +95,7 @@ impl Plan<'_> {
     fn compile_unit(&self, unit: &Path, flags: &[OsString]) -> Result<(), BuildError> {
         let mut command = self.compiler();
         command.args(flags).args(["-MMD", "-c"]).arg(unit).arg("-o").arg(unit.with_extension("o"));
-        self.run(&mut command).map(drop)
+        self.run(&mut command)
     }
 
     /// If it `is_strict`, a name that nothing defines is an error.
@@ -76,7 +109,7 @@ impl Plan<'_> {
             // Or the coverage tables would keep dead code, and all that it calls.
             link.arg("-Wl,-z,start-stop-gc");
         }
-        self.run(link.args(is_strict.then_some("-Wl,--no-undefined"))).map(drop)
+        self.run(link.args(is_strict.then_some("-Wl,--no-undefined")))
     }
 
     fn common_flags(&self) -> Result<Vec<OsString>, BuildError> {
@@ -106,11 +139,9 @@ impl Plan<'_> {
     }
 
     /// The flags for the user's code alone.
-    fn checking_flags(&self) -> Result<Vec<OsString>, BuildError> {
+    fn checking_flags(&self, kind: CompilerKind) -> Vec<OsString> {
         let mut flags = match self.options.flavour {
-            Flavour::Bare(_) => {
-                return Ok(["-O3", "-flto", "-DMGM_UNTRACED"].map(Into::into).into());
-            }
+            Flavour::Bare(_) => return ["-O3", "-flto", "-DMGM_UNTRACED"].map(Into::into).into(),
             // Only the compiler's part of the sanitizer, which tells the shim of each access.
             Flavour::Checking if self.kernel_flags.is_some() => {
                 vec!["-g", "-O0", "-fsanitize=thread"]
@@ -122,22 +153,17 @@ impl Plan<'_> {
             }
             Flavour::Fuzzing { .. } => vec!["-g", "-O2", "-fsanitize=fuzzer-no-link,address"],
         };
-        let macros = self.run(self.compiler().args(["-dM", "-E", "-x", "c", "-"]))?;
-        let value_of = |name| {
-            let mut lines = macros.lines();
-            lines.find_map(|line| line.strip_prefix("#define ")?.strip_prefix(name)?.parse().ok())
-        };
-        let is_clang = value_of("__clang__ ") == Some(1);
+        let is_clang = kind == CompilerKind::Clang;
         // Without `bounds-strict`, gcc skips a struct's last array.
         flags.push(if is_clang { "-fsanitize=array-bounds" } else { "-fsanitize=bounds-strict" });
         flags.push("-fstack-protector-strong");
-        if is_clang || value_of("__GNUC__ ") >= Some(12) {
+        if kind != CompilerKind::GccBefore12 {
             flags.push("-ftrivial-auto-var-init=pattern");
         }
-        Ok(flags.into_iter().map(Into::into).collect())
+        flags.into_iter().map(Into::into).collect()
     }
 
-    fn is_bare(&self) -> bool {
+    pub(super) fn is_bare(&self) -> bool {
         matches!(self.options.flavour, Flavour::Bare(_))
     }
 
@@ -153,10 +179,15 @@ impl Plan<'_> {
         command
     }
 
-    /// Gives what the command printed.
-    fn run(&self, command: &mut Command) -> Result<String, BuildError> {
+    fn run(&self, command: &mut Command) -> Result<(), BuildError> {
+        let output = command.output();
+        self.printed(command, output).map(drop)
+    }
+
+    /// What the command printed, if it succeeded.
+    fn printed(&self, command: &Command, output: io::Result<Output>) -> Result<String, BuildError> {
         let program = command.get_program().to_string_lossy().into_owned();
-        let output = command.output().map_err(|error| BuildError::NoCompiler(program, error))?;
+        let output = output.map_err(|error| BuildError::NoCompiler(program, error))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }

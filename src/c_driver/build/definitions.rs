@@ -58,7 +58,8 @@ pub fn logical_lines(source: &[u8]) -> String {
         b'"' | b'\'' => found[0].to_vec(),
         _ => b" ".to_vec(),
     });
-    String::from_utf8_lossy(&code).into_owned()
+    String::from_utf8(code.into_owned())
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 /// The word of a preprocessor line, and what follows it.

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use rustc_hash::FxHashSet;
+
 use super::super::declarations::identifiers;
 use super::definitions::{directive, logical_lines};
 
 #[derive(Debug, Default)]
 pub struct Mentions {
-    pub names: BTreeSet<String>,
+    pub names: FxHashSet<String>,
     pub kernel_headers: BTreeSet<PathBuf>,
     /// The macros that they test, and do not define.
     pub tested: BTreeSet<String>,

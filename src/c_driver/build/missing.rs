@@ -37,12 +37,13 @@ impl Plan<'_> {
             let is_supplied = self.tree.as_mut().is_some_and(|tree| {
                 round < MAX_ROUNDS && tree.supply(names.collect(), &self.mentions.kernel_headers)
             });
+            let is_the_trees = !missing.is_empty() || messages.contains("mgm_tree.h");
             // A name that only the tree's definitions use would mean nothing to the user.
             missing
                 .retain(|it| self.mentions.names.contains(it.name.trim_start_matches("struct_")));
             if !missing.is_empty() {
                 missed = missing;
-            } else if !is_supplied && !messages.contains("mgm_tree.h") {
+            } else if !is_supplied && !is_the_trees {
                 missed.clear();
             }
             let has_preferred = |plan: &mut Self| {

@@ -26,7 +26,9 @@ const COMPILED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libmgm_shim.a"
 impl Plan<'_> {
     /// The public headers and our C, of which any driver may need some.
     pub(super) fn write_our_files(&self) -> Result<(), BuildError> {
-        for (name, text) in PUBLIC_HEADERS.iter().chain(FILES) {
+        // The kernel's C is in the archive, which only a bare build does without.
+        let is_needed = |(name, _): &&(&str, &str)| self.is_bare() || !is_kernel_unit(name);
+        for (name, text) in PUBLIC_HEADERS.iter().chain(FILES).filter(is_needed) {
             self.write(Path::new("shim").join(name), text)?;
         }
         self.write(ARCHIVE, COMPILED)
@@ -47,11 +49,14 @@ impl Plan<'_> {
             return Ok(());
         };
         self.write("bare.c", device)?;
-        let kernel = FILES.iter().map(|(name, _)| *name).filter(|name| {
-            name.starts_with("kernel/") && name.ends_with(".c") && *name != "kernel/sync.c"
-        });
+        let names = FILES.iter().map(|(name, _)| *name);
+        let kernel = names.filter(|name| is_kernel_unit(name) && *name != "kernel/sync.c");
         self.our_units
             .extend(kernel.map(|name| Path::new("shim").join(name)).chain(["bare.c".into()]));
         Ok(())
     }
+}
+
+fn is_kernel_unit(name: &str) -> bool {
+    name.starts_with("kernel/") && name.ends_with(".c")
 }

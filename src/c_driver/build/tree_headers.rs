@@ -172,10 +172,10 @@ impl Tree {
     }
 
     /// What the plain headers have for the `used` names, and what was supplied.
-    pub fn extract(&self, used: &BTreeSet<String>) -> Extract {
+    pub fn extract(&self, used: &FxHashSet<String>) -> Extract {
         let mut extract = Extract::default();
-        let preferred = used.iter().filter(|name| self.is_preferred(name));
-        preferred.chain(&self.lacking).for_each(|name| self.take(name, &mut extract));
+        let preferred: BTreeSet<_> = used.iter().filter(|name| self.is_preferred(name)).collect();
+        preferred.into_iter().chain(&self.lacking).for_each(|name| self.take(name, &mut extract));
         extract
     }
 

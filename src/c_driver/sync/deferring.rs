@@ -1,6 +1,6 @@
 //! Queuing, cancelling and flushing jobs, and waits for a wake-up.
 //!
-//! With one caller a job runs late: when that caller waits or sleeps, or when the next call begins.
+//! With one caller a job runs late: when that caller waits or sleeps, or when a later call begins.
 //! With two, the schedule can start it at any point.
 
 use std::ops::Range;

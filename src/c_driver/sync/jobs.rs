@@ -4,6 +4,8 @@ use crate::report::Origin;
 
 /// A task can be held up for this long at any point, so a delay up to it orders nothing.
 const ORDINARY_STALL_MICROSECONDS: u64 = 100_000;
+/// Work that is due lets one whole call go by, so that a driver which counts on it is found out.
+const CALLS_UNTIL_START: u8 = 2;
 /// Any time may pass between calls. A delay ends when this many have begun, if not before.
 const MAX_CALLS_IN_DELAY: u8 = 4;
 
@@ -37,7 +39,7 @@ impl Job {
     /// Counts a call that begins, and says whether the job is to run first.
     pub fn runs_before_call(&mut self, now: u64) -> bool {
         self.calls_waited = MAX_CALLS_IN_DELAY.min(self.calls_waited + 1);
-        self.due <= now || self.calls_waited == MAX_CALLS_IN_DELAY
+        self.calls_waited >= if self.due <= now { CALLS_UNTIL_START } else { MAX_CALLS_IN_DELAY }
     }
 
     /// Whether this one must have ended before `later` starts.

@@ -174,7 +174,7 @@ impl State {
         Interleaving { was_stopped, ..self.end_turns(bus) }
     }
 
-    /// A task enters the driver. The jobs that are due run before a lone attach or detach.
+    /// A task enters the driver. Jobs that have waited long run before a lone attach or detach.
     #[inline]
     pub fn begin_call(&mut self, bus: &mut Bus, frame: usize) {
         let job = self.task().job;

@@ -17,7 +17,7 @@
 	static inline void mgm_end_##name(type *variable) { type _T = *variable; end; }
 #define EXTEND_CLASS(name, suffix, begin, ...) \
 	DEFINE_CLASS(name##suffix, class_##name##_t, mgm_end_##name(&_T), begin, __VA_ARGS__)
-#define CLASS(name, variable) class_##name##_t variable __cleanup(mgm_end_##name) = MGM_TRACED(mgm_begin_##name)
+#define CLASS(name, variable) class_##name##_t variable __maybe_unused __cleanup(mgm_end_##name) = MGM_TRACED(mgm_begin_##name)
 
 /* A guard is a class that can say whether it failed to take its lock. */
 #define MGM_GUARD_FAILS(name, can_fail, fails) \

@@ -31,7 +31,8 @@ typedef struct { struct mgm_lock lock; } rwlock_t;
 #define MGM_LOCK_IN(type, it) (&(type *){ it }->lock)
 #define MGM_INIT(type, it, kind, count) MGM_TRACED(mgm_init_lock(MGM_LOCK_IN(type, it), kind, count))
 #define MGM_TAKE(type, it, how) MGM_TRACED(mgm_acquire(MGM_LOCK_IN(type, it), how))
-#define MGM_TAKE_UNLESS_SIGNALLED(type, it, how) (MGM_TAKE(type, it, (how) | MGM_INTERRUPTIBLE) ? -EINTR : 0)
+static inline int mgm_error_if(bool has_failed, int error) { return has_failed ? error : 0; }
+#define MGM_TAKE_UNLESS_SIGNALLED(type, it, how) mgm_error_if(MGM_TAKE(type, it, (how) | MGM_INTERRUPTIBLE), -EINTR)
 #define MGM_RELEASE(type, it, how) MGM_TRACED(mgm_release(MGM_LOCK_IN(type, it), how))
 #define MGM_IS_LOCKED(type, it) MGM_TRACED(mgm_is_locked(MGM_LOCK_IN(const type, it)))
 
@@ -54,7 +55,7 @@ typedef struct { struct mgm_lock lock; } rwlock_t;
 #define down_killable down_interruptible
 /* Unlike every other trylock, it returns 0 on success. */
 #define down_trylock(it) MGM_TAKE(struct semaphore, it, MGM_TRY)
-#define down_timeout(it, timeout) ((void)(timeout), down_interruptible(it) ? -ETIME : 0)
+#define down_timeout(it, timeout) ((void)(timeout), mgm_error_if(down_interruptible(it), -ETIME))
 #define up(it) MGM_RELEASE(struct semaphore, it, 0)
 
 #define init_rwsem(it) MGM_INIT(struct rw_semaphore, it, MGM_RW_SEMAPHORE, 1)
