@@ -11,12 +11,13 @@ use xxhash_rust::xxh3::xxh3_128;
 use zerocopy::IntoBytes;
 
 use super::callbacks::Context;
+use super::statics::Statics;
 use super::storage::Storage;
 
 /// How far from this function's frame a stale pointer into the stack can lead.
 const STACK_REACH: usize = 1 << 20;
 /// Most of a driver's structs are zero, and so many words are skipped at once.
-const CHUNK_WORDS: usize = 8;
+const CHUNK_WORDS: usize = 64;
 
 /// What a word of the hashed text means.
 #[derive(Clone, Copy)]
@@ -60,10 +61,10 @@ unsafe fn words<'a>(range: &Range<usize>) -> &'a [u64] {
 impl<'a> Digest<'a> {
     /// # Safety
     /// All three must be of one loaded driver, which is not running.
-    pub unsafe fn of(statics: Range<usize>, storage: &'a Storage, context: &'a Context) -> u128 {
+    pub unsafe fn of(at_load: &Statics, storage: &'a Storage, context: &'a Context) -> u128 {
         // SAFETY: the caller's promise. Every range below is memory of that driver.
         let read = |range: &Range<usize>| unsafe { words(range) };
-        let [own, qps] = storage.used();
+        let (statics, [own, qps]) = (at_load.range(), storage.used());
         let mut blocks: Vec<_> = context.heap.live().map(|block| (block, None)).collect();
         blocks.sort_unstable_by_key(|(block, _)| block.start);
         let mut digest = Self {
@@ -76,10 +77,14 @@ impl<'a> Digest<'a> {
             numbered: Vec::new(),
             text: Vec::with_capacity(256),
         };
-        let scratch = Some(storage.scratch()).filter(|it| !it.is_empty());
-        let scratch = scratch.unwrap_or(statics.end..statics.end);
-        digest.add(read(&(statics.start..scratch.start)));
-        digest.add(read(&(scratch.end.next_multiple_of(8)..statics.end)));
+        // A variable that is as the loader left it says nothing, and may hold any address.
+        let pairs = (0..).zip(read(&statics).iter().zip(at_load.words()));
+        let scratch = storage.scratch();
+        for (position, (&word, _)) in pairs.filter(|(_, (now, then))| now != then) {
+            if !scratch.contains(&(statics.start + 8 * position as usize)) {
+                digest.add_word(position, word);
+            }
+        }
         digest.add(read(&own));
         for (qpn, object) in storage.changed_qps(digest.qps) {
             digest.add(&[qpn.into()]);
@@ -102,14 +107,18 @@ impl<'a> Digest<'a> {
     fn add(&mut self, words: &[u64]) {
         self.text.push([Meaning::Start as u64, words.len() as u64]);
         for (start, chunk) in (0..).step_by(CHUNK_WORDS).zip(words.chunks(CHUNK_WORDS)) {
-            if chunk.iter().fold(0, |all, word| all | word) == 0 {
+            if chunk == [0; CHUNK_WORDS] {
                 continue;
             }
             for (position, &word) in (start..).zip(chunk).filter(|it| *it.1 != 0) {
-                let (meaning, value) = self.meaning_of(word as usize);
-                self.text.push([position << 8 | meaning as u64, value as u64]);
+                self.add_word(position, word);
             }
         }
+    }
+
+    fn add_word(&mut self, position: u64, word: u64) {
+        let (meaning, value) = self.meaning_of(word as usize);
+        self.text.push([position << 8 | meaning as u64, value as u64]);
     }
 
     fn meaning_of(&mut self, word: usize) -> (Meaning, usize) {

@@ -8,6 +8,7 @@ use super::digest::Digest;
 use super::heap::SavedHeap;
 use super::loaded::CDriver;
 use super::statics::Statics;
+use super::storage::SavedStorage;
 use super::sync::Lasting;
 use crate::driver::{Mailbox, Memory};
 
@@ -16,7 +17,7 @@ const MAX_BYTES: usize = 1 << 20;
 
 struct Saved {
     statics: Statics,
-    storage: [Statics; 2],
+    storage: SavedStorage,
     heap: SavedHeap,
     sync: Lasting,
     staging: Option<Mailbox>,
@@ -33,7 +34,10 @@ impl CDriver {
     pub(super) fn restore_memory(&mut self, saved: &dyn Any) {
         let saved: &Saved = saved.downcast_ref().expect("it was saved from this driver");
         // SAFETY: the library is loaded, and no call is running.
-        unsafe { saved.storage.iter().chain([&saved.statics]).for_each(|it| it.restore()) };
+        unsafe {
+            saved.statics.restore();
+            saved.storage.restore();
+        }
         let context = self.context.get_mut();
         context.heap.restore(&saved.heap);
         context.sync.restore(&saved.sync);
@@ -45,11 +49,12 @@ impl CDriver {
 impl Memory for CDriver {
     fn save(&mut self) -> Box<dyn Any> {
         // SAFETY: the library is loaded, and no call is running.
-        let copy = |range| unsafe { Statics::copy(range) };
+        let (statics, storage) =
+            unsafe { (Statics::copy(self.statics.range()), self.storage.save()) };
         let context = self.context.get_mut();
         Box::new(Saved {
-            statics: copy(self.statics.range()),
-            storage: self.storage.used().map(copy),
+            statics,
+            storage,
             heap: context.heap.save(),
             sync: context.sync.lasting(),
             staging: context.staging.as_ref().map(Mailbox::duplicate),
@@ -63,6 +68,6 @@ impl Memory for CDriver {
 
     fn digest(&mut self) -> u128 {
         // SAFETY: the library is loaded, and no call is running.
-        unsafe { Digest::of(self.statics.range(), &self.storage, self.context.get_mut()) }
+        unsafe { Digest::of(&self.statics, &self.storage, self.context.get_mut()) }
     }
 }

@@ -35,6 +35,10 @@ impl Statics {
         Self { start, words }
     }
 
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
     pub fn range(&self) -> Range<usize> {
         self.start..self.start + 8 * self.words.len()
     }

@@ -52,6 +52,17 @@ impl Storage {
             .map(|(start, bytes, end)| start..start + bytes.min(end - start))
     }
 
+    /// # Safety
+    /// The driver must not be running.
+    pub unsafe fn save(&self) -> SavedStorage {
+        let parts = self.used().into_iter().filter(|part| !part.is_empty());
+        // SAFETY: the parts lie in the shim's mapping.
+        let copy = |part: Range<usize>| unsafe {
+            (part.start, std::slice::from_raw_parts(part.start as *const u8, part.len()).to_vec())
+        };
+        SavedStorage(parts.map(copy).collect())
+    }
+
     fn words_of_object(&self) -> usize {
         // SAFETY: the library is still loaded.
         self.0.map_or(0, |(live, _)| unsafe { (*live).qp_object_bytes } / 8)
@@ -74,5 +85,19 @@ impl Storage {
         let record_bytes = 8 * (QP_HEADER_WORDS + 2 * self.words_of_object());
         let within = offset % record_bytes;
         (records[(offset - within) / 8] as u32, within)
+    }
+}
+
+/// The parts that were in use, each with its address.
+pub struct SavedStorage(Vec<(usize, Vec<u8>)>);
+
+impl SavedStorage {
+    /// # Safety
+    /// The library must still be loaded, and not running.
+    pub unsafe fn restore(&self) {
+        for (start, bytes) in &self.0 {
+            // SAFETY: these are the bytes that `save` read.
+            unsafe { (*start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
     }
 }

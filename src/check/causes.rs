@@ -67,8 +67,13 @@ impl<'a> Cause<'a> {
                 .counterexamples()
                 .any(|it| it.cause() == found.cause() || it.signature().2 == found.signature().2),
         };
-        (first.standing, &first.circumstances) == (found.standing, &found.circumstances)
-            && (found.circumstances.is_some() || is_alike())
+        // What an undoing leaves behind may come to light only through a fault, or another undoing.
+        let follows_its_undoing = first.is_calm()
+            && (first.standing != Standing::New || found.is_calm())
+            && first.undoings.first().is_some_and(|it| found.undoings.contains(it));
+        let has_its_circumstances = first.circumstances == found.circumstances
+            && (found.circumstances.is_some() || is_alike());
+        first.standing == found.standing && (has_its_circumstances || follows_its_undoing)
     }
 }
 
@@ -84,7 +89,10 @@ pub fn rules_of<'a>(found: impl IntoIterator<Item = &'a Counterexample>) -> Vec<
 /// By standing, then errors first, and the shortest first among them.
 pub fn causes<'a>(all: impl Iterator<Item = &'a Counterexample>) -> Vec<Cause<'a>> {
     let mut all: Vec<_> = all.collect();
-    all.sort_by_key(|it| (it.standing, !it.is_error, it.scenario.statements.len()));
+    all.sort_by_key(|it| {
+        let waits = it.standing != Standing::New && !it.is_calm();
+        (it.standing, !it.is_error, waits, it.scenario.statements.len())
+    });
     let mut causes: Vec<Cause<'_>> = Vec::new();
     for found in all {
         let remains_of = |cause: &&mut Cause<'_>| {

@@ -40,10 +40,12 @@ pub fn conclude(
         let Topic { side, ruling, rule, .. } = *topic;
         tester.side = side;
         tester.forget_stops();
-        let goal = Goal { ruling: Some(ruling), ..Goal::any(rule) };
-        let case = match ruling {
-            Ruling::Uncovered => shrink_uncovered(tester, case, rule),
-            _ => shrink(tester, case.clone(), goal),
+        let (case, ruling) = match ruling {
+            Ruling::Differs | Ruling::Shared => (
+                shrink(tester, case.clone(), Goal { ruling: Some(ruling), ..Goal::any(rule) }),
+                ruling,
+            ),
+            _ => without_chance(tester, case, rule, ruling),
         };
         let on_baseline = (has_fixed_some && ruling != Ruling::Differs)
             .then(|| on_baseline(tester, &case, rule, ruling))
@@ -54,13 +56,21 @@ pub fn conclude(
     })
 }
 
-/// Only the calls that the baseline fails with too are left.
-fn shrink_uncovered(tester: &mut Tester<'_>, case: &Scenario, rule: &'static str) -> Scenario {
+/// Leaves out the calls that only made the baseline lucky, or wrong in some other way. What is
+/// left of a case that could not be compared often can be.
+fn without_chance(
+    tester: &mut Tester<'_>,
+    case: &Scenario,
+    rule: &'static str,
+    ruling: Ruling,
+) -> (Scenario, Ruling) {
     let trial = tester.subject().run(case, Mode::default());
-    match trial.hits.iter().rfind(|hit| hit.rule == rule) {
-        Some(&hit) => standing::without_spare_calls(tester, case, &trial, hit),
-        None => case.clone(),
-    }
+    let Some(&hit) = trial.hits.iter().rfind(|hit| hit.rule == rule) else {
+        return (case.clone(), ruling);
+    };
+    let case = standing::without_spare_calls(tester, case, &trial, hit);
+    let is_shared = ruling == Ruling::NotCompared && own_case(tester, &case, rule).is_some();
+    (case, if is_shared { Ruling::Shared } else { ruling })
 }
 
 /// How the baseline goes wrong with the calls of a case that is not held against the driver.
@@ -70,26 +80,20 @@ fn on_baseline(
     rule: &'static str,
     ruling: Ruling,
 ) -> Option<Counterexample> {
-    let (case, rule) = match ruling {
-        Ruling::NotCompared => {
-            let (subject, baseline) = tester.both()?;
-            let trial = subject.run(case, Mode::default());
-            let hit = *trial.hits.iter().rfind(|hit| hit.rule == rule)?;
-            let Other::IsAlreadyWrong(case) = Comparison::new(case, &trial).judge(baseline, hit)
-            else {
-                return None;
-            };
+    let (subject, baseline) = tester.both()?;
+    let trial = subject.run(case, Mode::default());
+    let hit = trial.root_of(*trial.hits.iter().rfind(|hit| hit.rule == rule)?);
+    let (case, rule) = match Comparison::new(case, &trial).judge(baseline, hit) {
+        Other::BreaksItToo(case) => (case, hit.rule),
+        Other::IsAlreadyWrong(case) => {
             let mode = Mode { overfills: true, ..Mode::default() };
-            let error = baseline.run(&case, mode).first_error()?;
-            (case, error.rule)
+            let rule = baseline.run(&case, mode).first_error()?.rule;
+            (case, rule)
         }
-        _ => (own_case(tester, case, rule)?, rule),
+        Other::KeepsIt => (own_case(tester, case, rule)?, hit.rule),
     };
     tester.side = Side::Baseline;
-    let case = match ruling {
-        Ruling::NotCompared => shrink(tester, case, Goal::any(rule)),
-        _ => case,
-    };
+    let case = shrink(tester, case, Goal::any(rule));
     let found = explain(tester.subject(), case, rule, (Side::Baseline, ruling));
     tester.side = Side::Candidate;
     Some(found)

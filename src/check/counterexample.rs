@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::faults::faults_of;
+use super::schedules::has_pair;
 use super::tester::Ruling;
 use crate::report::Finding;
 use crate::scenario::Scenario;
@@ -42,6 +44,8 @@ pub struct Counterexample {
     pub(super) baseline_cause: Option<String>,
     /// The faults, the undoing, the second caller or the machine that it needs, in words.
     pub(super) circumstances: Option<String>,
+    /// The calls before the last that undo an earlier one, in words.
+    pub(super) undoings: Vec<String>,
     /// Scenarios that break the same rule in other ways.
     pub(super) others: Vec<Self>,
     pub(super) scenario: Scenario,
@@ -92,6 +96,11 @@ impl Counterexample {
     pub(super) fn cause(&self) -> String {
         let by_rule = || format!("{} at {:?}", self.finding.rule(), self.finding.origin);
         self.circumstances.clone().unwrap_or_else(by_rule)
+    }
+
+    /// Whether it has one caller and no fault.
+    pub(super) fn is_calm(&self) -> bool {
+        faults_of(&self.scenario).next().is_none() && !has_pair(&self.scenario)
     }
 
     /// What it needs, or else its last call.

@@ -41,7 +41,7 @@ pub fn explain(
     let setup = Scenario { statements: Vec::new(), ..case.clone() }.to_string();
     let (mut told, mut steps, mut last_command) = (Vec::new(), Vec::new(), None);
 
-    let mut undoing = None;
+    let mut undoings = Vec::new();
     subject.start(&case);
     let runner = &mut subject.runner;
     steps::note(&runner.host, 0, None, &mut steps);
@@ -57,8 +57,11 @@ pub fn explain(
             steps::note(host, line as usize, None, &mut steps);
             let records = host.journal().records();
             let last_write = records.iter().rfind(|it| it.is_write());
-            if is_undoing(statement) && told.len() + 1 < case.statements.len() {
-                undoing = undoing.or(last_write.map(|write| (statement, *write)));
+            if is_undoing(statement)
+                && steps.len() == struck_before
+                && told.len() + 1 < case.statements.len()
+            {
+                undoings.extend(last_write.map(|it| (undoing_in_words(statement, it), it.origin)));
             }
             last_command = last_write.or(records.last()).map(|it| it.origin);
         }
@@ -82,9 +85,9 @@ pub fn explain(
     steps.retain(|step| step.attempt.struck.is_some());
     let blamed: Option<Origin> = steps.first().map(|step| step.attempt.origin).or(last_command);
     // A shortest case undoes one of its own calls only for the sake of what that leaves behind.
-    let undoing = undoing.filter(|_| steps.is_empty() && !has_pair(&case));
-    let origin = finding.origin.or(undoing.map(|(_, write)| write.origin)).or(blamed);
-    let circumstances = circumstances(&case, &steps, undoing);
+    let undoing = undoings.first().filter(|_| steps.is_empty() && !has_pair(&case));
+    let origin = finding.origin.or(undoing.map(|it| it.1)).or(blamed);
+    let circumstances = circumstances(&case, &steps, undoing.map(|it| it.0.clone()));
     let is_error = finding.is_error();
     let standing = match (side, ruling) {
         (Side::Baseline, _) => Standing::Fixed,
@@ -111,6 +114,7 @@ pub fn explain(
         is_error,
         baseline_cause: None,
         circumstances,
+        undoings: undoings.into_iter().map(|it| it.0).collect(),
         story: story(&setup, &told, [&before, &after]),
         scenario: case,
         text,
@@ -141,12 +145,14 @@ fn tell(
     (result, abridged(records, |record: &Record| format!("{record} at {}", record.origin)))
 }
 
+fn undoing_in_words(statement: &Statement, last_write: &Record) -> String {
+    let is_detach = matches!(statement, Statement::Call(Request::Detach { .. }));
+    let call = if is_detach { "a detach" } else { "a `promisc off`" };
+    format!("{call} has ended with {} at {}", last_write.name(), last_write.origin)
+}
+
 /// What the case needs besides its calls, as in "when READ_MGM at mcg.c:12 fails".
-fn circumstances(
-    case: &Scenario,
-    strikes: &[Step],
-    undoing: Option<(&Statement, Record)>,
-) -> Option<String> {
+fn circumstances(case: &Scenario, strikes: &[Step], undoing: Option<String>) -> Option<String> {
     let in_words = |step: &Step| {
         let what = step.opcode.map_or("the allocation".to_owned(), |opcode| opcode.to_string());
         let (origin, place) = (step.attempt.origin, if step.length == 0 { " in init" } else { "" });
@@ -164,11 +170,7 @@ fn circumstances(
     let mut parts: Vec<_> = strikes.iter().take(2).map(in_words).collect();
     parts.dedup();
     parts.extend((strikes.len() > 2).then(|| "later commands fail too".to_owned()));
-    parts.extend(undoing.map(|(statement, write)| {
-        let is_detach = matches!(statement, Statement::Call(Request::Detach { .. }));
-        let call = if is_detach { "a detach" } else { "a `promisc off`" };
-        format!("{call} has ended with {} at {}", write.name(), write.origin)
-    }));
+    parts.extend(undoing);
     parts.extend(has_pair(case).then(|| "two calls run together".to_owned()));
     let is_memory_free = matches!(case.model, Model::Arbel | Model::Sinai);
     parts.extend(is_memory_free.then(|| "the card is memory-free".to_owned()));

@@ -1,6 +1,6 @@
 //! What one job of a check works with: it runs cases, and keeps the best reproducer of each finding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use mgm_hw_model::{Fault, Model};
@@ -13,11 +13,13 @@ use super::standing;
 use super::tester::{Ruling, Side, Tester};
 use super::trial::{Hit, Mode, Trial};
 use super::work::Obstacle;
-use crate::driver::Effect;
+use crate::driver::{Effect, digest_of};
 use crate::scenario::{Scenario, Statement};
 
 /// In a case of more calls, what came before the error is mostly chance.
 const MAX_TELLING_CALLS: usize = 8;
+/// A card that fails for good strikes every later command, and those tell no more.
+const MAX_TELLING_FAULTS: usize = 2;
 
 /// What a reproducer is kept for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,13 +75,20 @@ impl Cost {
     }
 }
 
-/// The cost of the best reproducer of each topic, when a job starts.
-pub type Known = BTreeMap<Topic, Cost>;
+/// What a job is told when it starts.
+#[derive(Clone, Debug, Default)]
+pub struct Known {
+    /// Of the best reproducer of each topic.
+    pub costs: BTreeMap<Topic, Cost>,
+    /// The ways to fail that the other driver has been shown to escape only by luck.
+    pub lucky: BTreeSet<u128>,
+}
 
 /// What a job found, and how much it looked at.
 #[derive(Debug, Default)]
 pub struct Found {
     pub best: BTreeMap<Topic, (Cost, Scenario)>,
+    pub lucky: BTreeSet<u128>,
     pub explored: Counts,
     /// What ends the whole check.
     pub obstacle: Option<Obstacle>,
@@ -117,7 +126,10 @@ impl<'a, 'd> Probe<'a, 'd> {
         let trial = self.tester.subject().run(case, mode);
         if counts(&trial) {
             let mut comparison = Comparison::new(case, &trial);
-            let rulings = trial.hits.iter().filter_map(|&hit| self.consider(&mut comparison, hit));
+            // A search has considered the hits of a sequence's start already.
+            let start = mode.looks_at_state.map_or(0, |look| look.length);
+            let hits = trial.hits.iter().filter(|hit| hit.length >= start || hit.length == 0);
+            let rulings = hits.filter_map(|&hit| self.consider(&mut comparison, hit));
             let is_uncompared = rulings.filter(|&ruling| ruling == Ruling::NotCompared).count() > 0;
             self.found.explored.uncompared += u64::from(is_uncompared);
         }
@@ -136,26 +148,41 @@ impl<'a, 'd> Probe<'a, 'd> {
         let cost = Cost::of(case, hit.length);
         let manner = self.manner(comparison.trial, hit, cost);
         let topic = |ruling| Topic { side, ruling, rule: hit.rule, manner };
-        let wanted: &[_] = match side == Side::Candidate && self.tester.has_baseline() {
-            true => &[Ruling::Differs, Ruling::Uncovered, Ruling::Shared, Ruling::NotCompared],
-            false => &[Ruling::Differs],
-        };
-        // Once a defect is known to be the driver's alone, its longer cases have nothing to add.
-        if !self.would_improve(topic(Ruling::Differs), cost) && wanted.len() == 1 {
+        let is_all_wanted = side == Side::Candidate && self.tester.has_baseline();
+        // Once a defect is known to be one driver's alone, its longer cases have nothing to add.
+        let may_differ = self.would_improve(topic(Ruling::Differs), cost);
+        // A consequence stands as its root does, and that has been ruled on.
+        let root = comparison.trial.root_of(hit);
+        let may_differ = may_differ && (root == hit || self.is_known_to_differ(root.rule));
+        let is_wanted = root == hit || self.would_improve(topic(Ruling::Shared), cost);
+        if !(may_differ || is_all_wanted && is_wanted) {
             return None;
         }
-        let ruling = match self.would_improve(topic(Ruling::Differs), cost) {
-            true => standing::rule_on(self.tester, comparison, hit),
-            false => {
-                Some(self.tester.rule_on(comparison, hit)).filter(|&it| it != Ruling::Differs)?
-            }
+        let ruling = match self.tester.rule_on(comparison, hit) {
+            Ruling::Differs if !may_differ => return None,
+            Ruling::Differs if self.is_luck(comparison, hit) => Ruling::Uncovered,
+            ruling => ruling,
         };
-        if wanted.contains(&ruling) && self.would_improve(topic(ruling), cost) {
+        if (is_all_wanted || ruling == Ruling::Differs) && self.would_improve(topic(ruling), cost) {
             let mut shorter = case.clone();
             shorter.statements.truncate(hit.length);
             self.found.best.insert(topic(ruling), (cost, shorter));
         }
         Some(ruling)
+    }
+
+    /// Finding that out takes hundreds of runs. So one case stands for all that fail alike: by the
+    /// same kind of call and the same last write, after the same undoing and the same faults.
+    fn is_luck(&mut self, Comparison { case, trial, .. }: &Comparison<'_>, hit: Hit) -> bool {
+        let Hit { rule, manner, undoing, .. } = trial.root_of(hit);
+        let faults = trial.strikes().map(|it| (it.attempt.origin, it.attempt.struck, it.role));
+        let faults: Vec<_> = faults.take(MAX_TELLING_FAULTS).collect();
+        let way = digest_of(&(self.tester.side, rule, manner, undoing, faults, case.machine));
+        let is_luck = self.known.lucky.contains(&way)
+            || self.found.lucky.contains(&way)
+            || standing::is_luck(self.tester, case, trial, hit);
+        self.found.lucky.extend(is_luck.then_some(way));
+        is_luck
     }
 
     /// A comparison needs each fault's defects apart, to tell which a patch has fixed.
@@ -173,8 +200,16 @@ impl<'a, 'd> Probe<'a, 'd> {
         }
     }
 
+    fn is_known_to_differ(&self, rule: &'static str) -> bool {
+        let topic =
+            |manner| Topic { side: self.tester.side, ruling: Ruling::Differs, rule, manner };
+        let topics = || topic(0)..=topic(u64::MAX);
+        self.known.costs.range(topics()).next().is_some()
+            || self.found.best.range(topics()).next().is_some()
+    }
+
     fn would_improve(&self, topic: Topic, cost: Cost) -> bool {
         let own = self.found.best.get(&topic).map(|(cost, _)| cost);
-        own.or(self.known.get(&topic)).is_none_or(|best| cost < *best)
+        own.or(self.known.costs.get(&topic)).is_none_or(|best| cost < *best)
     }
 }

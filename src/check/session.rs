@@ -114,9 +114,12 @@ impl<'a, 'd> Session<'a, 'd> {
             let side = self.pool.tester.side;
             let never_starts = found.never_starts_on.map(|it| Obstacle::NeverStarts(side, it));
             self.obstacle = found.obstacle.or(self.obstacle.take()).or(never_starts);
+            if !found.lucky.is_subset(&self.known.lucky) {
+                Arc::make_mut(&mut self.known).lucky.extend(found.lucky);
+            }
             for (topic, (cost, case)) in found.best {
                 if self.best.get(&topic).is_none_or(|(best, _)| cost < *best) {
-                    Arc::make_mut(&mut self.known).insert(topic, cost);
+                    Arc::make_mut(&mut self.known).costs.insert(topic, cost);
                     self.best.insert(topic, (cost, case));
                 }
             }

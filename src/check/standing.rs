@@ -1,27 +1,30 @@
 //! The one rule for baselines: a failing case counts against a driver only if the other driver
 //! does not break the same rule with the same calls, or with some of them, or in another order.
 
+use rustc_hash::FxHashSet;
+
 use super::comparison::{Comparison, Other};
+use super::names::is_undoing;
 use super::shrink::{Goal, shrink};
-use super::tester::{Ruling, Tester};
+use super::tester::Tester;
 use super::trial::{Hit, Mode, Trial};
 use crate::scenario::{Scenario, Statement};
 
-/// As [`Tester::rule_on`], but a case that the other driver only passes by luck is `Uncovered`.
+/// Whether the other driver, which keeps the rule of `hit` in this case, does so only by luck.
 ///
 /// Two defects can cancel out, and a defect can depend on the order of a list. Then the other
 /// driver has a failing case of its own among these calls.
-pub fn rule_on(tester: &mut Tester<'_>, comparison: &mut Comparison<'_>, hit: Hit) -> Ruling {
-    let ruling = tester.rule_on(comparison, hit);
-    if ruling != Ruling::Differs || !tester.has_baseline() || !tester.may_vary_calls() {
-        return ruling;
+pub fn is_luck(tester: &mut Tester<'_>, case: &Scenario, trial: &Trial, hit: Hit) -> bool {
+    if !tester.has_baseline() || !tester.may_vary_calls() {
+        return false;
     }
-    let case = without_spare_calls(tester, comparison.case, comparison.trial, hit);
+    let hit = trial.root_of(hit);
+    let case = without_spare_calls(tester, case, trial, hit);
     let key = (tester.side, hit.rule, case.to_string());
-    let is_luck = tester.is_luck.get(&key).copied();
-    let is_luck = is_luck.unwrap_or_else(|| own_case(tester, &case, hit.rule).is_some());
+    let known = tester.is_luck.get(&key).copied();
+    let is_luck = known.unwrap_or_else(|| own_case(tester, &case, hit.rule).is_some());
     tester.is_luck.insert(key, is_luck);
-    if is_luck { Ruling::Uncovered } else { Ruling::Differs }
+    is_luck
 }
 
 /// The shortest part of a case that still fails in the same way: by the same lines of the driver,
@@ -42,7 +45,7 @@ pub fn without_spare_calls(
 pub fn own_case(tester: &mut Tester<'_>, case: &Scenario, rule: &str) -> Option<Scenario> {
     let (subject, other) = tester.both()?;
     let trial = subject.run(case, Mode::default());
-    let hit = *trial.hits.iter().rfind(|hit| hit.rule == rule)?;
+    let hit = trial.root_of(*trial.hits.iter().rfind(|hit| hit.rule == rule)?);
     let breaks_it =
         |driver: &mut _, case: &Scenario| match Comparison::new(case, &trial).judge(driver, hit) {
             Other::BreaksItToo(counterpart) => Some(counterpart),
@@ -70,5 +73,17 @@ fn reorderings(case: &Scenario) -> impl Iterator<Item = Scenario> {
         moved.statements.insert(to, call);
         moved
     });
-    [reversed].into_iter().chain(moved)
+    // Most of a full entry's members are named once, and their order among themselves is no matter.
+    let part = move |statement: &Statement| match statement {
+        Statement::Call(call) => {
+            let has_qp =
+                |it: &&Statement| matches!(it, Statement::Call(it) if it.qpn() == call.qpn());
+            let qpn = Some(call.qpn()).filter(|_| case.statements().filter(has_qp).count() > 1);
+            Some((call.name(), call.key(), is_undoing(statement), qpn))
+        }
+        _ => None,
+    };
+    let mut seen = FxHashSet::default();
+    let all = [case.clone(), reversed].into_iter().chain(moved);
+    all.filter(move |case| seen.insert(Vec::from_iter(case.statements().map(part)))).skip(1)
 }

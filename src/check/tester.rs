@@ -74,8 +74,9 @@ impl<'a> Tester<'a> {
         })
     }
 
-    /// How a hit on the subject stands in this one case.
+    /// How a hit on the subject stands in this one case. A consequence stands as its root does.
     pub fn rule_on(&mut self, comparison: &mut Comparison<'_>, hit: Hit) -> Ruling {
+        let hit = comparison.trial.root_of(hit);
         match self.both().map(|(_, other)| comparison.judge(other, hit)) {
             None | Some(Other::KeepsIt) => Ruling::Differs,
             Some(Other::BreaksItToo(_)) => Ruling::Shared,

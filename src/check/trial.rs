@@ -1,5 +1,6 @@
 //! What one driver made of one case: the rules that it broke, and where.
 
+use super::harm::Harm;
 use super::steps::Step;
 
 /// A rule that a statement broke.
@@ -57,6 +58,16 @@ impl Trial {
 
     pub fn first_error(&self) -> Option<Hit> {
         self.errors().next().copied()
+    }
+
+    /// The earlier error of which `hit` may be a mere consequence, or else `hit` itself.
+    pub fn root_of(&self, hit: Hit) -> Hit {
+        let leads_to_it = |error: &&Hit| {
+            error.length < hit.length
+                && Harm::of(hit.rule) != Harm::Conduct
+                && Harm::of(error.rule).may_lead_to(hit.rule)
+        };
+        self.errors().find(leads_to_it).copied().unwrap_or(hit)
     }
 
     pub fn has(&self, rule: &str, length: usize) -> bool {

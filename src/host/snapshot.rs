@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::hash::{Hash, Hasher};
 
+use mgm_hw_model::layout::MAILBOX_SIZE;
 use mgm_hw_model::{Entries, FrameClass, Table};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128_with_seed};
 
@@ -10,6 +11,8 @@ use super::machine::Host;
 use super::queues::Queues;
 use crate::driver::{CardId, Driver, SavedBus};
 use crate::judge::Judge;
+
+static UNWRITTEN: [u8; MAILBOX_SIZE] = [0; MAILBOX_SIZE];
 
 /// It is good only for the host that it was taken from.
 pub struct Snapshot {
@@ -67,6 +70,6 @@ fn table_digest(table: &Table) -> u128 {
         .map(|class| (u64::MAX - class.position() as u64, table.default_entry(class)));
     let entries =
         entries.chain(defaults).filter_map(|(place, entry)| Some((place, entry?.bytes())));
-    let used = entries.filter(|(_, bytes)| bytes.iter().any(|&byte| byte != 0));
+    let used = entries.filter(|(_, bytes)| **bytes != UNWRITTEN[..bytes.len()]);
     used.map(|(place, bytes)| xxh3_128_with_seed(bytes, place)).fold(0, u128::wrapping_add)
 }

@@ -70,11 +70,13 @@ pub fn triage<'a>(
     tester.stops_are_costly = !shrinks;
     let trial = tester.subject().run(&case, Mode::default());
     let error = trial.first_error()?;
-    let ruling = standing::rule_on(&mut tester, &mut Comparison::new(&case, &trial), error);
-    (ruling == Ruling::Differs).then(|| {
-        case.statements.truncate(error.length);
-        let case =
-            shrink(&mut tester, case, Goal { ruling: Some(ruling), ..Goal::any(error.rule) });
-        explain(tester.subject(), case, error.rule, (Side::Candidate, ruling))
-    })
+    let ruling = tester.rule_on(&mut Comparison::new(&case, &trial), error);
+    (ruling == Ruling::Differs && !standing::is_luck(&mut tester, &case, &trial, error)).then(
+        || {
+            case.statements.truncate(error.length);
+            let case =
+                shrink(&mut tester, case, Goal { ruling: Some(ruling), ..Goal::any(error.rule) });
+            explain(tester.subject(), case, error.rule, (Side::Candidate, ruling))
+        },
+    )
 }
