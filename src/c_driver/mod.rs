@@ -28,11 +28,13 @@ mod source;
 mod stacks;
 mod statics;
 mod storage;
+mod switching;
 mod symbols;
 mod sync;
 mod together;
 mod traps;
 mod tree;
+mod waits;
 mod worker;
 
 pub use self::build::{BuildOptions, Built, Flavour};

@@ -9,6 +9,8 @@ use super::plan::Plan;
 
 /// What is on in a kernel that has no `.config` to say otherwise.
 const USUAL: &str = "CONFIG_SMP=y\nCONFIG_PCI=y\nCONFIG_DEBUG_FS=y\n";
+/// For a driver that lies in no tree.
+pub const USUAL_VERSION: [u32; 3] = [6, 12, 0];
 const WITHOUT_KCONFIG: &str = "CONFIG_INFINIBAND_MTHCA_DEBUG=y\nCONFIG_MLX4_DEBUG=y\n";
 
 impl Plan<'_> {
@@ -32,10 +34,17 @@ impl Plan<'_> {
             }
             (None, None) => [USUAL, WITHOUT_KCONFIG].concat(),
         };
-        self.write(
-            "shim/mgm_config.h",
-            format!("#define KBUILD_MODNAME \"{module}\"\n{}", macros(&settings)),
-        )
+        let [major, minor, patch] = self.kernel_version().unwrap_or(USUAL_VERSION);
+        let version = format!("KERNEL_VERSION({major}, {minor}, {})", patch.min(255));
+        let text = format!(
+            "#define KBUILD_MODNAME \"{module}\"\n\
+             #ifndef LINUX_VERSION_CODE\n#define LINUX_VERSION_CODE {version}\n#endif\n"
+        );
+        self.write("shim/mgm_config.h", text + &macros(&settings))
+    }
+
+    pub(super) fn kernel_version(&self) -> Option<[u32; 3]> {
+        self.tree.as_ref()?.version()
     }
 }
 

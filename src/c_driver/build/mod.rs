@@ -3,14 +3,20 @@
 mod built;
 mod compiler;
 mod config;
+mod definitions;
 mod depfile;
 mod headers;
 mod helpers;
+mod mentions;
+mod missing;
 mod mlx4;
 mod mthca;
 mod options;
+mod our_files;
 mod plan;
+mod provenance;
 mod shim;
+mod tree_headers;
 
 use mgm_hw_model::Family;
 
@@ -39,6 +45,8 @@ impl DriverSource {
         plan.write_our_files()?;
         plan.compile()?;
         plan.link_with_helpers()?;
+        plan.note_tree();
+        plan.note_our_choices();
         plan.finish(plan::LIBRARY.as_ref())
     }
 }

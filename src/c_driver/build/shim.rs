@@ -5,27 +5,23 @@ use std::path::Path;
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
 use super::options::Flavour;
+use super::our_files::FILES;
 use super::plan::{ARCHIVE, Plan};
+use super::tree_headers::Tree;
 
 /// What a kernel's build adds to the flags of every driver.
 const KERNEL_FLAGS: &str = concat!(
     "-funsigned-char -fshort-wchar -fno-common -Werror=implicit-int ",
     env!("QUIET_KERNEL_FLAGS"),
-    " -include kernel/kernel.h -include mgm_config.h"
+    " -include mgm_config.h -include kernel/kernel.h -include mgm_tree.h"
 );
 
 const PUBLIC_HEADERS: &[(&str, &str)] = &[
     ("mgm_driver.h", include_str!("../../../include/mgm_driver.h")),
     ("mgm_trace.h", include_str!("../../../include/mgm_trace.h")),
 ];
-/// Every file below `shim/`, by its path there. `build.rs` makes both.
-const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shim_files.rs"));
+/// `build.rs` compiles it.
 const COMPILED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libmgm_shim.a"));
-
-/// The text of one of the shim's files.
-pub fn our_file(name: &str) -> &'static str {
-    FILES.iter().find(|file| file.0 == name).map_or("", |file| file.1)
-}
 
 impl Plan<'_> {
     /// The public headers and our C, of which any driver may need some.
@@ -44,6 +40,7 @@ impl Plan<'_> {
         device: &str,
     ) -> Result<(), BuildError> {
         self.kernel_flags = Some(KERNEL_FLAGS.split_whitespace().map(Into::into).collect());
+        self.tree = Tree::of(&main.path, self.options);
         self.write_config(main, module)?;
         let Flavour::Bare(device) = self.options.flavour else {
             self.our_units.push(Path::new("shim").join(device));
