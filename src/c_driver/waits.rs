@@ -15,7 +15,7 @@ const WHOLE_QUEUE: c_int = 16;
 /// The last part of the shim's `mgm_link`.
 #[repr(C)]
 pub struct Waits {
-    delay: unsafe extern "C" fn(Host, u64, bool),
+    delay: unsafe extern "C" fn(Host, u64),
     wait_fails: unsafe extern "C" fn(Host) -> bool,
     listen: unsafe extern "C" fn(Host, usize, bool, bool),
     sleep: unsafe extern "C" fn(Host, u64) -> u64,
@@ -46,14 +46,12 @@ fn selection(address: usize, how: c_int) -> Selection {
     if how & WHOLE_QUEUE == 0 { Selection::One(address) } else { Selection::Queue(address) }
 }
 
-unsafe extern "C" fn delay(host: Host, microseconds: u64, sleeps: bool) {
+unsafe extern "C" fn delay(host: Host, microseconds: u64) {
     // SAFETY: the shim calls this during a guarded call, with the pointer that it was given.
     unsafe {
         with_state(host, |state, _, _| state.delay(microseconds.max(1)));
         point(host);
-        if sleeps {
-            in_turn(host, State::nap);
-        }
+        in_turn(host, State::let_due_jobs_run);
     }
 }
 

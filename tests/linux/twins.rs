@@ -7,7 +7,7 @@ use crate::defects::{Edit, each, edited, nth};
 use crate::{Patched, finding, run, stock};
 
 /// Code for each place in `mthca_mcg.c`. `LOCK` and `UNLOCK` stand for the table's mutex.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Twins {
     pub file: &'static str,
     pub init: &'static str,
@@ -53,8 +53,9 @@ impl Twins {
     #[track_caller]
     pub fn differ_in(self, scenario: &str, rule: &str) {
         let [wrong, right] = self.drivers().map(|driver| run(scenario, driver.path()));
-        assert!(wrong.rules().contains(&rule.to_owned()), "{self:?}: {}", wrong.stdout);
-        assert_eq!(right.exits(0).rules(), [""; 0], "{self:?}");
+        let code = [self.unlocked, self.locked, self.cleanup];
+        assert!(wrong.rules().contains(&rule.to_owned()), "{code:?}: {}", wrong.stdout);
+        assert_eq!(right.exits(0).rules(), [""; 0], "{code:?}");
     }
 
     /// A check finds the rule in the wrong form, with a reproducer, and passes the right one.

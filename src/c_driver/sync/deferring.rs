@@ -129,8 +129,8 @@ impl State {
         }
     }
 
-    /// A sleep, in which the jobs that are due get their turn.
-    pub fn nap(&mut self, bus: &mut Bus, origin: Origin) {
+    /// A caller that sleeps or spins may be polling for what a job does.
+    pub fn let_due_jobs_run(&mut self, bus: &mut Bus, origin: Origin) {
         if self.running.caller().is_some() {
             let now = self.now(bus);
             self.pending.iter_mut().for_each(|job| job.is_released |= job.due <= now);

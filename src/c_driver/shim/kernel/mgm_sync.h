@@ -40,7 +40,7 @@ void mgm_may_sleep(void);
 
 /* Virtual time. Commands, timeouts and delays advance it, and so does each look at it. */
 unsigned long long mgm_microseconds(void);
-/* A busy wait, or a sleep, in which the work that is due runs. May switch. */
+/* A busy wait or a sleep, in which the work that is due runs. May switch. */
 void mgm_delay(unsigned long long microseconds, _Bool sleeps);
 
 /* Whether a fault strikes here, as a signal or a timeout would. */

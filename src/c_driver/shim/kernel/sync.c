@@ -29,7 +29,7 @@ __attribute__((visibility("default"))) MGM_SCRATCH struct {
 	void (*report)(host, const char *rule, const char *message);
 	unsigned long (*exchange_source)(host, const void *, unsigned long);
 	size_t (*block_size)(host, const void *);
-	void (*delay)(host, u64, bool sleeps);
+	void (*delay)(host, u64);
 	bool (*wait_fails)(host);
 	void (*listen)(host, const void *, bool is_interruptible, bool is_over);
 	u64 (*sleep)(host, u64);
@@ -96,7 +96,7 @@ void mgm_init_lock(struct mgm_lock *lock, int kind, int count)
 void mgm_delay(u64 microseconds, bool sleeps)
 {
 	might_sleep_if(sleeps);
-	ASK(delay, microseconds, sleeps);
+	ASK(delay, microseconds);
 }
 
 void mgm_access(const volatile void *address, size_t size, bool writes)
