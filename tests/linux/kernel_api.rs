@@ -2,7 +2,7 @@
 
 use crate::common::mgm;
 use crate::run;
-use crate::twins::{Twins, check};
+use crate::twins::Twins;
 
 const ATTACH: &str = "attach 0x406 ff12::1";
 
@@ -112,7 +112,7 @@ fn arithmetic_and_sorting_give_the_kernels_results() {
 fn a_lock_of_another_type_does_not_compile() {
     let code = "static DEFINE_SPINLOCK(it); {{mutex_lock => spin_lock}}(&it); spin_unlock(&it);";
     let [wrong, right] = Twins::in_attach(code).drivers();
-    check(&wrong).exits(2).says("incompatible pointer type");
+    run(ATTACH, wrong.path()).exits(2).says("incompatible pointer type");
     run(ATTACH, right.path()).exits(0);
 }
 
