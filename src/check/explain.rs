@@ -61,7 +61,8 @@ pub fn explain(
                 && steps.len() == struck_before
                 && told.len() + 1 < case.statements.len()
             {
-                undoings.extend(last_write.map(|it| (undoing_in_words(statement, it), it.origin)));
+                let words = undoing_in_words(statement, steps::ending(host));
+                undoings.extend(last_write.map(|write| (words, write.origin)));
             }
             last_command = last_write.or(records.last()).map(|it| it.origin);
         }
@@ -145,10 +146,11 @@ fn tell(
     (result, abridged(records, |record: &Record| format!("{record} at {}", record.origin)))
 }
 
-fn undoing_in_words(statement: &Statement, last_write: &Record) -> String {
+fn undoing_in_words(statement: &Statement, ending: [Option<&Record>; 2]) -> String {
     let is_detach = matches!(statement, Statement::Call(Request::Detach { .. }));
     let call = if is_detach { "a detach" } else { "a `promisc off`" };
-    format!("{call} has ended with {} at {}", last_write.name(), last_write.origin)
+    let commands = ending.iter().flatten().map(|it| format!("{} at {}", it.name(), it.origin));
+    format!("{call} has ended with {}", commands.collect::<Vec<_>>().join(" and "))
 }
 
 /// What the case needs besides its calls, as in "when READ_MGM at mcg.c:12 fails".

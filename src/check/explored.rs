@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::text::Counted;
 
+const MAX_NAMED_TABLES: usize = 4;
+
 /// What jobs count.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
@@ -100,8 +102,10 @@ impl Explored {
                     None => groups.push((bounds, vec![searched.table])),
                 }
             }
-            let groups =
-                groups.iter().map(|(bounds, names)| format!("{bounds} on {}", names.join(", ")));
+            let groups = groups.iter().map(|(bounds, names)| match names.len() {
+                ..=MAX_NAMED_TABLES => format!("{bounds} on {}", names.join(", ")),
+                many => format!("{bounds} on {many} tables"),
+            });
             format!("{}: {}", tables[0].machine, groups.collect::<Vec<_>>().join("; "))
         };
         self.tables.chunk_by(|a, b| a.machine == b.machine).map(of_machine).collect()

@@ -63,6 +63,14 @@ pub fn note(
     }
 }
 
+/// The last write of the host's last call, and the command before it. One line often makes the
+/// writes of several paths, which the command before tells apart.
+pub fn ending(host: &Host<impl Driver>) -> [Option<&Record>; 2] {
+    let records = host.journal().records();
+    let last = records.iter().rposition(Record::is_write);
+    [last.and_then(|at| at.checked_sub(1)), last].map(|at| at.map(|at| &records[at]))
+}
+
 fn role(host: &Host<impl Driver>, call: &Request, record: &Record) -> Option<Role> {
     let index: Index = record.index.filter(|_| record.opcode != Opcode::MGID_HASH)?;
     let (card, before) = (host.card(), host.journal().rewound(host.card().table(), 0));

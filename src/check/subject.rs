@@ -124,7 +124,10 @@ impl<'a> Subject<'a> {
         }
         let has_written = || host.journal().records().iter().any(|record| record.is_write());
         let undoes = trial.undoing == 0 && is_undoing(statement) && has_written();
-        let undoing = if undoes { manner(host, statement, step) } else { trial.undoing };
+        let undoing = match undoes {
+            true => FxBuildHasher.hash_one(steps::ending(host).map(|it| it.map(|it| it.origin))),
+            false => trial.undoing,
+        };
         if !host.findings().is_empty() {
             let (has_written, seen) =
                 (*statement == Statement::Audit || has_written(), trial.hits.len());
@@ -171,7 +174,10 @@ impl<'a> Subject<'a> {
         for finding in host.findings() {
             let (rule, is_error, undoing) = (finding.rule(), finding.is_error(), trial.undoing);
             let is_new = trial.hits.len() < MAX_HITS && !trial.has(rule, length);
-            if rule != scenario::FAULT_NOT_REACHED.id() && is_new {
+            // Neither says anything of the driver. The second ends the check, as one of `stops`.
+            let is_ours =
+                [scenario::FAULT_NOT_REACHED.id(), conduct::UNMODELLED.id()].contains(&rule);
+            if is_new && !is_ours {
                 trial.hits.push(Hit { rule, is_error, length, manner, undoing });
             }
         }

@@ -93,7 +93,8 @@ impl<'a> Tester<'a> {
     /// further hang, or death of the process, would cost as much again.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let ends_check = |rule: &str| {
-            self.stops_are_costly || [conduct::DRIVER_HANG.id(), "unmodelled"].contains(&rule)
+            self.stops_are_costly
+                || [conduct::DRIVER_HANG.id(), conduct::UNMODELLED.id()].contains(&rule)
         };
         let sides = [Side::Candidate, Side::Baseline].into_iter();
         sides.zip([&self.candidate].into_iter().chain(&self.baseline)).find_map(

@@ -13,7 +13,7 @@ pub struct Hit {
     /// A digest of the kind of call, its result and its last write. Two hits of one rule that
     /// differ in this may have different causes.
     pub manner: u64,
-    /// The same digest of the first earlier call that undid something, or 0. What such a call
+    /// A digest of how the first earlier call that undid something ended, or 0. What such a call
     /// leaves behind is often the cause.
     pub undoing: u64,
 }

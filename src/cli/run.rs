@@ -16,6 +16,7 @@ use super::steps::{self, JsonStep};
 use super::{Failure, Verdict};
 use crate::driver::Driver;
 use crate::report::Finding;
+use crate::report::rules::conduct::UNMODELLED;
 use crate::scenario::{Runner, Scenario, Statement, Step};
 use crate::text::Counted;
 
@@ -69,7 +70,12 @@ fn run(
 
     files.commit(runner.host.card().table())?;
     view.end(runner.host.findings())?;
-    Ok(Verdict::of(runner.host.findings()))
+    match runner.host.stopped_for().filter(|stop| stop.rule() == UNMODELLED.id()) {
+        Some(stop) => {
+            Err(Failure::new(format!("the scenario did not run to its end: {}", stop.message())))
+        }
+        None => Ok(Verdict::of(runner.host.findings())),
+    }
 }
 
 /// Where the steps stream to.

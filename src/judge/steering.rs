@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 
-use mgm_hw_model::layout::Entry;
 use mgm_hw_model::{Entries, FrameClass, Key, Qpn};
 
 use super::bystanders::{Change, holds};
@@ -98,11 +97,14 @@ fn mismatches(
                 }
             },
         };
-        let missing = expected.iter().filter(|&&qpn| !holds(entry, qpn));
-        found.extend(missing.map(|&qpn| (frames, Mismatch::Missing(qpn))));
-        let members = entry.into_iter().flat_map(Entry::members);
-        let extra = members.filter(|qpn| expected.binary_search(qpn).is_err());
-        found.extend(extra.map(|qpn| (frames, Mismatch::Extra(qpn))));
+        let mut members: Vec<_> = entry.map_or(Vec::new(), |entry| entry.members().collect());
+        members.sort_unstable();
+        if members != expected {
+            let missing = expected.iter().filter(|qpn| members.binary_search(qpn).is_err());
+            found.extend(missing.map(|&qpn| (frames, Mismatch::Missing(qpn))));
+            let extra = members.iter().filter(|qpn| expected.binary_search(qpn).is_err());
+            found.extend(extra.map(|&qpn| (frames, Mismatch::Extra(qpn))));
+        }
     }
     found
 }

@@ -73,6 +73,33 @@ fn the_baseline_has_the_headers_of_its_revision() {
 
 #[test]
 #[ignore = "needs git"]
+fn a_header_in_a_submodule_is_that_of_the_revision_too() {
+    let repository = Repository::new();
+    let inner = |arguments: &[&str]| repository.git(&[&["-C", "src/inner"], arguments].concat());
+    repository.write("src/inner/value.h", RIGHT);
+    for arguments in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "right"]] {
+        inner(arguments);
+    }
+    repository.commit("src/shift.h", "#include \"inner/value.h\"\n");
+    let against = || repository.check(&["--json", "--baseline", "git:HEAD"]);
+    assert_eq!(against().exits(0).rules(), [""; 0]);
+    repository.write("src/inner/value.h", WRONG);
+    assert_eq!(standing(against().exits(1)), "new");
+    inner(&["commit", "-qam", "wrong"]);
+    assert_eq!(standing(against().exits(1)), "new");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_header_that_git_does_not_have_is_named_as_today_s() {
+    let repository = Repository::new();
+    repository.commit("src/shift.h", "#include \"made.h\"\n");
+    repository.write("src/made.h", RIGHT);
+    repository.check(&["--baseline", "git:HEAD"]).exits(0).says("today's src/made.h");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn a_revision_that_cannot_be_had_is_refused_with_the_reason() {
     let repository = Repository::new();
     repository.git(&["commit", "-qm", "empty", "--allow-empty"]);

@@ -5,10 +5,12 @@ mod common;
 mod coverage;
 mod crashes;
 mod history;
+mod owed;
 mod portable;
 mod rust;
 mod sarif;
 mod shim;
+mod states;
 
 use std::fs;
 use std::process::Command;

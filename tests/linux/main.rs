@@ -6,12 +6,16 @@ mod defects;
 mod deferred;
 mod differential;
 mod kernel_api;
+mod machines;
 mod mlx4;
 mod mlx4_differential;
 mod mlx4_edits;
 mod newest;
 mod patches;
 mod rewrites;
+mod standings;
+mod states;
+mod trees;
 mod twins;
 
 use std::fs;

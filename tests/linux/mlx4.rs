@@ -9,13 +9,13 @@ use crate::{Patched, TREE, run};
 
 pub const FOLDER: &str = "target/linux/6.12/drivers/net/ethernet/mellanox/mlx4";
 
-fn patched<'a>(edits: impl IntoIterator<Item = &'a [Edit]>) -> Patched {
+pub fn patched<'a>(edits: impl IntoIterator<Item = &'a [Edit]>) -> Patched {
     let stock = fs::read_to_string(format!("{FOLDER}/mcg.c")).unwrap();
     let source = edits.into_iter().fold(stock, |source, edits| edited(&source, edits));
     Patched::empty().with("mcg.c", &source)
 }
 
-fn check(driver: &Patched, flags: &[&str]) -> Ran {
+pub fn check(driver: &Patched, flags: &[&str]) -> Ran {
     mgm(&[&["check", driver.path(), "-I", FOLDER], flags].concat())
 }
 
@@ -30,7 +30,7 @@ fn each_cause_in_stock_linux_has_a_scenario_that_our_driver_passes() {
         assert!(run(scenario, TREE).rules().contains(&rule.to_owned()), "{scenario}");
         assert_eq!(run(scenario, "connectx").exits(0).rules(), [""; 0]);
     }
-    mgm(&["check", FOLDER]).says("an InfiniBand group shares the table").says("SR-IOV");
+    mgm(&["check", FOLDER]).says("when a detach has ended with READ_MGM").says("SR-IOV");
     mgm(&["check", TREE, "--depth", "1"]).exits(0).says("mlx4/mcg.c");
 }
 
@@ -71,14 +71,11 @@ fn harmless_rewrites_and_single_repairs_are_no_worse() {
     mgm(&["check", FOLDER, "--faults", "--baseline", TREE, "--depth", "4"]).exits(0);
 }
 
-/// Each changes which cases one of stock's defects strikes, so it fails some that stock passes.
+/// A freed index that is used again at once turns a stale record into damage to other groups.
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
-fn another_order_of_indices_or_records_is_harmless_only_after_the_repairs() {
-    let reordered = [
-        each("MLX4_USE_RR", "MLX4_NO_RR"),
-        each("list_add_tail(&new_entry->list", "list_add(&new_entry->list"),
-    ];
+fn another_order_of_indices_is_harmless_only_after_the_repairs() {
+    let reordered = [each("MLX4_USE_RR", "MLX4_NO_RR")];
     check(&patched([&reordered[..]]), &["--baseline", TREE, "--depth", "5"]).exits(1);
     let repaired = patched(REPAIRS.map(|it| it.edits).into_iter().chain([&reordered[..]]));
     check(&repaired, &["--depth", "5"]).exits(0);

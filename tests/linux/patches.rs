@@ -68,7 +68,9 @@ const SHARED_MAILBOX: &[Edit] = &[
     ),
     each("\treturn 0;\n}", "shared = mthca_alloc_mailbox(dev, GFP_KERNEL); return 0; }"),
     each(CLEANUP, "mthca_free_mailbox(dev, shared); mthca_alloc_cleanup("),
-    define!("static struct mthca_mailbox *shared;"),
+    define!(
+        "static struct mthca_mailbox *boxes[2];\n#define shared boxes[dev->ib_dev.name[5] - '0']"
+    ),
 ];
 
 const HASH_CACHE: &[Edit] = &[
@@ -152,7 +154,10 @@ fn init_and_waits_for_a_lock_are_faulted() {
         let allocate = "counts = kcalloc(4, sizeof *counts, GFP_KERNEL); if (!counts) FAIL;";
         let free = each(CLEANUP, "kfree(counts); mthca_alloc_cleanup(");
         let edits = [free, each(INIT_LOCK, "ALLOCATE mutex_init(&dev->mcg_table.mutex);")];
-        let count = [each("link = 1;", "link = 1; counts[0]++;"), define!("static int *counts;")];
+        let count = [
+            each("link = 1;", "link = 1; counts[0]++;"),
+            define!("static int *all[2];\n#define counts all[dev->ib_dev.name[5] - '0']"),
+        ];
         patched(&[&edits, &count, &[each("ALLOCATE", allocate), each("FAIL;", on_failure)]])
     };
     passes(

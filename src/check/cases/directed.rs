@@ -13,10 +13,9 @@ use crate::scenario::{Scenario, Statement};
 
 type Family = fn(Target, Model) -> Vec<Scenario>;
 
-const FAMILIES: [Family; 11] = [
+const FAMILIES: [Family; 10] = [
     full_groups,
     largest_entries,
-    other_machines,
     chains,
     index_bits,
     qp_bits,
@@ -27,8 +26,8 @@ const FAMILIES: [Family; 11] = [
     ethernet::cases,
 ];
 
-/// For the cases that run more than once. Debugging code often prints a whole chain in each call.
-const MAX_SHORT_CALLS: usize = 300;
+/// Debugging code often prints a whole chain in each call.
+const MAX_DEBUGGED_CALLS: usize = 300;
 /// More than a `u8` can count.
 const PAST_A_BYTE: usize = 258;
 
@@ -48,34 +47,24 @@ fn largest_entries(target: Target, model: Model) -> Vec<Scenario> {
     let Some(table) = target.table_of_largest(4) else { return Vec::new() };
     let (all, class) = (qps(target.limits.qps_per_group(table) + 1), FrameClass::ALL[0]);
     let (extra, members) = all.split_at(1);
+    let past_a_byte = &members[..members.len().min(PAST_A_BYTE)];
     let case = |kind: usize| {
         let mut case = Script::on(model, table);
         let keys = if kind == 0 { case.new_groups(2, 1) } else { case.new_macs(2, 1, class) };
         let (head, tail) = keys.split_at(1);
         if kind == 2 {
-            let promiscuous = &members[..members.len().min(PAST_A_BYTE)];
-            case.attach(extra, head).promisc(promiscuous, class, true).attach(extra, tail);
-            case.detach(extra, tail).promisc(&reversed(promiscuous), class, false);
+            case.attach(extra, head).promisc(past_a_byte, class, true).attach(extra, tail);
+            case.detach(extra, tail).promisc(&reversed(past_a_byte), class, false);
         } else {
+            // Ethernet entries have the same slots, and what differs is done once a count wraps.
+            let members = if kind == 0 { members } else { past_a_byte };
             case.attach(extra, head).attach(members, tail).attach(extra, tail);
-            case.detach(extra, head).detach(&reversed(members), tail);
+            case.detach(extra, head).promisc(extra, class, true).promisc(extra, class, false);
+            case.detach(extra, tail).detach(&reversed(members), tail);
         }
         case.audited()
     };
     (0..3).map(case).collect()
-}
-
-/// The short cases of most families again, on each machine that has one card.
-fn other_machines(target: Target, model: Model) -> Vec<Scenario> {
-    let machines = target.other_machines().iter().filter(|machine| !machine.has_second_card);
-    let on = |&machine| short_cases(target, model).map(move |case| case.on_machine(machine));
-    machines.flat_map(on).collect()
-}
-
-fn short_cases(target: Target, model: Model) -> impl Iterator<Item = Scenario> {
-    let families = [chains, full_groups, exhaustion, ethernet::cases];
-    let cases = families.into_iter().flat_map(move |family| family(target, model));
-    cases.filter(|case| case.statements.len() <= MAX_SHORT_CALLS)
 }
 
 /// A group fills at each place in a chain, overflows, changes each member, and has its neighbours
@@ -127,7 +116,9 @@ fn chains(target: Target, model: Model) -> Vec<Scenario> {
 
 /// A module's `debug_level` turns on code that runs at no other time.
 fn debugging(target: Target, model: Model) -> Vec<Scenario> {
-    let mut cases: Vec<_> = short_cases(target, model).collect();
+    let families = [chains, full_groups, exhaustion, ethernet::cases];
+    let mut cases: Vec<_> = families.into_iter().flat_map(|family| family(target, model)).collect();
+    cases.retain(|case| case.statements.len() <= MAX_DEBUGGED_CALLS);
     cases.iter_mut().for_each(|case| case.statements.insert(0, (0, Statement::Debug)));
     cases
 }

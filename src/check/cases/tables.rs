@@ -162,7 +162,9 @@ impl TinyTable {
     fn on(mut self, machine: Machine) -> Self {
         self.start.machine = machine;
         self.calls.retain(|&(_, call)| machine.takes(call));
-        self.with_fewer_calls(3)
+        // An SR-IOV host takes another way through each call, and a lone port only limits them.
+        let fewer_calls = self.fewer_calls + 2;
+        self.with_fewer_calls(if machine.is_sriov_host { fewer_calls } else { fewer_calls.max(3) })
     }
 
     /// The card, and how its machine differs from the plainest.

@@ -39,6 +39,12 @@ pub fn not_run(Checked { compiled, report }: &Checked<'_>) -> Vec<String> {
 /// The bounds besides each table's depth and those of two callers.
 pub fn bounds(Checked { report, .. }: &Checked<'_>) -> Vec<String> {
     let (explored, mut lines) = (&report.explored, Vec::new());
+    if let Some(largest) = report.target.table_of_largest(2) {
+        let [least, most] = [report.target.table(2), largest].map(|it| it.entry_size());
+        lines.push(format!(
+            "most cases have entries of {least} bytes, and the largest are of {most}"
+        ));
+    }
     if report.has_faults {
         lines.push(format!(
             "one call of a case has faults, on its first {MAX_STEPS} steps; a second fault is \
