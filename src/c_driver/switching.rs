@@ -121,7 +121,7 @@ pub unsafe extern "C" fn point(host: Host) {
 
 /// Makes both calls, in the turns that the context's state has been given.
 pub unsafe fn run_both(host: Host, make_call: &dyn Fn(CallerId) -> c_int) {
-    // SAFETY: the caller's promise. The first caller's task ends last, so `make_call` outlives its use.
+    // SAFETY: the caller's promise. The first caller ends last, so `make_call` outlives its use.
     unsafe {
         MAKE_CALL.set(Some(std::mem::transmute::<&dyn Fn(_) -> _, MakeCall>(make_call)));
         follow(host);
@@ -133,7 +133,7 @@ pub unsafe fn run_both(host: Host, make_call: &dyn Fn(CallerId) -> c_int) {
 /// The second caller, or a job.
 extern "C" fn run_task() {
     let host = HOST.get();
-    // SAFETY: the first caller is still in its guarded call, and in `run_both` if there is a second.
+    // SAFETY: the first caller is still in its guarded call, and for a pair in `run_both`.
     unsafe {
         let result = match in_host(host, |context, _| context.sync.task().job) {
             Some(job) => {

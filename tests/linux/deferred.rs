@@ -136,6 +136,10 @@ fn a_call_can_wait_for_its_work() {
     let completing = work!("own->count++; {{ => complete(&own->done);}}");
     Twins { locked, ..completing }.are_told_apart("driver-hang");
 
+    let locked = "for (int i = 0; i < 2000; i++) {
+        {{if (i < 1999) => }} schedule_work(&OWN->work); wait_for_completion(&OWN->done); }";
+    Twins { locked, ..work!("complete(&own->done);") }.differ_in(ATTACH, "driver-hang");
+
     let locked = "schedule_work(&OWN->work); wait_event(OWN->done.wait, OWN->count);";
     let waking = work!("own->count = 1; {{wake_up_interruptible => wake_up}}(&own->done.wait);");
     Twins { locked, ..waking }.differ_in(ATTACH, "driver-hang");
@@ -178,6 +182,14 @@ fn work_and_timers_end_before_their_memory_does() {
     ] {
         Twins { file: idle, unlocked, cleanup, ..Twins::default() }.differ_in(ATTACH, "memory-misuse");
     }
+}
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn work_that_waits_for_a_later_call_is_not_modelled() {
+    let waiting = work!("{{wait_for_completion(&own->done); => }}");
+    let locked = "schedule_work(&OWN->work); msleep(1);";
+    Twins { locked, ..waiting }.differ_in(ATTACH, "unmodelled");
 }
 
 #[test]

@@ -129,8 +129,7 @@ fn what_the_shim_cannot_model_is_named_when_it_runs() {
         ("schedule", "{{set_current_state(TASK_UNINTERRUPTIBLE); => }} schedule();"),
     ] {
         let [wrong, right] = Twins::in_attach(code).drivers().map(|it| run(ATTACH, it.path()));
-        assert_ne!(wrong.status, 0);
-        assert_eq!(wrong.says(name).rules(), ["unmodelled"]);
+        assert_eq!(wrong.exits(2).says(name).rules(), ["unmodelled"]);
         right.exits(0);
     }
 }

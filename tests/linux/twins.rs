@@ -29,11 +29,7 @@ impl Twins {
         let places = [
             nth(0, "static int find_mgm(", "AT_FILE\nstatic int find_mgm("),
             each("\treturn 0;\n}", "\tAT_INIT\n\treturn 0;\n}"),
-            nth(
-                0,
-                "\tmailbox = mthca_alloc_mailbox(dev, GFP_KERNEL);\n\tif (IS_ERR(mailbox))\n\t\treturn PTR_ERR(mailbox);\n\tmgm =",
-                "\t{ AT_UNLOCKED }\n\tmailbox = mthca_alloc_mailbox(dev, GFP_KERNEL);\n\tif (IS_ERR(mailbox))\n\t\treturn PTR_ERR(mailbox);\n\tmgm =",
-            ),
+            nth(1, "\tmailbox = mthca_alloc_", "\t{ AT_UNLOCKED }\n\tmailbox = mthca_alloc_"),
             nth(0, "\terr = find_mgm(", "\t{ AT_LOCKED }\n\terr = find_mgm("),
             each("\tmthca_alloc_cleanup(", "\tAT_CLEANUP\n\tmthca_alloc_cleanup("),
         ];

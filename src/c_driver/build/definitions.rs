@@ -99,7 +99,9 @@ pub fn definitions(code: &str) -> Vec<Definition> {
                 let is_invocation = line.ends_with(')')
                     && unfinished.split('(').next().is_some_and(|it| !it.contains([' ', '\n']));
                 if depth <= 0 && (line.ends_with([';', '}']) || is_invocation) {
-                    declared_by(&unfinished).map(|(kind, names)| add(kind, names, &unfinished));
+                    if let Some((kind, names)) = declared_by(&unfinished) {
+                        add(kind, names, &unfinished);
+                    }
                     (unfinished, depth) = (String::new(), 0);
                 }
             }

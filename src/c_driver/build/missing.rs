@@ -63,7 +63,7 @@ impl Plan<'_> {
         let advice = match (&self.tree, &self.kernel_flags) {
             (_, None) => "",
             (Some(tree), _) if tree.plain_headers().next().is_some() => {
-                ", and the tree's headers have no definition that works without the rest of the kernel"
+                ", and the tree's headers have nothing that works without the rest of the kernel"
             }
             _ => ". With `-I TREE/include`, a macro or inline function is taken from a kernel tree",
         };

@@ -9,7 +9,7 @@ use crate::report::rules::conduct;
 
 /// How many of the pending jobs a schedule can choose from at one point.
 const MAX_JOBS_OFFERED: usize = 3;
-/// So many jobs are run for tasks that wait, before it is clear that none will wake them.
+/// So many jobs in a row are run for callers that wait, before it is clear that none will wake them.
 const MAX_JOBS_IN_VAIN: u32 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +140,9 @@ impl State {
         let Task { is_alive, wait, .. } = *self.task();
         if next != self.running && is_alive && !matches!(wait, Some((Wait::OtherTasks, _))) {
             self.end_turn(bus, Some(origin));
+        }
+        if next.caller().is_some() {
+            self.jobs_in_vain = 0;
         }
         self.running = next;
         self.task().wait = None;
