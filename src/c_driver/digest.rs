@@ -16,6 +16,8 @@ use super::storage::Storage;
 
 /// How far from this function's frame a stale pointer into the stack can lead.
 const STACK_REACH: usize = 1 << 20;
+/// Nothing of a driver's is mapped lower.
+const LOWEST_ADDRESS: usize = 1 << 24;
 /// Most of a driver's structs are zero, and so many words are skipped at once.
 const CHUNK_WORDS: usize = 64;
 
@@ -124,7 +126,9 @@ impl<'a> Digest<'a> {
     fn meaning_of(&mut self, word: usize) -> (Meaning, usize) {
         let offset_in = |range: Range<usize>| range.contains(&word).then(|| word - range.start);
         let (qps, bus) = (self.qps.as_ptr() as usize, std::ptr::from_ref(self.context) as usize);
-        if let Some(offset) = offset_in(self.library.clone()) {
+        if word < LOWEST_ADDRESS {
+            (Meaning::Number, word)
+        } else if let Some(offset) = offset_in(self.library.clone()) {
             (Meaning::InLibrary, offset)
         } else if let Some(offset) = offset_in(qps..qps + 8 * self.qps.len()) {
             let (qpn, within) = self.storage.qp_at(self.qps, offset);

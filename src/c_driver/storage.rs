@@ -21,6 +21,7 @@ pub struct ShimStorage {
 
 /// `QP_HEADER_BYTES` in `storage.c`.
 const QP_HEADER_WORDS: usize = 2;
+const CHUNK_BYTES: usize = 1024;
 
 /// The shim's storage. It is empty for a driver that is not on the shim.
 #[derive(Default)]
@@ -55,12 +56,13 @@ impl Storage {
     /// # Safety
     /// The driver must not be running.
     pub unsafe fn save(&self) -> SavedStorage {
-        let parts = self.used().into_iter().filter(|part| !part.is_empty());
-        // SAFETY: the parts lie in the shim's mapping.
-        let copy = |part: Range<usize>| unsafe {
-            (part.start, std::slice::from_raw_parts(part.start as *const u8, part.len()).to_vec())
-        };
-        SavedStorage(parts.map(copy).collect())
+        let mut saved = SavedStorage { parts: self.used(), starts: Vec::new(), bytes: Vec::new() };
+        // SAFETY: the caller's promise.
+        for chunk in unsafe { chunks(self.used()) }.filter(|chunk| !is_zero(chunk)) {
+            saved.starts.push(chunk.as_ptr() as usize);
+            saved.bytes.extend_from_slice(chunk);
+        }
+        saved
     }
 
     fn words_of_object(&self) -> usize {
@@ -88,16 +90,45 @@ impl Storage {
     }
 }
 
-/// The parts that were in use, each with its address.
-pub struct SavedStorage(Vec<(usize, Vec<u8>)>);
+/// The parts that were in use. Most of a card's struct is zero, so only the other chunks are kept.
+pub struct SavedStorage {
+    parts: [Range<usize>; 2],
+    starts: Vec<usize>,
+    bytes: Vec<u8>,
+}
 
 impl SavedStorage {
     /// # Safety
     /// The library must still be loaded, and not running.
     pub unsafe fn restore(&self) {
-        for (start, bytes) in &self.0 {
-            // SAFETY: these are the bytes that `save` read.
-            unsafe { (*start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        let (mut starts, mut bytes) = (self.starts.iter().peekable(), self.bytes.as_slice());
+        // SAFETY: the caller's promise.
+        for chunk in unsafe { chunks(self.parts.clone()) } {
+            if starts.next_if(|&&start| start == chunk.as_ptr() as usize).is_some() {
+                let (own, rest) = bytes.split_at(chunk.len());
+                chunk.copy_from_slice(own);
+                bytes = rest;
+            } else if !is_zero(chunk) {
+                chunk.fill(0);
+            }
         }
     }
+}
+
+/// # Safety
+/// The parts must lie in the mapping of a shim that is not running.
+unsafe fn chunks<'a>(parts: [Range<usize>; 2]) -> impl Iterator<Item = &'a mut [u8]> {
+    // SAFETY: the caller's promise.
+    let bytes = |part: Range<usize>| unsafe {
+        std::slice::from_raw_parts_mut(part.start as *mut u8, part.len())
+    };
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .flat_map(move |it| bytes(it).chunks_mut(CHUNK_BYTES))
+}
+
+fn is_zero(chunk: &[u8]) -> bool {
+    static ZEROS: [u8; CHUNK_BYTES] = [0; CHUNK_BYTES];
+    *chunk == ZEROS[..chunk.len()]
 }

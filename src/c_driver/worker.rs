@@ -5,8 +5,8 @@
 //! the parent runs the job again, and the fatal call then ends in a finding instead of being made.
 //! Jobs repeat exactly, so the report has its reproducer like any other.
 //!
-//! A worker may also be killed, paused or starved from outside. A death that could be of that kind
-//! is laid at a call only once it has happened there twice.
+//! A worker may also be killed, paused or starved from outside. The job then starts again, and no
+//! call is blamed. A starved worker looks stuck, so a call is stuck only if it is so twice.
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
@@ -200,10 +200,9 @@ pub fn supervise(
             }
         };
         let call = culprit.map(|notes| notes.call.load(Relaxed));
-        let is_certain = death.is_own_doing()
-            || call.is_some() && suspects.contains(&(call, death))
-            || fatal_calls.iter().any(|fatal| fatal.1 == death);
-        if !is_certain {
+        let has_stuck_before =
+            suspects.contains(&(call, death)) || fatal_calls.iter().any(|fatal| fatal.1 == death);
+        if !(death.is_own_doing() || death == Death::Stuck && has_stuck_before) {
             if suspects.len() == MAX_RESTARTS {
                 return Ok(Supervised::Interrupted(match death {
                     Death::Signalled(signal) => format!("got {}", signal_name(signal)),

@@ -97,7 +97,8 @@ pub fn causes<'a>(all: impl Iterator<Item = &'a Counterexample>) -> Vec<Cause<'a
     for found in all {
         let remains_of = |cause: &&mut Cause<'_>| {
             let is_its_own = |it: &Counterexample| Some(it.cause()) == found.baseline_cause;
-            cause.first.standing == Standing::Fixed && cause.counterexamples().any(is_its_own)
+            (cause.first.standing, cause.first.is_calm()) == (Standing::Fixed, found.is_calm())
+                && cause.counterexamples().any(is_its_own)
         };
         if let Some(cause) = causes.iter_mut().find(remains_of) {
             cause.standing = CauseStanding::PartlyFixed;
@@ -107,6 +108,16 @@ pub fn causes<'a>(all: impl Iterator<Item = &'a Counterexample>) -> Vec<Cause<'a
             cause.consequences.push(found);
         } else {
             causes.push(Cause::of(found));
+        }
+    }
+    // If only cases twice as long as those that still fail have come right, that is chance.
+    for cause in &mut causes {
+        let length = |it: &Counterexample| it.scenario.statements.len();
+        if let Some(left) =
+            cause.remainder.first().filter(|it| length(cause.first) > 2 * length(it))
+        {
+            let consequences = cause.remainder[1..].to_vec();
+            *cause = Cause { standing: CauseStanding::Unchanged, consequences, ..Cause::of(left) };
         }
     }
     causes.sort_by_key(|cause| cause.standing);

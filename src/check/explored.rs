@@ -52,21 +52,28 @@ pub struct Searched {
     pub depth_by_table: u32,
     /// Faults struck each of this many first calls.
     pub fault_depth: u32,
-    /// Whether no new state is left, so that sequences of any length are covered.
-    pub is_closed: bool,
-    /// Whether no state with a new table is left.
-    pub is_closed_by_table: bool,
+    pub has_no_state_left: bool,
+    /// Whether a new state was not followed, since the budget had run out.
+    pub has_dropped_a_state: bool,
+    /// Whether an error ended a sequence, so that what might follow it was not tried.
+    pub has_errors: bool,
 }
 
 impl Searched {
+    /// Whether every sequence of any length is covered.
+    pub fn is_closed(&self) -> bool {
+        self.has_no_state_left && !self.has_dropped_a_state && !self.has_errors
+    }
+
     /// Its bounds in words, as in "6 calls (faults in the first 4)".
     pub fn bounds(&self) -> String {
         let calls = Counted(self.depth, "call");
-        let depth = match self.is_closed {
-            true => "closed".to_owned(),
-            false if self.is_closed_by_table => format!("{calls}, or closed by the table alone"),
-            false if self.depth == self.depth_by_table => calls.to_string(),
-            false => format!("{calls}, or {} by the table alone", self.depth_by_table),
+        let depth = match (self.has_no_state_left, self.has_dropped_a_state) {
+            _ if self.is_closed() => "closed".to_owned(),
+            (true, false) => "any length up to an error".to_owned(),
+            (true, true) => format!("{calls}, or any number by the table alone"),
+            _ if self.depth == self.depth_by_table => calls.to_string(),
+            _ => format!("{calls}, or {} by the table alone", self.depth_by_table),
         };
         match self.fault_depth {
             0 => depth,

@@ -134,7 +134,7 @@ impl<'a, 'd> Probe<'a, 'd> {
             self.found.explored.uncompared += u64::from(is_uncompared);
         }
         self.found.explored.cases += 1;
-        self.found.explored.ended_early += u64::from(trial.has_ended_early());
+        self.found.explored.ended_early += u64::from(trial.has_ended_early(case));
         if trial.never_started() && self.found.never_starts_on.is_none() {
             self.found.never_starts_on = case.to_string().lines().next().map(str::to_owned);
         }

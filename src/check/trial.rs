@@ -2,6 +2,7 @@
 
 use super::harm::Harm;
 use super::steps::Step;
+use crate::scenario::Scenario;
 
 /// A rule that a statement broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,10 +84,11 @@ impl Trial {
         self.stopped_at == Some(0) && self.strikes().next().is_none()
     }
 
-    /// Whether an error kept the case from running to its end.
-    pub fn has_ended_early(&self) -> bool {
+    /// Whether an error kept statements of the case from running. An init may fail under a fault.
+    pub fn has_ended_early(&self, case: &Scenario) -> bool {
         let has_failed_in_init = self.stopped_at == Some(0) && !self.never_started();
-        self.stopped_at.or(self.spoilt_at).is_some() && !has_failed_in_init
+        let end = self.stopped_at.into_iter().chain(self.spoilt_at).min();
+        end.is_some_and(|at| at < case.statements.len()) && !has_failed_in_init
     }
 }
 

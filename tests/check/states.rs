@@ -43,8 +43,10 @@ fn a_defect_that_only_the_driver_s_memory_shows_is_found() {
         assert_eq!(calls_in(&wrong.breaks("detach-refused", &["--faults"])), 3);
         remembering(last, "error", more).check(&["--faults"]).exits(0);
     }
-    let library = remembering(in_a_block, "error && error != -ENOMEM", &[]).prebuilt();
-    mgm(&["check", &library, "--faults", "--depth", "4"]).exits(1).says("detach-refused");
+    let unreadable = remembering(in_a_block, "error && error != -ENOMEM", &[]);
+    mgm(&["check", &unreadable.prebuilt(), "--faults", "--depth", "4"])
+        .exits(1)
+        .says("detach-refused");
 }
 
 fn tables(report: &Value) -> &[Value] {

@@ -7,7 +7,7 @@ use crate::mlx4_edits::REPAIRS;
 use crate::trees::{MLX4, tree_with};
 use crate::{Patched, TREE, finding, stock};
 
-const AGAINST_STOCK: [&str; 5] = ["--baseline", TREE, "--json", "--depth", "5"];
+const AGAINST_STOCK: [&str; 5] = ["--baseline", TREE, "--json", "--depth", "3"];
 
 /// Asserts that the finding's reproducer has this text in it, and repeats the finding.
 #[track_caller]

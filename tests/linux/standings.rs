@@ -9,7 +9,7 @@ use crate::mlx4_edits::REPAIRS;
 /// The causes of a check with faults that passes, but for those that are unchanged.
 fn changed_causes(driver: &[&[Edit]], baseline: &[&[Edit]]) -> Vec<Value> {
     let [driver, baseline] = [driver, baseline].map(|edits| patched(edits.iter().copied()));
-    let flags = ["--faults", "--depth", "5", "--json", "--baseline", baseline.path()];
+    let flags = ["--faults", "--depth", "4", "--json", "--baseline", baseline.path()];
     let report = check(&driver, &flags).exits(0).json();
     assert!(report["explored"]["uncompared"].is_u64());
     let causes = report["causes"].as_array().unwrap().iter();

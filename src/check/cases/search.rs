@@ -47,7 +47,6 @@ struct Search {
     seen_tables: FxHashSet<(u128, bool)>,
     /// The ways through the driver that have had their further faults.
     paths: FxHashSet<u64>,
-    has_dropped_a_state: bool,
     searched: Searched,
 }
 
@@ -100,7 +99,7 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
             let search = &mut searches[number];
             let own_limit = limit.saturating_sub(search.table.fewer_calls).max(1);
             // Without a limit, a table whose budget has run out could only be closed in name.
-            let is_hopeless = asked == Depth::All && search.has_dropped_a_state;
+            let is_hopeless = asked == Depth::All && search.searched.has_dropped_a_state;
             if depth > own_limit || is_hopeless && depth > Depth::DEFAULT_CALLS {
                 search.frontier.clear();
                 continue;
@@ -110,11 +109,13 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
             let with_faults = session.settings.faults && depth <= last_faulted;
             let (frontier, others) =
                 (std::mem::take(&mut search.frontier), states - search.searched.states);
-            let is_exact = !search.has_dropped_a_state;
+            let is_exact = !search.searched.has_dropped_a_state;
             for batch in frontier.chunks(BATCH) {
                 let done = 0.6 * f64::from(depth - 1) / f64::from(limit.min(depth + 4));
                 session.report_progress("every sequence", done);
+                let ended_early = session.explored.counts.ended_early;
                 search.extend(session, batch, with_faults);
+                search.searched.has_errors |= session.explored.counts.ended_early > ended_early;
                 if others + search.searched.states > MAX_STATES
                     || session.is_cut_short()
                     || is_late()
@@ -133,7 +134,7 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
     }
     for (number, Search { searched, table, .. }) in searches.into_iter().enumerate() {
         let owed = limit.saturating_sub(table.fewer_calls).max(limit.min(1));
-        if deadline.is_none() && !searched.is_closed && !searched.reaches(owed, asked) {
+        if deadline.is_none() && !searched.reaches(owed, asked) {
             session.meet(Obstacle::TooManyStates(format!(
                 "{} on {}",
                 searched.table, searched.machine
@@ -149,7 +150,10 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
 
 impl Searched {
     fn reaches(&self, calls: u32, asked: Depth) -> bool {
-        asked != Depth::All && (self.depth_by_table >= calls || self.is_closed_by_table)
+        match asked {
+            Depth::All => self.has_no_state_left && !self.has_dropped_a_state,
+            Depth::Calls(_) => self.has_no_state_left || self.depth_by_table >= calls,
+        }
     }
 
     fn is_deeper_than(&self, other: &Self) -> bool {
@@ -159,11 +163,11 @@ impl Searched {
 
 impl Search {
     fn new(table: TinyTable) -> Self {
-        let (nodes, seen, seen_tables, paths, has_dropped_a_state) = Default::default();
+        let (nodes, seen, seen_tables, paths) = Default::default();
         let machine = table.machine_in_words();
         let searched = Searched { machine, table: table.name, ..Searched::default() };
         let (table, frontier) = (Arc::new(table), vec![None]);
-        Self { table, nodes, frontier, seen, seen_tables, paths, has_dropped_a_state, searched }
+        Self { table, nodes, frontier, seen, seen_tables, paths, searched }
     }
 
     /// `is_exact` says that no state had been dropped when the level began.
@@ -172,8 +176,7 @@ impl Search {
         searched.depth += u32::from(is_exact);
         searched.fault_depth += u32::from(had_faults);
         searched.depth_by_table = depth;
-        searched.is_closed = self.frontier.is_empty() && !self.has_dropped_a_state;
-        searched.is_closed_by_table = self.frontier.is_empty();
+        searched.has_no_state_left = self.frontier.is_empty();
     }
 
     /// The sequence that leads to a node.
@@ -242,7 +245,7 @@ impl Search {
             && self.seen_tables.insert((tables, node.is_faulted));
         let budget = SPARE_STATES.0 + (SPARE_STATES.1 + 1) * self.seen_tables.len() as u64;
         if !has_new_table && self.searched.states >= budget {
-            self.has_dropped_a_state = true;
+            self.searched.has_dropped_a_state = true;
             return;
         }
         seen.extend(state.map(|state| (state, Seen { needs_fault: node.is_faulted, is_clean })));

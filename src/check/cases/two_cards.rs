@@ -47,7 +47,7 @@ pub fn run(session: &mut Session<'_, '_>) {
         schedules::for_each(case, PREEMPTIONS, |case| {
             let trial = probe.try_case(case, Mode::default())?;
             probe.found.explored.schedules += 1;
-            (!trial.has_ended_early()).then_some(trial.choices)
+            (!trial.has_ended_early(case)).then_some(trial.choices)
         })
     });
 }

@@ -98,7 +98,7 @@ fn about(checked: &Checked<'_>) -> Vec<(&'static str, Value)> {
             "machine": table.machine,
             "table": table.table,
             "states": table.states,
-            "closed": table.is_closed,
+            "closed": table.is_closed(),
             "depth": table.depth,
             "depth_by_table": table.depth_by_table,
             "fault_depth": table.fault_depth,
