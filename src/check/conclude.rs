@@ -10,8 +10,9 @@ use super::pool::Pool;
 use super::probe::{Cost, Topic};
 use super::shrink::{Goal, shrink};
 use super::standing::{self, own_case};
-use super::tester::{Ruling, Side, Tester};
+use super::tester::{Ruling, Tester};
 use super::trial::Mode;
+use super::work::Side;
 use crate::scenario::Scenario;
 
 /// The most reproducers that are shrunk for one new rule, in search of its different causes. The

@@ -10,9 +10,9 @@ use super::comparison::Comparison;
 use super::explored::Counts;
 use super::faults::faults_of;
 use super::standing;
-use super::tester::{Ruling, Side, Tester};
+use super::tester::{Ruling, Tester};
 use super::trial::{Hit, Mode, Trial};
-use super::work::Obstacle;
+use super::work::{Obstacle, Side};
 use crate::driver::{Effect, digest_of};
 use crate::scenario::{Scenario, Statement};
 

@@ -10,8 +10,8 @@ use super::session::Session;
 use super::settings::Check;
 use super::subject::SizedDriver;
 use super::target::Target;
-use super::tester::{Side, Tester};
-use super::work::Work;
+use super::tester::Tester;
+use super::work::{Side, Work};
 use crate::driver::Driver;
 
 /// The driver and perhaps its baseline, each with the one entry size that it works with, if any.

@@ -11,8 +11,7 @@ use super::pool::Pool;
 use super::probe::{Cost, Known, Probe, Topic};
 use super::settings::Check;
 use super::target::Target;
-use super::tester::Side;
-use super::work::{Obstacle, Stage, Work};
+use super::work::{Obstacle, Side, Stage, Work};
 use crate::scenario::Scenario;
 
 pub struct Session<'a, 'd> {

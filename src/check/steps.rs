@@ -2,9 +2,9 @@
 //! number theirs differently, so a fault is carried from one to the other by this description.
 
 use mgm_hw_model::layout::Opcode;
-use mgm_hw_model::{Entries, Index};
+use mgm_hw_model::{Entries, Fault, Index};
 
-use crate::driver::{Activity, Attempt, Driver, Record, Request};
+use crate::driver::{Activity, Attempt, Driver, Effect, Record, Request};
 use crate::host::Host;
 
 /// Only a long walk or a retry loop has more, and its later steps repeat the earlier ones.
@@ -29,7 +29,7 @@ pub struct Step {
     /// For a command, which one, and on what.
     pub opcode: Option<Opcode>,
     pub role: Option<Role>,
-    /// Whether the call had issued a write before.
+    /// Whether a write of the call had landed before.
     pub follows_write: bool,
     pub is_write: bool,
 }
@@ -59,7 +59,8 @@ pub fn note(
         let role = call.zip(record).and_then(|(call, record)| role(host, call, record));
         let (opcode, is_write) = (record.map(|it| it.opcode), record.is_some_and(Record::is_write));
         steps.push(Step { length, attempt, opcode, role, follows_write, is_write });
-        follows_write |= is_write;
+        follows_write |=
+            is_write && attempt.struck.is_none_or(|it| it == Effect::Command(Fault::Late));
     }
 }
 

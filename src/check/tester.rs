@@ -5,17 +5,9 @@ use rustc_hash::FxHashMap;
 use super::comparison::{Comparison, Other};
 use super::subject::{SizedDriver, Subject};
 use super::trial::Hit;
-use super::work::Obstacle;
+use super::work::{Obstacle, Side};
 use crate::report::Rule;
 use crate::report::rules::conduct;
-
-/// Whose defects are being looked for: the driver's, or the baseline's that it may have fixed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Side {
-    #[default]
-    Candidate,
-    Baseline,
-}
 
 /// How a rule that one driver breaks in a case stands with the other driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

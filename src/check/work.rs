@@ -2,8 +2,15 @@
 
 use std::fmt;
 
-use super::tester::Side;
 use crate::report::Finding;
+
+/// Whose defects are being looked for: the driver's, or the baseline's that it may have fixed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Side {
+    #[default]
+    Candidate,
+    Baseline,
+}
 
 /// One kind of case. Each is owed for the driver, and for a baseline too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

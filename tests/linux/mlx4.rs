@@ -71,12 +71,14 @@ fn harmless_rewrites_and_single_repairs_are_no_worse() {
     mgm(&["check", FOLDER, "--faults", "--baseline", TREE, "--depth", "4"]).exits(0);
 }
 
-/// A freed index that is used again at once turns a stale record into damage to other groups.
+/// It changes which cases one of stock's defects strikes, so it fails some that stock passes.
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
-fn another_order_of_indices_is_harmless_only_after_the_repairs() {
+fn another_order_of_indices_uncovers_an_old_defect_and_has_none_after_the_repairs() {
     let reordered = [each("MLX4_USE_RR", "MLX4_NO_RR")];
-    check(&patched([&reordered[..]]), &["--baseline", TREE, "--depth", "5"]).exits(1);
+    check(&patched([&reordered[..]]), &["--baseline", TREE, "--depth", "5"])
+        .exits(0)
+        .says("uncovered");
     let repaired = patched(REPAIRS.map(|it| it.edits).into_iter().chain([&reordered[..]]));
     check(&repaired, &["--depth", "5"]).exits(0);
 }

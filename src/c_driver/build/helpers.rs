@@ -5,11 +5,11 @@ use std::path::{self, PathBuf};
 
 use regex::Regex;
 
-use super::super::declarations::{declarations, select};
+use super::super::declarations::declarations;
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
 use super::options::Flavour;
-use super::plan::{Plan, line_marker};
+use super::plan::{Plan, excerpt};
 
 /// A file that defines one of these is another copy of the driver.
 const ENTRY_POINTS: [&str; 3] = ["mgm_driver", "mthca_multicast_attach", "mlx4_multicast_attach"];
@@ -74,16 +74,9 @@ impl Plan<'_> {
             return Ok(());
         }
         let original = String::from_utf8_lossy(&helper.bytes);
-        let lines: Vec<_> = original.lines().collect();
-        let includes = lines.iter().filter(|line| line.trim_start().starts_with("#include"));
-        let mut text: String = includes.map(|line| format!("{line}\n")).collect();
-        let wanted: Vec<_> = names.iter().map(String::as_str).collect();
-        for declaration in select(&helper.code, &wanted) {
-            text += &line_marker(&helper.path, declaration.line);
-            let own =
-                lines.iter().skip(declaration.line - 1).take(declaration.text.lines().count());
-            text.extend(own.map(|line| format!("{line}\n")));
-        }
+        let includes = original.lines().filter(|line| line.trim_start().starts_with("#include"));
+        let includes: String = includes.map(|line| format!("{line}\n")).collect();
+        let text = includes + &excerpt(helper, &Vec::from_iter(names.iter().map(String::as_str)));
         let (unit, _) = self.user_units.last().expect("it was just added");
         self.write(unit, text)?;
         self.yours.push(format!("{} from {name}", names.join(", ")));

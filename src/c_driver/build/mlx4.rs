@@ -5,10 +5,9 @@ use std::os::unix::fs::symlink;
 use std::path::{self, PathBuf};
 
 use super::super::coverage::LeftOut;
-use super::super::declarations::select;
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
-use super::plan::{Plan, line_marker};
+use super::plan::{Plan, excerpt};
 
 static OTHER_MODES: LeftOut = LeftOut {
     what: "device-managed steering, as the card is in B0 mode",
@@ -60,8 +59,10 @@ impl Plan<'_> {
         let mut allocator = SourceFile::read(&allocator)?;
         let probe = find("main.c").ok().map(|path| SourceFile::read(&path)).transpose()?;
         let probe = probe.filter(|file| STEERING.iter().all(|name| file.mentions(name)));
+        let steering =
+            probe.as_ref().map(|file| format!("\n{}{STEERING_CALLS}", excerpt(file, &STEERING)));
         // A unit of their own would cost another reading of every header.
-        allocator.bytes.extend(probe.iter().flat_map(|file| steering_in(file).into_bytes()));
+        allocator.bytes.extend(steering.unwrap_or_default().bytes());
         self.add_user_file(&allocator)?;
         self.use_shim(main, "mlx4_core", "mlx4/device.c")?;
         self.yours.extend(["alloc.c", "mlx4.h", "include/linux/mlx4"].map(String::from));
@@ -76,17 +77,4 @@ impl Plan<'_> {
         self.left_out = Some(&OTHER_MODES);
         Ok(())
     }
-}
-
-/// The text of the steering functions, and of whatever they use of their file.
-fn steering_in(file: &SourceFile) -> String {
-    let original = String::from_utf8_lossy(&file.bytes);
-    let lines: Vec<_> = original.lines().collect();
-    let mut text = String::from("\n");
-    for declaration in select(&file.code, &STEERING) {
-        let own = lines.iter().skip(declaration.line - 1).take(declaration.text.lines().count());
-        text += &line_marker(&file.path, declaration.line);
-        text.extend(own.map(|line| format!("{line}\n")));
-    }
-    text + STEERING_CALLS
 }

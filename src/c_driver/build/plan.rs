@@ -9,6 +9,7 @@ use std::path::{self, Path, PathBuf};
 use tempfile::TempDir;
 
 use super::super::coverage::LeftOut;
+use super::super::declarations::select;
 use super::super::error::BuildError;
 use super::super::library::LibraryFile;
 use super::super::source::SourceFile;
@@ -98,6 +99,19 @@ impl<'a> Plan<'a> {
             shim: self.shim,
         })
     }
+}
+
+/// The definitions of these names in a file, and whatever they use of it, each at its own line.
+pub fn excerpt(file: &SourceFile, names: &[&str]) -> String {
+    let original = String::from_utf8_lossy(&file.bytes);
+    let lines: Vec<_> = original.lines().collect();
+    let mut text = String::new();
+    for declaration in select(&file.code, names) {
+        let own = lines.iter().skip(declaration.line - 1).take(declaration.text.lines().count());
+        text += &line_marker(&file.path, declaration.line);
+        text.extend(own.map(|line| format!("{line}\n")));
+    }
+    text
 }
 
 /// A `#line` directive, so that messages and `__FILE__` name the user's file.

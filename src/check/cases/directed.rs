@@ -6,8 +6,8 @@ use super::ethernet;
 use super::script::{Script, qps, reversed};
 use crate::check::names::{nth_gid, nth_qp};
 use crate::check::session::Session;
-use crate::check::subject::Mode;
 use crate::check::target::Target;
+use crate::check::trial::Mode;
 use crate::driver::{Request, Verb};
 use crate::scenario::{Scenario, Statement};
 

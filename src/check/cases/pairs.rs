@@ -8,8 +8,8 @@ use crate::check::names::{attach, detach, nth_qp, promisc};
 use crate::check::probe::Probe;
 use crate::check::schedules::{self, MAX_PREEMPTIONS};
 use crate::check::session::Session;
-use crate::check::subject::{Mode, Trial};
 use crate::check::target::Target;
+use crate::check::trial::{Mode, Trial};
 use crate::driver::{Activity, Pair, Request};
 use crate::scenario::{Scenario, Statement};
 

@@ -9,8 +9,8 @@ use super::script::Script;
 use crate::check::faults::with_faults;
 use crate::check::names::{attach, attach_without_loopback, detach, mac_key, nth_mac, promisc};
 use crate::check::session::Session;
-use crate::check::subject::Mode;
 use crate::check::target::Target;
+use crate::check::trial::Mode;
 use crate::driver::{CardId, Effect, PlannedFault, Request};
 use crate::scenario::{Scenario, Statement};
 

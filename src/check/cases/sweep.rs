@@ -3,7 +3,7 @@
 use crate::check::faults::{further_faults, single_faults, with_faults};
 use crate::check::probe::Probe;
 use crate::check::steps::Step;
-use crate::check::subject::Mode;
+use crate::check::trial::Mode;
 use crate::driver::PlannedFault;
 use crate::scenario::Scenario;
 

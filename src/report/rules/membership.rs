@@ -48,7 +48,8 @@ rules! {
 
     DETACH_REFUSED: Error "detach-refused",
     "A member's detach failed without cause.",
-    "Without a fault, a QP that receives a group can always leave it.";
+    "Without a fault, a QP that receives a group can always leave it. So can one whose card \
+     has been reset after a timeout.";
 
     LEAKED_INDEX: Error "leaked-index",
     "An attach found no AMGM entry, though some are in no chain.",
