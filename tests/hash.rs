@@ -98,14 +98,54 @@ fn other_hashes_and_one_wrong_pin_fit_nothing_and_predict_only_their_pins() {
 }
 
 #[test]
-fn only_what_the_pins_settle_is_predicted() {
-    let three = "pin ff12::10 0x100\npin ff12::11 0x103\npin ff12::16 0x150\n";
-    let ran = predict(three, &["ff12::17", "ff12::12", "ff12::10", "::7"]).exits(0);
-    assert_eq!(buckets(&ran), [Some(0x153), None, Some(0x100), None]);
-    assert_eq!(ran.json()["open_bits"], "ffff:ffff:ffff:ffff:ffff:ffff:ffff:fffe");
+fn too_few_spare_pins_predict_and_save_nothing() {
+    let three = "pin ff12::10 0x100\npin ff12::11 0x153\npin ff12::16 0x150\n";
+    let ran = predict(three, &["ff12::17", "ff12::10"]).exits(0);
+    assert_eq!(buckets(&ran), [None, Some(0x100)]);
     assert_eq!(ran.rules(), ["hash-unconfirmed"]);
-    hash(&format!("{three}pin ff12::17 0x153"), &[]).exits(0).says("once in 4096 times");
-    hash(&format!("{three}pin ff12::17 0x152"), &[]).exits(1).says("imply 0x153");
+    hash(&format!("{three}pin ff12::17 0x103"), &[]).exits(0).says("once in 16 times");
+    hash(&format!("{three}pin ff12::17 0x102"), &[]).exits(1).says("imply 0x103");
+
+    let folder = tempfile::tempdir().unwrap();
+    let kept = file(&folder, "kept", "as it was");
+    hash(three, &["--save", &kept]).exits(1).says("no function is confirmed");
+    assert_eq!(fs::read_to_string(kept).unwrap(), "as it was");
+}
+
+/// The neighbours that users pin first, for which a sum often looks affine.
+#[test]
+fn a_hash_that_adds_is_never_predicted_wrongly() {
+    let bytes: Secret = |it| it.to_bytes().into_iter().map(u32::from).sum();
+    let times_31: Secret =
+        |it| it.to_bytes().iter().fold(0, |sum, &b| (sum * 31 + b as u32) % 4096);
+    let mut random = fastrand::Rng::with_seed(19);
+    for secret in [SUM, bytes, times_31].repeat(30) {
+        let (base, shift) = (groups(random.u64(..), 1)[0].to_bits(), random.u32(..24));
+        let near = |low: u128| Gid::from_bits(base & !(0x3f << shift) | low << shift);
+        let mut lows = vec![0, 1, 2, 4, 8, 16, 32];
+        lows.extend((0..random.usize(1..4)).map(|_| random.u128(..64)));
+        let all: Vec<_> = (0..64).map(near).collect();
+        let ran = predict(&pins(secret, &lows.into_iter().map(near).collect::<Vec<_>>()), &all);
+        assert_eq!(ran.json()["confirmed"], false);
+        for (group, bucket) in all.into_iter().zip(buckets(&ran)) {
+            assert!(bucket.is_none_or(|it| it == u64::from(secret(group) & 0xfff)), "{group}");
+        }
+    }
+}
+
+#[test]
+fn a_pin_that_no_spare_pin_tests_settles_only_itself() {
+    let low = |group: Gid| Gid::from_bits(0xff12 << 112 | group.to_bits() & 0xffff);
+    let known: Vec<_> = groups(1, 30).into_iter().map(low).collect();
+    let text = pins(CCITT, &known) + "pin ff15::1 0x123\n";
+    let ran = predict(&text, &["ff12::77", "ff15::1", "ff15::2"]).exits(0);
+    let right = u64::from(CCITT("ff12::77".parse().unwrap()) & 0xfff);
+    assert_eq!(buckets(&ran), [Some(right), Some(0x123), None]);
+
+    let folder = tempfile::tempdir().unwrap();
+    let saved = file(&folder, "saved", "");
+    hash(&text, &["--save", &saved]).exits(0).says("leaves out 1 pin").says("once in 2^");
+    assert!(!fs::read_to_string(saved).unwrap().contains("ff15"));
 }
 
 #[test]

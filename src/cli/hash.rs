@@ -1,7 +1,7 @@
 //! `mgm hash`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mgm_hw_model::{Geometry, Gid, Index};
 use serde::Serialize;
@@ -11,7 +11,7 @@ use super::json::{self, AsText, Report};
 use super::options::{self, Reporting};
 use super::{Failure, Verdict, output};
 use crate::hash::{Fit, Polynomial, pins_that_match_the_lead};
-use crate::report::Finding;
+use crate::report::{Finding, Severity};
 use crate::text::{Counted, GidInFull, Pins, parse_gid};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Give this GID's bucket, if the pins settle it
     #[arg(long, value_name = "GID", value_parser = gid)]
     predict: Vec<Gid>,
-    /// Save the function, for --pins
+    /// Save the function for --pins, if the pins confirm it
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// How many heads the card's table has [default: as the files say, or else Linux's 4096]
@@ -47,21 +47,33 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let heads = stated_heads.unwrap_or_else(|| needed.fold(Geometry::LINUX.heads(), u32::max));
     let fit = Fit::new(pins, heads);
     let mut findings = arguments.reporting.findings();
-    fit.finding().into_iter().for_each(|finding| findings.push(finding));
-
-    match (&arguments.save, fit.function()) {
-        (Some(path), Some(_)) => OutputFile::create(path)?
-            .finish_with(|file| Pins::write_affine(&fit.pins, heads, file))?,
-        (Some(path), None) => {
-            eprintln!("{} is not written, since no function fits", files::display_name(path));
-        }
-        (None, _) => {}
+    // A script that asks for a file must not take its absence for success.
+    let grave = |it: Finding| match arguments.save {
+        Some(_) => it.with_severity(Severity::Error),
+        None => it,
+    };
+    fit.finding().into_iter().for_each(|finding| findings.push(grave(finding)));
+    if let Some(path) = &arguments.save {
+        save(&fit, path)?;
     }
     match arguments.reporting.json {
         true => write_json(&fit, &arguments.predict, findings.as_slice())?,
         false => write_text(&fit, stated_heads, &arguments.predict, findings.as_slice())?,
     }
     Ok(Verdict::of(findings.as_slice()))
+}
+
+fn save(fit: &Fit, path: &Path) -> Result<(), Failure> {
+    let (pins, name) = (fit.confirmed_pins(), files::display_name(path));
+    if pins.is_empty() {
+        let lack = if fit.fits() { "is confirmed" } else { "fits" };
+        eprintln!("{name} is not written, since no function {lack}");
+        return Ok(());
+    }
+    if let left @ 1.. = fit.pins.len() - pins.len() {
+        eprintln!("{name} leaves out {} that no spare pin tests", Counted(left, "pin"));
+    }
+    OutputFile::create(path)?.finish_with(|file| Pins::write_affine(&pins, fit.heads, file))
 }
 
 type Pairs = Vec<(Gid, Index)>;
@@ -101,7 +113,8 @@ fn write_text(
     writeln!(out, "{pins}, of a table with {} heads{assumed}", fit.heads)?;
     if let Some(function) = fit.function() {
         writeln!(out, "  fit        an affine function fits")?;
-        writeln!(out, "  confirmed  by {}", Counted(fit.spare, "spare pin"))?;
+        let (tests, chance) = (Counted(fit.confirmation.tests, "spare pin"), fit.chance());
+        writeln!(out, "  confirmed  by {tests}, which another kind of hash would give {chance}")?;
         let open = fit.open_bits();
         let (count, mask) = (open.count_ones(), GidInFull(Gid::from_bits(open)));
         match count {
@@ -114,6 +127,8 @@ fn write_text(
         if let Some(polynomial) = Polynomial::of(function) {
             writeln!(out, "  form       {}", describe(polynomial))?;
         }
+    } else if fit.fits() {
+        writeln!(out, "  fit        an affine function fits, but too few pins test it")?;
     } else {
         writeln!(out, "  fit        nothing fits")?;
     }
@@ -163,7 +178,9 @@ fn write_json(fit: &Fit, asked: &[Gid], findings: &[Finding]) -> io::Result<()> 
     let mut report = Report::begin(output::stdout())?;
     report.field("pins", &fit.pins.len())?;
     report.field("heads", &fit.heads)?;
-    report.field("fits", &fit.function().is_some())?;
+    report.field("fits", &fit.fits())?;
+    report.field("confirmed", &fit.function().is_some())?;
+    report.field("evidence_bits", &fit.confirmation.bits)?;
     report.field("spare", &fit.spare)?;
     report.field("confirming", &fit.confirming())?;
     report.field("open_bits", &AsText(Gid::from_bits(fit.open_bits())))?;

@@ -2,12 +2,13 @@
 
 use mgm_hw_model::{AffineHash, BucketHash, Geometry, Gid, Index};
 
+use super::confirmation::Confirmation;
 use crate::report::Finding;
 use crate::report::rules::hash::{HASH_NOT_AFFINE, HASH_UNCONFIRMED};
 use crate::text::Counted;
 
 /// A fit counts as confirmed once chance would give it less than once in a million times.
-const CONVINCING_BITS: usize = 20;
+const CONVINCING_BITS: u32 = 20;
 
 /// What a set of pins says about the hash.
 #[derive(Debug)]
@@ -18,7 +19,9 @@ pub struct Fit {
     /// How many pins the others already settle. Only these test the function.
     pub spare: usize,
     contradictions: Vec<Contradiction>,
-    function: AffineHash,
+    pub confirmation: Confirmation,
+    /// The function through the tested pins, if their tests are convincing.
+    confirmed: Option<AffineHash>,
 }
 
 /// A spare pin that is not where the others put it.
@@ -41,12 +44,42 @@ impl Fit {
                 contradictions.push(Contradiction { group, pinned, implied });
             }
         }
-        Self { pins, heads, spare, contradictions, function }
+        let confirmation = match contradictions.is_empty() {
+            true => Confirmation::of(&pins, heads),
+            false => Confirmation::default(),
+        };
+        let confirmed = (confirmation.bits >= CONVINCING_BITS).then(|| {
+            let mut function = AffineHash::default();
+            for &(group, bucket) in &confirmation.tested {
+                function.learn(group, bucket);
+            }
+            function
+        });
+        Self { pins, heads, spare, contradictions, confirmation, confirmed }
     }
 
-    /// The function, if the pins fit one.
+    /// Whether some affine function gives all the pins.
+    pub fn fits(&self) -> bool {
+        self.contradictions.is_empty()
+    }
+
+    /// As much of the function as the pins confirm.
     pub fn function(&self) -> Option<&AffineHash> {
-        self.contradictions.is_empty().then_some(&self.function)
+        self.confirmed.as_ref()
+    }
+
+    /// The pins that the confirmed function gives. No other may be saved as part of it.
+    pub fn confirmed_pins(&self) -> Vec<(Gid, Index)> {
+        let is_given = |&(group, _): &_| self.function().and_then(|it| it.bucket(group)).is_some();
+        self.pins.iter().copied().filter(is_given).collect()
+    }
+
+    /// How often a hash of another kind would pass the same tests, in words.
+    pub fn chance(&self) -> String {
+        match self.confirmation.bits {
+            bits @ ..CONVINCING_BITS => format!("about once in {} times", 1u32 << bits),
+            bits => format!("about once in 2^{bits} times"),
+        }
     }
 
     /// How many spare pins are where the others put them.
@@ -54,10 +87,10 @@ impl Fit {
         self.spare - self.contradictions.len()
     }
 
-    /// A GID's bucket, if the pins settle it. Where no function fits, a pin settles only itself.
+    /// A GID's bucket, if it is pinned or the confirmed function gives it.
     pub fn bucket(&self, group: Gid) -> Option<Index> {
-        if let Some(function) = self.function() {
-            return function.bucket(group);
+        if let Some(bucket) = self.function().and_then(|function| function.bucket(group)) {
+            return Some(bucket);
         }
         let start = self.pins.partition_point(|&(pinned, _)| pinned < group);
         let mut own = self.pins[start..].iter().take_while(|&&(pinned, _)| pinned == group);
@@ -73,7 +106,8 @@ impl Fit {
     /// Whether every GID that can name a group has a known bucket.
     pub fn settles_every_group(&self) -> bool {
         const FIRST_BYTE: u128 = 0xff << 120;
-        self.open_bits() & !FIRST_BYTE == 0 && self.bucket(Gid::from_bits(FIRST_BYTE)).is_some()
+        self.open_bits() & !FIRST_BYTE == 0
+            && self.function().is_some_and(|it| it.bucket(Gid::from_bits(FIRST_BYTE)).is_some())
     }
 
     pub fn finding(&self) -> Option<Finding> {
@@ -93,15 +127,12 @@ impl Fit {
     }
 
     fn doubt(&self) -> Option<Finding> {
-        let bits = self.spare * self.heads.ilog2() as usize;
-        let message = match self.spare {
-            _ if bits >= CONVINCING_BITS => return None,
-            0 => "no pin is spare, so any buckets at all would have fitted".to_owned(),
-            spare => format!(
-                "with {}, random buckets would fit once in {} times",
-                Counted(spare, "spare pin"),
-                1u32 << bits
-            ),
+        let spare = Counted(self.spare, "spare pin");
+        let message = match (self.spare, self.confirmation.tests) {
+            _ if self.confirmed.is_some() => return None,
+            (0, _) => "no pin is spare, so any buckets at all would have fitted".to_owned(),
+            (_, 0) => format!("a hash that adds could give the {spare} too: pin GIDs far apart"),
+            _ => format!("a hash of another kind would give the {spare} {}", self.chance()),
         };
         Some(Finding::new(&HASH_UNCONFIRMED, message))
     }

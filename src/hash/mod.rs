@@ -1,5 +1,6 @@
 //! Learning a real card's hash from pins.
 
+mod confirmation;
 mod fit;
 mod lead;
 mod polynomial;

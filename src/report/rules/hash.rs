@@ -9,5 +9,6 @@ rules! {
     HASH_UNCONFIRMED: Warning "hash-unconfirmed",
     "An affine function fits the pins, but too few of them test it.",
     "Up to 129 pins can fit whatever their buckets are. Only a spare pin, whose bucket the others \
-     already imply, can show that the hash is not affine. Predictions hold only if it is.";
+         already imply, can show that the hash is not affine, and only if a sum would put it \
+         elsewhere. Nothing is predicted or saved. With `--save` this is an error.";
 }
