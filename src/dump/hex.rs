@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use crate::text::{InputError, Located, decoded};
+use crate::text::{InputError, Located, check_characters, decoded};
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
 /// Eight times Linux's default table. A larger one can be given as a raw image.
@@ -34,27 +34,30 @@ pub fn read(input: impl Read, little_endian: bool) -> Result<Vec<HexRun>, InputE
     let (mut total, mut row_length, mut repeats) = (0usize, 0, false);
     // Whether the rows so far start with an offset. `None` before the first.
     let mut has_offsets = None;
+    let mut follows_command = false;
     for line in 1..u32::MAX {
         buffer.clear();
         if input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut buffer)? == 0 {
             break;
         }
-        let text = String::from_utf8_lossy(&buffer);
+        let text = String::from_utf8_lossy(&buffer).replace('\u{a0}', " ");
         let text = text.trim_end();
         let mistake = |message| Located::new(line, text, 0..text.len(), message);
-        if text.trim_start().contains('\r') {
-            let error = Located::new(line, text, 0..1, "lines end in a bare carriage return");
-            return Err(error.hint("save the file with LF or CRLF").into());
-        }
+        check_characters(line, text.trim_start())?;
         let body = text.trim_start_matches(['>', ' ', '\t']);
         repeats |= body == "*";
-        let Some((offset, groups)) = split_row(body, has_offsets) else { continue };
+        let Some((offset, groups)) = split_row(body, has_offsets) else {
+            follows_command |= body.contains("xxd");
+            continue;
+        };
         has_offsets = Some(offset.is_some());
         let row = decode(groups, little_endian)
             .ok_or_else(|| mistake("this row is not all hex bytes"))?;
 
         let end = runs.last().map(|run| run.start.saturating_add(run.bytes.len() as u64));
-        let start = offset.or(end).unwrap_or(0);
+        // Rows without offsets show where a dump ends only by a short one, or by the next command.
+        let has_ended = std::mem::take(&mut follows_command) || row.len() > row_length;
+        let start = offset.or(end.filter(|_| !has_ended)).unwrap_or(0);
         let gap = end.and_then(|end| start.checked_sub(end)).filter(|&gap| gap == 0 || repeats);
         total = total.saturating_add(row.len()).saturating_add(gap.unwrap_or(0) as usize);
         if total > MAX_BYTES {

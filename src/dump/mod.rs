@@ -88,18 +88,22 @@ impl Dump {
         let first = runs.first().ok_or(DumpError::NoRows)?;
         let (length, usual) =
             (first.bytes.len(), Geometry::default_for(format.family).entry_size());
-        // A short dump, or each of several, is one entry.
-        let is_one_entry = (length < usual
-            || runs.len() > 1 && runs.iter().all(|run| run.start == 0))
-            && Geometry::new(1, 1, length as u32).is_ok();
+        // A short dump is one entry.
+        let is_one_entry = length < usual && Geometry::new(1, 1, length as u32).is_ok();
         let size =
             format.entry_size.map_or(if is_one_entry { length } else { usual }, |it| it as usize);
-        let count = length / size;
-        if runs.len() == 1
-            && first.start == 0
-            && (count > MAX_LEADING_ENTRIES || count > 1 && count.is_power_of_two())
-        {
+        let is_table = |run: &HexRun| {
+            let count = run.bytes.len() / size;
+            run.start == 0 && (count > MAX_LEADING_ENTRIES || count > 1 && count.is_power_of_two())
+        };
+        if runs.len() == 1 && is_table(first) {
             return read_image(first.bytes.as_slice(), format).map(Self::Table);
+        }
+        let restart = runs.windows(2).find(|pair| pair[1].start <= pair[0].start);
+        if let Some([_, second]) = restart.filter(|_| runs.iter().any(is_table)) {
+            let hint = "give one table at a time; if each dump is one entry, give its --entry-size";
+            let mistake = second.mistake("a second dump starts here").hint(hint);
+            return Err(InputError::from(mistake).into());
         }
         lone_entries(&runs, size, format.family).map(Self::Entries)
     }

@@ -15,6 +15,19 @@ pub fn decoded(input: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
+/// Refuses a line that holds what only a wrongly saved file does.
+pub fn check_characters(number: u32, line: &str) -> Result<(), Located> {
+    let refuse = |message, hint| Err(Located::new(number, line, 0..1, message).hint(hint));
+    if line.contains('\0') {
+        let message = "this line has zero bytes, as UTF-16 has without its byte-order mark";
+        return refuse(message, "save the file as UTF-8");
+    }
+    if line.contains('\r') {
+        return refuse("lines end in a bare carriage return", "save the file with LF or CRLF");
+    }
+    Ok(())
+}
+
 /// Calls `visit` with the words of each line that has any.
 pub fn for_each_line(
     input: impl Read,
@@ -37,9 +50,7 @@ pub fn for_each_line(
         if number > MAX_LINES {
             return refuse("the file has over 10 million lines", "split it");
         }
-        if text.contains('\r') {
-            return refuse("lines end in a bare carriage return", "save the file with LF or CRLF");
-        }
+        check_characters(number, text)?;
         let words = Words::new(number, text);
         if words.peek().is_some() {
             visit(words)?;

@@ -11,7 +11,7 @@ mod words;
 
 pub use errno::Errno;
 pub use gid::{GidHalves, GidInFull, parse_gid};
-pub use lines::{decoded, for_each_line};
+pub use lines::{check_characters, decoded, for_each_line};
 pub use located::{InputError, Located};
 pub use pins::Pins;
 pub use printable::{Counted, Listed, Printable};

@@ -180,6 +180,27 @@ fn what_is_no_table_is_refused_with_its_cause() {
 }
 
 #[test]
+fn two_tables_in_one_file_are_refused_and_two_entries_are_not() {
+    let xxd = |bytes: &[u8]| dump(bytes, |at, row| format!("{at:08x}: {}", hex(row, 2)));
+    let plain: String = image().chunks(30).map(|row| hex(row, 30) + "\n").collect();
+    let even = format!("$ xxd -p -c 16 table\n{}", dump(&image(), |_, row| hex(row, 16)));
+    for one in [xxd(&image()), plain, even] {
+        assert_eq!(groups(&table(&one, &[]).exits(0)), GROUPS);
+        table(one.repeat(2), &[]).exits(2).says("a second dump starts here");
+    }
+    let entries = xxd(&image()[256..512]) + &xxd(&image()[5 * 256..6 * 256]);
+    assert_eq!(groups(&table(entries, &[]).exits(0)).len(), 2);
+}
+
+#[test]
+fn a_dump_as_an_editor_saves_it_reads_the_same_or_names_the_cause() {
+    let xxd = dump(&image(), |at, row| format!("{at:08x}: {}  ....", hex(row, 2)));
+    assert_eq!(groups(&table(xxd.replace(' ', "\u{a0}"), &[]).exits(0)), GROUPS);
+    let unmarked: Vec<u8> = xxd.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    table(unmarked, &[]).exits(2).says("UTF-16");
+}
+
+#[test]
 fn a_shared_tail_and_a_cycle_are_told_apart() {
     // Four entries of 64 bytes, each a group of its own with one member.
     let rules_for = |links: [u8; 4]| {
