@@ -74,16 +74,30 @@ fn one_line() -> NamedTempFile {
     file_of((0..800_000).map(|nth| relevant(nth).replace('\n', "        ")))
 }
 
+/// Failed attaches, each on an interface of its own that is then renamed.
+fn renamed(count: u64) -> NamedTempFile {
+    file_of((0..count).map(|nth| {
+        format!(
+            "ib{nth}: failed to attach to multicast group, ret = -12\nibp{nth}: renamed from ib{nth}\n"
+        )
+    }))
+}
+
 /// The output is captured, since grep stops at the first match when it writes to /dev/null.
 fn run(command: &mut Command, log: &Path) {
     let output = command.arg(log).env("LC_ALL", "C.UTF-8").output().expect("it starts");
-    assert!(output.status.success(), "{output:?}");
+    assert!(output.status.code().is_some_and(|code| code < 2), "{output:?}");
 }
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
-    let makers: [(_, fn() -> _); 3] =
-        [("syslog", syslog), ("dense", dense), ("one-line", one_line)];
+    let makers: [(_, fn() -> _); 5] = [
+        ("syslog", syslog),
+        ("dense", dense),
+        ("one-line", one_line),
+        ("renamed-20000", || renamed(20_000)),
+        ("renamed-200000", || renamed(200_000)),
+    ];
     for (name, make) in makers {
         let log = std::cell::LazyCell::new(make);
         let mut benches = criterion.benchmark_group(format!("replay/{name}"));

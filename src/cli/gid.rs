@@ -8,8 +8,8 @@ use mgm_hw_model::{Gid, PKey};
 use super::json::{self, AsText, Report};
 use super::options;
 use super::{Failure, Verdict, output};
-use crate::log::diagnose::Explained;
-use crate::log::parse::{Mgid, Partition};
+use crate::log::mgid::{Mgid, Partition};
+use crate::log::phrases::Explained;
 use crate::subnet::mgid;
 use crate::text::{GidInFull, parse_gid};
 

@@ -14,9 +14,9 @@ use mgm_hw_model::Geometry;
 use super::files::{self, OutputFile};
 use super::options::{self, PinsFile, Reporting};
 use super::{Failure, Verdict, output};
-use crate::log::LogReader;
 use crate::log::diagnose::Reading;
 use crate::log::replay::{LoggedCard, ReplayOptions, Shape, Snapshot};
+use crate::log::{LogReader, Source, reading_order};
 use crate::report::write_image;
 
 /// A file that takes long enough to want a progress bar.
@@ -25,12 +25,12 @@ const LONG_FILE: u64 = 64 << 20;
 const WANTED: &str = "it looks for IPoIB's lines (`ib0: multicast join failed for ...`), mthca's and \
     mlx4's (`MGM at index ... is full`), traces (`mthca_multicast_attach qp_num ...`, \
     `mgm-trace/1 ...`), OpenSM's `ERR 1B..`, and the output of saquery, ibv_devinfo -v, \
-    ip maddr, ibdiagnet and mckey. \
+    ip maddr, ibdiagnet, mlxmcg and mckey. \
     It unpacks gzip, but no other compression, and no base64";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Logs, oldest first: dmesg, syslog, a journal, opensm.log, or a mail that quotes them
+    /// Logs, in any order: dmesg, syslog, a journal, opensm.log, or a mail that quotes them
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// The table was empty where the log begins, so state that it does not show is a divergence
@@ -82,10 +82,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     };
     let names = logs.iter().map(|path| files::display_name(path)).collect();
     let mut reader = LogReader::new(names, options, &reporting.allow);
-    for (position, path) in logs.iter().enumerate() {
-        let input = progress(path).wrap_read(files::open(path)?);
-        reader.read(position, input).map_err(|error| Failure::in_file(path, error))?;
-    }
+    read_in_order(&mut reader, logs)?;
     let reading = reader.finish();
     findings::warn_of_input(&reading.diagnoses);
     if reading.unrecognised_files().count() == logs.len() {
@@ -103,6 +100,26 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         false => text::write(output::stdout(), &reading)?,
     }
     Ok(Verdict::of(reading.diagnoses.list.iter().map(|diagnosis| &diagnosis.finding)))
+}
+
+fn read_in_order(reader: &mut LogReader, logs: &[PathBuf]) -> Result<(), Failure> {
+    let open = |path| {
+        let input = progress(path).wrap_read(files::open(path)?);
+        Source::open(input).map_err(|error| Failure::in_file(path, error))
+    };
+    let (mut starts, mut streams) = (Vec::new(), Vec::new());
+    for path in logs {
+        let source = open(path)?;
+        starts.push((logs.len() > 1).then(|| source.start()).flatten());
+        // A pipe can be read only once, and there may be more files than can be open together.
+        streams.push(Some(source).filter(|_| files::is_standard_input(path) || !path.is_file()));
+    }
+    for file in reading_order(&starts) {
+        let path = &logs[file];
+        let source = streams[file].take().map_or_else(|| open(path), Ok)?;
+        reader.read(file, source, starts[file]).map_err(|error| Failure::in_file(path, error))?;
+    }
+    Ok(())
 }
 
 /// It draws on a terminal only.

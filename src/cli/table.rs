@@ -127,7 +127,7 @@ fn read(arguments: &Arguments) -> Result<Dump, Failure> {
         let hint = match error {
             DumpError::Input(error) => return Failure::in_file(path, error),
             DumpError::Empty | DumpError::NoRows => {
-                "give a raw image, or the output of xxd, hexdump -C or print_hex_dump; for a log, use mgm replay"
+                "give a raw image, or the output of xxd, hexdump -C or print_hex_dump; for a log or mlxmcg's dump, use mgm replay"
             }
             DumpError::Shape(GeometryError::Heads(_) | GeometryError::HeadsExceedEntries(_), _) => {
                 "say how many entries are heads, with --heads"

@@ -1,6 +1,7 @@
 //! Table dumps: a raw image, or a hex dump of a table or of some entries.
 
 mod hex;
+mod listed;
 
 use std::io::{self, BufReader, Read};
 
@@ -8,6 +9,7 @@ use mgm_hw_model::layout::Entry;
 use mgm_hw_model::{BucketHash, Family, Geometry, GeometryError, Index, Table};
 
 use self::hex::HexRun;
+pub use self::listed::{ListedEntry, listed_size};
 use crate::judge::{Source, judge_table};
 use crate::report::rules::table as rules;
 use crate::report::{Findings, Severity};

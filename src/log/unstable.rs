@@ -1,5 +1,6 @@
 //! For the fuzzers.
 
+use super::input::Source;
 use super::reader::LogReader;
 use super::replay::ReplayOptions;
 use crate::dump::{Dump, DumpFormat};
@@ -16,8 +17,7 @@ pub fn fuzz_log(bytes: &[u8]) {
             ..ReplayOptions::default()
         };
         let mut replay = LogReader::new(vec![String::new()], options, &[]);
-        if replay.read(0, bytes).is_err() {
-            assert!(bytes.starts_with(b"\x1f\x8b"), "only a damaged gzip file cannot be read");
+        if Source::open(bytes).and_then(|source| replay.read(0, source, None)).is_err() {
             return;
         }
         for (_, card, _) in replay.finish().traced() {

@@ -13,8 +13,10 @@ use crate::{BROADCAST, MTHCA, Scratch, events, findings, replay, rows, seeded};
 
 const MIXED: &str = include_str!("../fixtures/logs/synthetic-mixed.log");
 
+pub const LOGGERS: usize = 10;
+
 /// The nth line as one of the loggers prints it.
-fn stamped(logger: usize, nth: usize, line: &str) -> String {
+pub fn stamped(logger: usize, nth: usize, line: &str) -> String {
     let (seconds, micros) = (100 + nth / 7, nth % 7 * 1001);
     match logger {
         0 => line.to_owned(),
@@ -34,7 +36,7 @@ fn stamped(logger: usize, nth: usize, line: &str) -> String {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Wrap {
+pub enum Wrap {
     None,
     /// Each line is cut every so many characters.
     Fold(usize),
@@ -74,7 +76,7 @@ fn wrapped(lines: Vec<String>, wrap: Wrap) -> Vec<String> {
     }
 }
 
-fn wraps() -> impl Strategy<Value = Wrap> {
+pub fn wraps() -> impl Strategy<Value = Wrap> {
     prop_oneof![
         Just(Wrap::None),
         (20..100usize).prop_map(Wrap::Fold),
@@ -84,7 +86,7 @@ fn wraps() -> impl Strategy<Value = Wrap> {
     ]
 }
 
-fn carried(log: &str, logger: usize, wrap: Wrap, quote: &str, end: &str) -> String {
+pub fn carried(log: &str, logger: usize, wrap: Wrap, quote: &str, end: &str) -> String {
     // No mail holds colours, so nothing cuts one in two.
     let wrap = if logger == 5 { Wrap::None } else { wrap };
     let lines = log.lines().enumerate().map(|(nth, line)| stamped(logger, nth, line));
@@ -99,7 +101,7 @@ proptest! {
     #[test]
     fn prefixes_quoting_and_rewrapping_change_no_event(
         scenario in prop::option::weighted(0.3, scenarios(true)),
-        logger in 0..10usize,
+        logger in 0..LOGGERS,
         wrap in wraps(),
         quote in prop::sample::select(&["", "> ", ">>> ", "> > ", " | ", "&gt; "]),
         end in prop::sample::select(&["\n", "\r\n", "\r\r\n", "\n\n"]),
@@ -222,7 +224,7 @@ fn hosts_cards_and_boots_stay_apart() {
             "May  1 10:00:00 a1 systemd[1]: Hostname set to <a1>.\nMay  1 10:00:01 a1 kernel: ",
             0,
         ),
-        ("", "[root@a1 ~]# dmesg\n", 0),
+        ("", "[root@a1 ~]# dmesg\n", 1),
         ("Error: ", "", 0),
     ] {
         replay(format!("{first}{failed}\n{second}{joined}\n"), &[]).exits(status);
@@ -315,7 +317,7 @@ fn lines_that_syslog_dresses_differently_belong_to_their_host() {
 }
 
 #[test]
-fn a_long_file_is_skimmed_without_losing_a_line() {
+fn no_line_of_a_long_file_is_lost() {
     let noise = "Dec  5 14:31:56 node7 sshd[411]: Accepted publickey for root from 192.0.2.7\n";
     let (mut log, mut expected) = (noise.repeat(60_000), Vec::new());
     let mut lines = 60_000;

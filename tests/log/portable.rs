@@ -85,6 +85,26 @@ fn a_log_that_begins_within_a_call_takes_its_shape_from_the_next() {
 }
 
 #[test]
+fn a_call_that_never_ends_is_named_and_the_table_is_not_called_right() {
+    assert_eq!(replay(TRACE, &[]).json()["verdict"], "table-right");
+    for log in [without(&[11]), without(&[10, 11]), without(&[10, 11]) + TRACE] {
+        let ran = replay(log, &[]).exits(0);
+        assert_eq!(rows(&ran, "findings", &["rule", "line", "qpn"]), ["call-unfinished 7 1031"]);
+        assert_eq!(ran.json()["verdict"], "warning");
+    }
+}
+
+#[test]
+fn an_entry_that_the_log_has_not_shown_gets_no_qp_and_no_gid() {
+    // The head links to entry 0x1000, and the call writes it back without the link.
+    let linked = with_line(9, "data=00000000", "data=00040000");
+    let second_call = linked.lines().skip(6).collect::<Vec<_>>().join("\n");
+    let ran = replay(second_call, &[]).exits(1).says("entry 0x1000, which the log has not shown");
+    assert_eq!(rows(&ran, "findings", &["rule", "gid", "qpn"]), ["member-lost"]);
+    assert!(!ran.stdout.contains("ffffff") && !ran.stdout.contains("ffff:ffff"));
+}
+
+#[test]
 fn an_entry_can_go_on_over_several_lines() {
     let split = TRACE
         .replace("0a0a0a8000", "0a0a0a;\nmgm-trace/1 more dev=0000:04:00.0 offset=32 data=8000");
@@ -127,6 +147,6 @@ fn a_kprobe_trace_can_begin_anywhere() {
     let lines: Vec<_> = KPROBES.lines().collect();
     for start in (13..130).step_by(9) {
         let rules = replay(lines[start..140].join("\n"), &[]).exits(0).rules();
-        assert!(rules.iter().all(|rule| rule == "lines-lost"), "{start}: {rules:?}");
+        assert!(rules.iter().all(|rule| rule == "call-unfinished"), "{start}: {rules:?}");
     }
 }

@@ -6,7 +6,7 @@ use annotate_snippets::Level;
 
 use crate::cli::failure::render;
 use crate::cli::output::{FAINT, style_of};
-use crate::log::diagnose::{Diagnoses, Diagnosis};
+use crate::log::diagnosis::{Diagnoses, Diagnosis};
 use crate::report::Severity;
 use crate::report::rules::log::UNPARSED_LINE;
 use crate::text::Printable;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use mgm_hw_model::{Gid, Index, Lid, Qpn};
+use mgm_hw_model::{Gid, Index, Lid, Mac, Qpn};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::json;
@@ -10,8 +10,9 @@ use serde_json::json;
 use crate::cli::json::{AsText, JsonFinding, Report, qpns};
 use crate::cli::output::Output;
 use crate::cli::table::JsonGeometry;
-use crate::log::diagnose::{Diagnoses, Diagnosis, Reading};
-use crate::log::parse::{Line, Mgid};
+use crate::log::diagnose::Reading;
+use crate::log::diagnosis::{Diagnoses, Diagnosis, Line};
+use crate::log::mgid::Mgid;
 use crate::log::replay::{LogEvent, UnreadLines};
 
 #[derive(Serialize)]
@@ -34,7 +35,7 @@ struct JsonGroup<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<u32>,
     received: Vec<u32>,
-    /// `trace`, `inferred` or `sa`.
+    /// `trace`, `inferred`, `listed` or `sa`.
     source: &'static str,
     meaning: AsText<Mgid>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,13 +50,32 @@ struct JsonGroup<'a> {
     interface: &'a str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     ports: Vec<AsText<Gid>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mac: Option<AsText<Mac>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    port: Option<u8>,
 }
 
 impl JsonGroup<'_> {
     fn new(group: Gid, source: &'static str) -> Self {
         let (index, received, doubtful, mlid, host, card, interface, ports) = Default::default();
         let (gid, meaning) = (AsText(group), AsText(Mgid(group)));
-        Self { gid, index, received, source, meaning, doubtful, mlid, host, card, interface, ports }
+        let (mac, port) = (None, None);
+        Self {
+            gid,
+            index,
+            received,
+            source,
+            meaning,
+            doubtful,
+            mlid,
+            host,
+            card,
+            interface,
+            ports,
+            mac,
+            port,
+        }
     }
 }
 
@@ -99,6 +119,7 @@ pub fn write(out: Output, reading: &Reading) -> io::Result<()> {
         report
             .item(&json!({ "line": line, "file": file, "text": text, "count": evidence.count }))?;
     }
+    report.field("verdict", &reading.verdict.name())?;
     report.list("findings")?;
     diagnoses.list.iter().try_for_each(|diagnosis| report.item(&finding(diagnosis, diagnoses)))?;
     report.end()
@@ -121,10 +142,20 @@ fn groups(reading: &Reading) -> Vec<JsonGroup<'_>> {
             ..JsonGroup::new(it.group, "trace")
         }));
     }
+    for boot in reading.state.boots.iter().filter(|boot| boot.is_current) {
+        let entries = boot.listings.tables.iter().flat_map(|table| table.entries.values());
+        groups.extend(entries.filter_map(|entry| {
+            let (mac, port) =
+                entry.key?.mac_and_port().map(|it| (AsText(it.0), it.1.get())).unzip();
+            let (index, received) = (Some(entry.index.get()), qpns(entry.members.iter().copied()));
+            let group = JsonGroup::new(entry.key?.gid(), "listed");
+            Some(JsonGroup { index, received, mac, port, host: &boot.host, ..group })
+        }));
+    }
     let traced: FxHashSet<_> = groups.iter().map(|it| (it.host, it.gid.0)).collect();
     for boot in reading.state.boots.iter().filter(|boot| boot.is_current) {
         for interface in &boot.interfaces {
-            let inferred = boot.inferred(interface).into_iter();
+            let inferred = interface.inferred().into_iter();
             let inferred = inferred.filter(|&(group, _)| !traced.contains(&(&boot.host, group)));
             groups.extend(inferred.map(|(group, history)| JsonGroup {
                 mlid: history.mlid.map(Lid::get),
@@ -160,20 +191,25 @@ fn groups(reading: &Reading) -> Vec<JsonGroup<'_>> {
 fn tables(reading: &Reading) -> Vec<JsonTable<'_>> {
     let mut tables = Vec::new();
     for boot in reading.state.boots.iter().filter(|boot| boot.is_current) {
-        let cards = boot
-            .cards
-            .iter()
-            .filter(|card| card.snapshot.is_some() || card.facts.stated() != Default::default());
-        let cards = cards.map(|card| (&card.name, card.facts.geometry(), card.facts.stated()));
+        let cards =
+            boot.cards.all.iter().filter(|card| {
+                card.snapshot.is_some() || card.facts.stated() != Default::default()
+            });
+        let cards = cards.map(|card| (&*card.name, card.facts.geometry(), card.facts.stated()));
         let devices = boot
+            .listings
             .devices
             .iter()
-            .filter_map(|it| Some((&it.name, it.shape()?.geometry().ok()?, it.shape()?)));
-        tables.extend(cards.chain(devices).map(|(card, geometry, stated)| JsonTable {
-            host: &boot.host,
-            card,
-            geometry: geometry.into(),
-            assumed: stated.entries.and(stated.entry_size).is_none(),
+            .filter_map(|it| Some((&*it.name, it.shape()?.geometry().ok()?, it.shape()?)));
+        let listed = boot.listings.tables.iter().filter_map(|it| it.geometry);
+        let listed = listed.map(|geometry| ("", geometry, geometry.into()));
+        tables.extend(cards.chain(devices).chain(listed).map(|(card, geometry, stated)| {
+            JsonTable {
+                host: &boot.host,
+                card,
+                geometry: geometry.into(),
+                assumed: stated.entries.and(stated.entry_size).is_none(),
+            }
         }));
     }
     tables

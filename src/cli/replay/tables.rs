@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use mgm_hw_model::Entries;
 
 use crate::cli::output::{FAINT, GOOD, STRONG, style_of};
-use crate::log::diagnose::Explained;
-use crate::log::replay::{ComparedCall, Snapshot, TableGroup, TraceField};
+use crate::log::phrases::Explained;
+use crate::log::replay::{ComparedCall, ListedTable, Snapshot, TableGroup, TraceField};
 use crate::report::{EntryBytes, Severity};
-use crate::text::{Counted, Listed};
+use crate::text::{Counted, Listed, Printable};
 
 /// Entries are shown with their bytes while there are no more groups than this.
 const GROUPS_WITH_BYTES: usize = 2;
@@ -80,6 +80,30 @@ pub fn write_groups(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()>
         0 => writeln!(out, "{FAINT}no group is known to be left in the table{FAINT:#}"),
         count => write_rest(out, count, "more group"),
     }
+}
+
+/// A dump of `mlxmcg`.
+pub fn write_listed(out: &mut impl Write, table: &ListedTable) -> io::Result<()> {
+    let shape = table.geometry.map(|it| format!(", of {it}")).unwrap_or_default();
+    writeln!(
+        out,
+        "{STRONG}mlxmcg lists{STRONG:#} {}{shape}",
+        Counted(table.entries.len(), "entry")
+    )?;
+    for entry in table.entries.values().take(MAX_ROWS) {
+        let what = match entry.key {
+            Some(key) if key.mac_and_port().is_some() => key.to_string(),
+            Some(key) => Explained(key.gid()).to_string(),
+            None => "a rule that names no group".into(),
+        };
+        write!(out, "  entry {}, bucket {}: {what}\n    ", entry.index, entry.bucket)?;
+        match &entry.mark {
+            Some(mark) => writeln!(out, "`{}` stands for its QPs", Printable(mark)),
+            None => writeln!(out, "QPs {}", Listed(&entry.members)),
+        }?;
+    }
+    write_rest(out, table.entries.len(), "more entry")?;
+    writeln!(out)
 }
 
 /// Ends a list of `count` rows that was cut at [`MAX_ROWS`].

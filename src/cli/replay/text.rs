@@ -8,10 +8,11 @@ use mgm_hw_model::unstable::management::MtuCode;
 use super::findings::{self, write_wrapped};
 use super::tables::{self, MAX_ROWS, write_rest};
 use crate::cli::output::{self, FAINT, Output, STRONG};
-use crate::log::diagnose::{Explained, Numbered, Rate, Reading};
+use crate::log::diagnose::Reading;
 use crate::log::parse::Tone;
+use crate::log::phrases::{Explained, Numbered, Rate};
 use crate::log::replay::{
-    Boot, EventKind, GroupHistory, GroupState, Interface, LoggedCard, Membership, SaGroup,
+    Boot, GroupHistory, GroupState, Interface, LoggedCard, Membership, SaGroup,
 };
 use crate::text::{Counted, Listed, Printable};
 
@@ -46,7 +47,12 @@ pub fn write(mut out: Output, reading: &Reading) -> io::Result<()> {
             let host = if boot.host.is_empty() { "(not named)" } else { &boot.host };
             let number =
                 (boot.number > 1 || !boot.is_current).then(|| format!(", boot {}", boot.number));
-            writeln!(out, "{STRONG}host {host}{}{STRONG:#}", number.unwrap_or_default())?;
+            writeln!(
+                out,
+                "{STRONG}host {}{}{STRONG:#}",
+                Printable(host),
+                number.unwrap_or_default()
+            )?;
         }
         write_boot(out, boot)?;
     }
@@ -58,8 +64,11 @@ pub fn write(mut out: Output, reading: &Reading) -> io::Result<()> {
 }
 
 fn write_boot(out: &mut Output, boot: &Boot) -> io::Result<()> {
-    for device in
-        boot.devices.iter().filter(|device| device.groups.or(device.qps_per_group).is_some())
+    for device in boot
+        .listings
+        .devices
+        .iter()
+        .filter(|device| device.groups.or(device.qps_per_group).is_some())
     {
         let [groups, qps] = [device.groups, device.qps_per_group]
             .map(|it| it.map_or("?".into(), |it| it.to_string()));
@@ -70,7 +79,7 @@ fn write_boot(out: &mut Output, boot: &Boot) -> io::Result<()> {
             None => writeln!(out, "\n"),
         }?;
     }
-    for card in &boot.cards {
+    for card in &boot.cards.all {
         let snapshot = card.snapshot.as_deref();
         if snapshot.is_some() || card.facts.stated() != Default::default() || card.has_misprint {
             write_card(out, card)?;
@@ -78,6 +87,7 @@ fn write_boot(out: &mut Output, boot: &Boot) -> io::Result<()> {
             writeln!(out)?;
         }
     }
+    boot.listings.tables.iter().take(MAX_ROWS).try_for_each(|it| tables::write_listed(out, it))?;
     for (name, addresses) in
         boot.listings.addresses().filter(|it| !it.1.groups.is_empty()).take(MAX_ROWS)
     {
@@ -99,7 +109,7 @@ fn write_boot(out: &mut Output, boot: &Boot) -> io::Result<()> {
     boot.interfaces
         .iter()
         .take(MAX_ROWS)
-        .try_for_each(|interface| write_interface(out, boot, interface))?;
+        .try_for_each(|interface| write_interface(out, interface))?;
     write_rest(out, boot.interfaces.len(), "more interface")
 }
 
@@ -121,7 +131,7 @@ fn write_card(out: &mut Output, card: &LoggedCard) -> io::Result<()> {
     Ok(())
 }
 
-fn write_interface(out: &mut Output, boot: &Boot, interface: &Interface) -> io::Result<()> {
+fn write_interface(out: &mut Output, interface: &Interface) -> io::Result<()> {
     let histories = interface.histories();
     if histories.is_empty() && interface.port_events == 0 {
         return Ok(());
@@ -133,10 +143,10 @@ fn write_interface(out: &mut Output, boot: &Boot, interface: &Interface) -> io::
     }
     writeln!(out)?;
     for &(group, history) in histories.iter().take(MAX_ROWS) {
-        writeln!(out, "  {}\n    {}", Explained(group), describe(boot, interface, group, history))?;
+        writeln!(out, "  {}\n    {}", Explained(group), describe(interface, group, history))?;
     }
     write_rest(out, histories.len(), "more group")?;
-    match boot.inferred(interface).len() {
+    match interface.inferred().len() {
         0 => writeln!(
             out,
             "  {FAINT}inferred: the log shows no group that its QP is attached to now{FAINT:#}\n"
@@ -149,7 +159,7 @@ fn write_interface(out: &mut Output, boot: &Boot, interface: &Interface) -> io::
     }
 }
 
-fn describe(boot: &Boot, interface: &Interface, group: Gid, history: &GroupHistory) -> String {
+fn describe(interface: &Interface, group: Gid, history: &GroupHistory) -> String {
     let counts =
         [(history.tries, "join"), (history.failures, "failure"), (history.successes, "success")];
     let counts = counts
@@ -158,7 +168,7 @@ fn describe(boot: &Boot, interface: &Interface, group: Gid, history: &GroupHisto
         .map(|&(count, noun)| Counted(count, noun).to_string());
     let send_only = (history.membership == Membership::SendOnly).then(|| "send-only".to_owned());
     let summary = send_only.into_iter().chain(counts).collect::<Vec<_>>().join(", ");
-    let ending = match boot.ending(interface, group, history) {
+    let ending = match interface.ending(group, history) {
         GroupState::Joined => {
             let mlid = history.mlid.map(|mlid| format!(" at MLID {mlid}")).unwrap_or_default();
             match history.membership {
@@ -227,13 +237,9 @@ fn write_conclusion(out: &mut Output, reading: &Reading) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    write_wrapped(out, 0, &reading.conclusion())?;
-    let counts =
-        EventKind::ALL.into_iter().map(|kind| (reading.state.out.events.count(kind), kind.name()));
-    let counts: Vec<_> = counts
-        .filter(|&(count, _)| count > 0)
-        .map(|(count, name)| format!("{count} {name}"))
-        .collect();
+    write_wrapped(out, 0, &reading.verdict.to_string())?;
+    let counts = reading.state.out.events.counts().map(|(name, count)| format!("{count} {name}"));
+    let counts: Vec<_> = counts.collect();
     let events = if counts.is_empty() { "none".into() } else { counts.join(", ") };
     let understood = Counted(understanding.understood, "line");
     writeln!(out, "{understood} understood; events: {events}; {}", output::tally(findings))

@@ -5,9 +5,9 @@ use std::fmt;
 use mgm_hw_model::Gid;
 use mgm_hw_model::unstable::management::{Components, MtuCode};
 
-use super::diagnosis::{Diagnoses, Diagnosis, Layer};
-use super::phrases::{Groups, Rate};
-use crate::log::parse::{RefusalReason, Role};
+use crate::log::diagnosis::{Diagnoses, Diagnosis, Layer};
+use crate::log::mgid::Role;
+use crate::log::phrases::{FIND_MEMBERS, Groups, Rate};
 use crate::log::replay::{
     INCOMPATIBLE, ManagerLog, NO_SUCH_GROUP, NOT_FULL_MEMBER, Refusals, SaLog,
 };
@@ -36,7 +36,7 @@ pub fn diagnose(sa: &SaLog, found: &mut Diagnoses) {
         found.add(diagnose_refusals(refusals, code, role));
     }
     // A reason that no error follows, as in a log that was cut or filtered.
-    if let Some((reason, line)) = sa.reason {
+    if let Some((reason, line)) = sa.reason.clone() {
         let message = format!("OpenSM finds fault with a request: {reason}");
         found.add(
             Diagnosis::new(&rules::SA_REFUSED, Layer::Sa, line, message)
@@ -51,9 +51,8 @@ fn diagnose_lost_joins(log: &ManagerLog, found: &mut Diagnoses) {
     const REJOINING: &str = "A host whose own link stayed up learns of that only by client \
         reregister. IPoIB then joins again, but a program has to do so itself, and its QP stays \
         attached while it gets nothing";
-    const FIND_MEMBERS: &str = "see who is a member now: saquery -m; and whether hosts are told: \
-        grep no_clients_rereg /etc/opensm/opensm.conf";
-
+    const FIND_REJOINED: &str = "see who is a member now, with the sa_key of opensm.conf: \
+        saquery --smkey 1 -m; and whether hosts are told: grep no_clients_rereg /etc/opensm/opensm.conf";
     let mut add = |evidence, message: &str, next| {
         found.add(Diagnosis::new(&rules::SA_LOST_JOINS, Layer::Sa, evidence, message).next(next));
     };
@@ -61,7 +60,7 @@ fn diagnose_lost_joins(log: &ManagerLog, found: &mut Diagnoses) {
         let message = format!(
             "OpenSM started again or the master changed, so the SA knew no join. {REJOINING}"
         );
-        add(log.restarts.clone(), &message, FIND_MEMBERS);
+        add(log.restarts.clone(), &message, FIND_REJOINED);
     }
     if let Some(line) = log.exit {
         let message = "OpenSM has exited, and the log shows no other. No join works until one runs";
@@ -73,7 +72,7 @@ fn diagnose_lost_joins(log: &ManagerLog, found: &mut Diagnoses) {
             "OpenSM dropped {}, and has found {back} again. A dropped port loses its joins. {REJOINING}",
             Ports(*first, log.dropped.len())
         );
-        add(log.drops.clone(), &message, FIND_MEMBERS);
+        add(log.drops.clone(), &message, FIND_REJOINED);
     }
 }
 
@@ -159,7 +158,7 @@ fn diagnose_refusals(refusals: &Refusals, code: u8, role: Option<Role>) -> Diagn
         (INCOMPATIBLE, _) if refusals.reasons.is_empty() => (
             Severity::Error,
             ". At this log level OpenSM does not say which",
-            "log the reason: opensm -D 0x7; and compare ibstat with saquery -g",
+            "restart OpenSM so that it logs the reason: opensm -D 0x7; and compare ibstat with saquery -g",
         ),
         (INCOMPATIBLE, _) => (
             Severity::Error,
@@ -169,46 +168,16 @@ fn diagnose_refusals(refusals: &Refusals, code: u8, role: Option<Role>) -> Diagn
         (0x25, _) => (
             Severity::Warning,
             ". That is usual after the SM has restarted or dropped the port",
-            "list the members: saquery -m",
+            FIND_MEMBERS,
         ),
         (0x14 | 0x1b, _) => (Severity::Error, "", partitions),
         _ => (
             Severity::Error,
             "",
-            "log the requests: opensm -D 0xf; and list the groups: saquery -g",
+            "restart OpenSM so that it logs the requests: opensm -D 0xf; and list the groups: saquery -g",
         ),
     };
     let diagnosis =
         Diagnosis::new(&rules::SA_REFUSED, Layer::Sa, refusals.evidence.clone(), message + verdict);
     diagnosis.severity(severity).about(groups.first().copied(), None).next(next)
-}
-
-impl fmt::Display for RefusalReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::PortRate { port, group } => {
-                write!(f, "the port runs at {} and the group needs {}", Rate(port), Rate(group))
-            }
-            Self::PortMtu { port, group } => {
-                write!(
-                    f,
-                    "the port's MTU is {} and the group needs {}",
-                    MtuCode(port),
-                    MtuCode(group)
-                )
-            }
-            Self::AskedRate { group, asked } => {
-                write!(f, "the group runs at {} and the request names {}", Rate(group), Rate(asked))
-            }
-            Self::AskedMtu { group, asked } => {
-                write!(
-                    f,
-                    "the group's MTU is {} and the request names {}",
-                    MtuCode(group),
-                    MtuCode(asked)
-                )
-            }
-            Self::Mismatch(field) => write!(f, "the request's {field} does not fit the group's"),
-        }
-    }
 }

@@ -1,17 +1,20 @@
-//! Stage 1: from a file's bytes to text that the parser can match, with each line's host and time.
+//! Stage 1: from a file's bytes to records, each with its host and its time.
 //!
-//! Mailers and terminals break lines anywhere, and archives lose the breaks. So the parser does not
-//! read lines. It reads a [`Window`]: the text with its white space removed, and for each character
-//! a note of the gap that stood in front of it.
+//! A *carrier* is whatever brought a kernel's words here: a logger, a journal, a terminal or a mail.
+//! Carriers are repaired in this stage and nowhere else. `source` cuts the bytes into lines, `lines`
+//! and `journal` make those plain, and `records` reads them forward, one `prefix` at a time.
 
-mod headings;
+mod journal;
 mod lines;
-mod moment;
+mod pattern;
+mod prefilter;
 mod prefix;
-mod skim;
-mod window;
+mod records;
+mod source;
+mod time;
 
-pub use self::moment::Moment;
-pub use self::prefix::{InterfaceNames, Prefix, PrefixReader, WallClock};
-pub use self::skim::{Keywords, read};
-pub use self::window::{Excerpt, Gap, Window, squeezed, squeezed_length};
+pub use self::pattern::{Fields, Pattern, after_blanks, is_in_name, literal, unbroken};
+pub use self::prefilter::Prefilter;
+pub use self::records::{Excerpt, Record, Sink};
+pub use self::source::Source;
+pub use self::time::Time;

@@ -1,349 +1,257 @@
-//! What stands in front of a message: who printed it, when, and on which host.
-//!
-//! It is read backwards from the message, since the start of its line may be anywhere.
+//! What loggers and shells put in front of a message: when it was printed, and on which host.
 
-use std::ops::Range;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use rustc_hash::FxHashSet;
+use super::pattern::{Pattern, after_blanks, is_in_name};
+use super::time::{Cursor, Time};
 
-use super::lines::decimal;
-use super::window::{Gap, Window};
+/// No host has been up for so long, so such a count of seconds runs from 1970.
+const EARLIEST_EPOCH: Duration = Duration::from_secs(1_000_000_000);
+/// Words in front of a message that name no host.
+const NOT_HOSTS: &str = "addrconf debug dmesg err error fwd infiniband info ipv6 kern kernel log \
+    message netdev_change netdev_up note notice oops re subject warn warning";
+const DRIVERS: [&str; 5] = ["ib_", "ipoib", "mlx4_", "mlx5_", "mthca"];
 
-const DRIVERS: [&[u8]; 2] = [b"ib_mthca", b"mlx4_core"];
-const MAIL_HEADERS: [&[u8]; 3] = [b"subject", b"re", b"fwd"];
-/// The kernel's limit on an interface's name.
-const MAX_NAME: usize = 15;
-/// The longest host name, clock or header that is looked for.
-const MAX_PART: usize = 80;
-
-/// The interface names seen so far, which settle where a name starts if the gaps do not.
-#[derive(Debug, Default)]
-pub struct InterfaceNames(FxHashSet<Box<[u8]>>);
-
-impl InterfaceNames {
-    pub fn contains(&self, name: &[u8]) -> bool {
-        self.0.contains(name)
-    }
-
-    pub fn remember(&mut self, name: &[u8]) {
-        if !self.0.contains(name) {
-            self.0.insert(name.into());
-        }
-    }
+struct Forms {
+    /// A host and the program that logs. The last two need syslog's own date in front of them.
+    hosts: [Pattern; 7],
+    /// Levels, callers and programs, which tell nothing.
+    fillers: [Pattern; 10],
+    /// Lines that say whose output follows, from their first mark on.
+    headings: [Pattern; 9],
+    ssh: Pattern,
 }
 
-/// What a logger's prefix tells.
-#[derive(Debug)]
-pub struct Prefix<'a> {
-    /// Empty if it names none.
-    pub host: &'a str,
+static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms {
+    hosts: [
+        "%w kernel:",
+        "%w %w[%d]:",
+        "%w kern.%w kernel:",
+        "%w kernel - - -",
+        "%w %w %d - -",
+        "%w %w:",
+        "%w [%d.%d]",
+    ]
+    .map(Pattern::new),
+    fillers: [
+        "<%d>",
+        "kernel:",
+        "kern :%w :",
+        "[T%d]",
+        "[C%d]",
+        "[+%d.%d]",
+        "%w[%d]:",
+        "IPv6:",
+        "ADDRCONF(%w):",
+        "message repeated %d times: [",
+    ]
+    .map(Pattern::new),
+    headings: [
+        // Prompts.
+        "@%w %w]#",
+        "@%w %w]$",
+        "@%w ~]",
+        "@%w /]",
+        "@%w:~",
+        "@%w:/",
+        ":~ #",
+        // `tail` of several files, and Ansible.
+        "==> %s <==",
+        "| %w | rc=%d >>",
+    ]
+    .map(Pattern::new),
+    ssh: Pattern::new("ssh %s"),
+});
+
+/// What a record's prefix tells.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Prefix {
+    /// In lower case. Empty if it names none.
+    pub host: String,
+    pub time: Option<Time>,
+    /// The kernel's own clock.
     pub uptime: Option<Duration>,
-    pub clock: Option<WallClock>,
+    /// The record's number in /dev/kmsg.
+    pub(super) sequence: Option<u64>,
 }
 
-/// Syslog's time, which has no year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WallClock {
-    /// The two characters in front of the time, which differ from day to day.
-    day: [u8; 2],
-    time: Duration,
+enum Stamp {
+    /// The flag says that the kernel's words follow at once, as in `dmesg -T`.
+    Time(Time, bool),
+    Uptime(Duration, Option<u64>),
 }
 
-impl WallClock {
-    fn at_end_of(text: &[u8]) -> Option<Self> {
-        let &[.., d1, d2 @ b'0'..=b'9', h1, h2, b':', m1, m2, b':', s1, s2] = text else {
-            return None;
-        };
-        let seconds = (decimal(&[h1, h2])? * 60 + decimal(&[m1, m2])?) * 60 + decimal(&[s1, s2])?;
-        Some(Self { day: [d1, d2], time: Duration::from_secs(seconds) })
+impl Prefix {
+    pub fn is_stamped(&self) -> bool {
+        self.time.is_some() || self.uptime.is_some()
     }
 
-    /// How much earlier on the same day this is.
-    pub fn before(self, other: Self) -> Option<Duration> {
-        other.time.checked_sub(self.time).filter(|_| self.day == other.day)
-    }
-}
-
-/// A reader that moves backwards, from a message to the start of its record.
-#[derive(Clone, Copy, Debug)]
-pub struct PrefixReader<'a> {
-    window: &'a Window,
-    /// The end of the message before.
-    floor: usize,
-    /// The first character that is known to belong to this record.
-    pub start: usize,
-}
-
-impl<'a> PrefixReader<'a> {
-    pub fn before(window: &'a Window, floor: usize, message: usize) -> Self {
-        Self { window, floor: floor.min(message), start: message }
-    }
-
-    fn text(&self) -> &'a [u8] {
-        &self.window.text()[self.floor..self.start]
-    }
-
-    fn take(&mut self, suffix: &[u8]) -> bool {
-        let found = self.text().ends_with(suffix);
-        self.start -= if found { suffix.len() } else { 0 };
-        found
-    }
-
-    fn take_while(&mut self, mut wanted: impl FnMut(u8) -> bool) -> Range<usize> {
-        let end = self.start;
-        self.start -= self.text().iter().rev().take(MAX_PART).take_while(|&&it| wanted(it)).count();
-        self.start..end
-    }
-
-    /// Goes back over a name, to the first gap or, with `across_breaks`, to the first space.
-    fn take_name(&mut self, across_breaks: bool) -> Range<usize> {
-        let end = self.start;
-        while self.text().last().is_some_and(|&byte| is_in_name(byte))
-            && end - self.start < MAX_PART
-        {
-            self.start -= 1;
-            match self.window.gap(self.start) {
-                Gap::Break if across_breaks => {}
-                Gap::None => {}
-                _ => break,
+    /// Takes in the prefix at `at`, and gives its end. A second stamp of one kind is the next
+    /// record's.
+    pub(super) fn read(&mut self, text: &str, at: usize) -> usize {
+        let mut cursor = Cursor { text, at };
+        // A journal's entry may have no time.
+        let undated =
+            FORMS.hosts[0].matches(text, at).filter(|it| !text[it.whole.clone()].contains('\n'));
+        if let Some(found) = undated.filter(|it| could_be_host(&it.word(0))) {
+            (self.host, cursor.at) = (found.word(0).into(), found.whole.end);
+        }
+        loop {
+            cursor.at = after_blanks(text, cursor.at);
+            let start = cursor.at;
+            match cursor.attempt(stamp) {
+                Some(Stamp::Time(time, is_dmesg)) if self.time.is_none() => {
+                    self.time = Some(time);
+                    cursor.at = self.read_host(text, cursor.at, !is_dmesg);
+                }
+                Some(Stamp::Uptime(uptime, sequence)) if self.uptime.is_none() => {
+                    (self.uptime, self.sequence) = (Some(uptime), sequence);
+                    if self.time.is_none() {
+                        cursor.at = self.read_host(text, cursor.at, false);
+                    }
+                }
+                Some(_) => return start,
+                None => match FORMS.fillers.iter().find_map(|form| form.matches(text, start)) {
+                    Some(filler) => cursor.at = filler.whole.end,
+                    None => return start,
+                },
             }
         }
-        self.start..end
     }
 
-    fn follows_stamp(&self) -> bool {
-        matches!(self.text(), [.., b']' | b';'] | [.., b']', b':'])
-            || self.text().ends_with(b"kernel:")
-    }
-
-    /// Whether nothing stands here but a logger's own prefix.
-    pub fn is_at_record_start(&self) -> bool {
-        self.text().is_empty() || self.follows_stamp() || self.window.gap(self.start) == Gap::Break
-    }
-
-    /// Takes `ib_mthca 0000:04:00.0:`, and gives the driver's name and the address.
-    pub fn take_card(&mut self) -> Option<(&'a str, &'a str)> {
-        let mut probe = *self;
-        probe.take(b":").then_some(())?;
-        let end = probe.start;
-        let run = probe.take_while(|byte| byte.is_ascii_hexdigit() || matches!(byte, b':' | b'.'));
-        // Both drivers' names end in hex digits.
-        run.clone().chain([end]).take(3).find_map(|address| {
-            probe.start = address;
-            DRIVERS.into_iter().find(|driver| probe.take(driver))?;
-            self.start = probe.start;
-            Some((self.window.str(probe.start..address), self.window.str(address..end)))
-        })
-    }
-
-    /// Takes `ib0:`, and gives the name.
-    pub fn take_interface(&mut self, known: &InterfaceNames) -> Option<&'a str> {
-        // Some vendors' builds print the function after the interface.
-        let mut function = *self;
-        if function.take(b":")
-            && self.window.text()[function.take_name(false)].starts_with(b"ipoib_mcast")
-        {
-            self.start = function.start;
+    fn read_host(&mut self, text: &str, at: usize, is_syslog: bool) -> usize {
+        let (tagged, others) = FORMS.hosts.split_at(5);
+        let whole = tagged.iter().find_map(|form| form.matches(text, at));
+        let end = whole.as_ref().map(|found| found.whole.end);
+        let bare = || others.iter().filter(|_| is_syslog).find_map(|form| form.matches(text, at));
+        let Some(found) = whole.or_else(bare) else { return at };
+        let host = found.word(0);
+        if end.is_none() && !could_be_host(&host) {
+            return at;
         }
-        let mut word = *self;
-        (!word.follows_stamp() && word.take(b":")).then_some(())?;
-        let (mut joined, end) = (word, word.start);
-        let name = |start: usize| &self.window.text()[start..end];
-        let is_known = |start: &usize| known.0.contains(name(*start));
-        word.take_name(false);
+        // A name that pdsh or grep put in front says more than `localhost`.
+        if self.host.is_empty() || !host.starts_with("localhost") {
+            self.host = host.into();
+        }
+        end.unwrap_or(found.span(0).end)
+    }
+}
 
-        let start = if word.text().is_empty() || word.follows_stamp() {
-            word.start
-        } else if self.window.gap(word.start) == Gap::Break {
-            // The break may have cut the name, or may be the end of another record.
-            joined.take_name(true);
-            let cuts = (joined.start.max(end.saturating_sub(MAX_NAME))..=word.start).rev();
-            let mut starts =
-                cuts.filter(|&at| at == joined.start || self.window.gap(at) != Gap::None);
-            let is_whole = |at: &usize| Self { start: *at, ..word }.follows_stamp();
-            (starts.clone().find(is_whole))
-                .or_else(|| starts.clone().rfind(is_known))
-                .or_else(|| starts.find(|&at| is_usual_name(name(at))))
-                .unwrap_or(word.start)
-        } else {
-            // With its line end lost, another record's last word may be stuck to it.
-            (word.start..end).find(is_known).unwrap_or(word.start)
+fn stamp(cursor: &mut Cursor<'_>) -> Option<Stamp> {
+    let seconds = |it: &mut Cursor<'_>| {
+        let (whole, (), micros) = (it.number(1, 10)?, it.take(".")?, it.number(6, 6)?);
+        Some(Duration::new(whole, 1000 * micros as u32))
+    };
+    let epoch = |since| Time::of_epoch(since).filter(|_| since >= EARLIEST_EPOCH);
+    if cursor.take("[").is_some() {
+        let Some(since) = cursor.attempt(seconds) else {
+            return Some(Stamp::Time(cursor.time()?, true)).filter(|_| cursor.take("]").is_some());
         };
-        let is_header = MAIL_HEADERS.contains(&name(start));
-        ((1..=MAX_NAME).contains(&(end - start)) && !is_header).then(|| {
-            self.start = start;
-            self.window.str(start..end)
-        })
+        // `dmesg -d` adds the time since the line before.
+        cursor.attempt(|it| Some((it.take("<")?, seconds(it)?, it.take(">")?)));
+        cursor.take("]")?;
+        return Some(epoch(since).map_or(Stamp::Uptime(since, None), |it| Stamp::Time(it, true)));
     }
+    // RFC 5424 starts with its level and its version.
+    cursor.attempt(|it| Some((it.take("<")?, it.number(1, 3)?, it.take(">1")?)));
+    let start = cursor.at;
+    let time = cursor.attempt(Cursor::time).or_else(|| cursor.attempt(|it| epoch(seconds(it)?)));
+    // Only dmesg puts a comma before the fraction.
+    let time = time.map(|time| Stamp::Time(time, cursor.text[start..cursor.at].contains(',')));
+    time.or_else(|| kmsg_header(cursor))
+}
 
-    /// Takes OpenSM's `0x01 -> function:`, and says whether there was a function.
-    pub fn take_function(&mut self) -> bool {
-        let mut probe = *self;
-        let found = probe.take(b":");
-        probe.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        if found && probe.take(b"-") {
-            probe.take_while(|byte| byte.is_ascii_hexdigit() || byte == b'x');
-            self.start = probe.start;
-        }
-        found
-    }
+/// `6,339,5140900,-;`
+fn kmsg_header(cursor: &mut Cursor<'_>) -> Option<Stamp> {
+    // A digit before a line break is more likely the end of the record before.
+    let level = cursor.text[cursor.at..].bytes().take(3).take_while(u8::is_ascii_digit).count();
+    cursor.number(1, level)?;
+    let mut field = || cursor.take(",").and_then(|()| cursor.number(1, 18));
+    let (sequence, micros) = (field()?, field()?);
+    let flags = cursor.text[cursor.at..].bytes().take(32).position(|byte| byte == b';')?;
+    cursor.at += flags + 1;
+    Some(Stamp::Uptime(Duration::from_micros(micros), Some(sequence)))
+}
 
-    /// The process in ftrace's `mcast-154 [000] ..... 9.794123:`.
-    pub fn task(mut self) -> Option<u64> {
-        self.take(b":").then_some(())?;
-        self.take_while(|byte| byte != b'[');
-        self.take(b"[").then_some(())?;
-        let pid = self.take_while(|byte| byte.is_ascii_digit());
-        decimal(&self.window.text()[pid])
-    }
-
-    /// Goes back over free text to a logger's prefix, if its line has one.
-    fn skip_to_prefixes(&mut self) {
-        if self.take(b"addrconf(netdev_change):") {
-            self.take(b"ipv6:");
-        }
-        let mut probe = *self;
-        while !probe.is_at_record_start() && self.start - probe.start < MAX_PART {
-            probe.start -= 1;
-        }
-        if probe.follows_stamp() {
-            *self = probe;
-        }
-    }
-
-    /// Takes the prefixes of dmesg, /dev/kmsg, syslog, journald, pdsh and grep.
-    pub fn take_prefix(&mut self) -> Prefix<'a> {
-        self.skip_to_prefixes();
-        let uptime = self.take_kmsg_header().or_else(|| self.take_brackets());
-        let host = match self.take_syslog_tag() {
-            true => self.take_syslog_host(),
-            false => self.take_untagged_host(uptime.is_some()),
-        };
-        Prefix {
-            clock: host.as_ref().and_then(|_| WallClock::at_end_of(self.text())),
-            host: self.window.str(host.unwrap_or_default()),
-            uptime: uptime.or_else(|| self.take_brackets()),
-        }
-    }
-
-    /// `kernel:`, `daemon[12]:`, or the four fields that RFC 5424 has in their place.
-    fn take_syslog_tag(&mut self) -> bool {
-        let mut probe = *self;
-        // NetworkManager puts a level after its tag.
-        probe.take(b"<info");
-        let is_tag = if probe.take(b"]:") {
-            let pid = probe.take_while(|byte| byte.is_ascii_digit());
-            !pid.is_empty() && probe.take(b"[") && !probe.take_name(false).is_empty()
-        } else if probe.text().ends_with(b"-") {
-            (0..4).all(|_| {
-                self.window.gap(probe.start) == Gap::Space && !probe.take_name(false).is_empty()
-            })
-        } else {
-            probe.take(b"kernel:")
-        };
-        self.start = if is_tag { probe.start } else { self.start };
-        is_tag
-    }
-
-    /// `6,339,5140900,-;`
-    fn take_kmsg_header(&mut self) -> Option<Duration> {
-        let mut probe = *self;
-        probe.take(b";").then_some(())?;
-        let header =
-            probe.take_while(|byte| byte.is_ascii_alphanumeric() || b",-+".contains(&byte));
-        let fields = self.window.text()[header].rsplit(|&byte| byte == b',');
-        fields.skip(1).find_map(decimal).map(Duration::from_micros)
-    }
-
-    /// `[  12.345678]`, and after it perhaps `[  T123]`; or a date in brackets.
-    fn take_brackets(&mut self) -> Option<Duration> {
-        let mut uptime = None;
-        for _ in 0..2 {
-            let mut probe = *self;
-            if !probe.take(b"]") {
-                break;
+/// Where the next record starts that has a stamp or a heading, from `from` on.
+pub(super) fn next_start(text: &str, from: usize) -> usize {
+    let bytes = text.as_bytes();
+    let starts_here = |&at: &usize| {
+        let starts_word = || at == 0 || bytes[at - 1] <= b' ';
+        let is_stamp = || stamp(&mut Cursor { text, at }).is_some();
+        match bytes[at] {
+            b'[' | b'<' => is_stamp(),
+            b'@' | b'|' | b'-' | b'=' => heading(text, at).is_some(),
+            b':' => bytes.get(at + 1) == Some(&b'~') && heading(text, at).is_some(),
+            byte => {
+                starts_word()
+                    && matches!(byte | 0x20, b'0'..=b'9' | b'a' | b'd' | b'f' | b'j' | b'm'..=b'o' | b's' | b't' | b'w')
+                    && is_stamp()
             }
-            let inside = &self.window.text()[probe.take_while(|byte| byte != b'[')];
-            if !probe.take(b"[") {
-                break;
-            }
-            self.start = probe.start;
-            uptime = uptime.or_else(|| seconds(inside));
         }
-        uptime
-    }
-
-    fn take_syslog_host(&mut self) -> Option<Range<usize>> {
-        let mut probe = *self;
-        let mut host = probe.take_name(true);
-        if self.window.text()[host.clone()].starts_with(b"kern.") {
-            host = probe.take_name(true);
-        }
-        let mut zone = probe;
-        let has_zone = self.window.gap(host.start) == Gap::Space
-            && zone.take_name(false).len() <= 5
-            && zone.follows_clock();
-        if has_zone {
-            probe = zone;
-        } else if probe.text().ends_with(b":") && self.window.gap(host.start) != Gap::Space {
-            // A break took the place of the space after the clock.
-            host.start += clock_tail(self.window, host.clone());
-        } else if !matches!(probe.text(), [.., b'0'..=b'9' | b']' | b'z']) {
-            host.start = host.clone().rfind(|&at| self.window.gap(at) == Gap::Break)?;
-        }
-        self.start = if has_zone { probe.start } else { host.start };
-        Some(host)
-    }
-
-    fn follows_clock(&self) -> bool {
-        let last = self.text().iter().rev().take_while(|byte| b"0123456789.:+-z".contains(byte));
-        self.window.gap(self.start) == Gap::Space && last.filter(|&&byte| byte == b':').count() >= 2
-    }
-
-    /// A host after a clock, or at the start of a line: `node12: ` from pdsh, or `logs/a:17:` from
-    /// grep. Unless the kernel's own stamp follows, that could be any word, so it needs a digit.
-    fn take_untagged_host(&mut self, is_stamped: bool) -> Option<Range<usize>> {
-        let (mut probe, gap) = (*self, self.window.gap(self.start));
-        (gap == Gap::Space || is_stamped && gap == Gap::None).then_some(())?;
-        if !probe.take(b":") {
-            let host = probe.take_name(false);
-            (is_stamped && probe.follows_clock()).then(|| self.start = host.start)?;
-            return Some(host);
-        }
-        let mut numbered = probe;
-        if !numbered.take_while(|byte| byte.is_ascii_digit()).is_empty() && numbered.take(b":") {
-            probe = numbered;
-        }
-        let end = probe.start;
-        while !probe.take_name(false).is_empty() && probe.take(b"/") {}
-        let name = &self.window.text()[probe.start..end];
-        let is_name = matches!(name, [b'a'..=b'z' | b'.' | b'/', ..])
-            && (is_stamped || name.iter().any(u8::is_ascii_digit));
-        let is_first = self.window.gap(probe.start) == Gap::Break;
-        (is_name && is_first && self.window.gap(end) == Gap::None).then_some(probe.start..end)
-    }
+    };
+    (from..text.len()).find(starts_here).unwrap_or(text.len())
 }
 
-fn is_in_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'%' | b'@')
+/// The host whose output follows a heading that is at `at`, and the heading's end.
+pub(super) fn heading(text: &str, at: usize) -> Option<(String, usize)> {
+    const RULE: &str = "---------------";
+    matches!(text.as_bytes()[at], b'@' | b'|' | b'-' | b'=' | b':').then_some(())?;
+    // `clush -b` and `dshbak` put the hosts between two rules.
+    if let Some(rest) = text[at..].strip_prefix(RULE).filter(|_| !text[..at].ends_with('-')) {
+        let rest = rest.strip_prefix('-').unwrap_or(rest);
+        let near = &rest.as_bytes()[..rest.len().min(200)];
+        let length = memchr::memmem::find(near, RULE.as_bytes())?;
+        let mut words = rest[..length].split_whitespace();
+        let host = words.next().filter(|_| words.all(|count| count.starts_with('(')))?;
+        let after = rest[length..].trim_start_matches('-');
+        return Some((host.to_lowercase(), text.len() - after.len()));
+    }
+    let found = FORMS.headings.iter().find_map(|form| form.matches(text, at))?;
+    let (mark, end) = (text.as_bytes()[at], found.whole.end);
+    // The same in a command such as scp is no prompt.
+    let rest_of_word = || text[end..].bytes().take(200).take_while(u8::is_ascii_graphic);
+    if text[at..end].ends_with(['~', '/']) && !rest_of_word().any(|it| b"#$".contains(&it)) {
+        return None;
+    }
+    let host = match mark {
+        b':' | b'|' => text[..at].trim_end().rsplit([' ', '\n']).next()?.to_lowercase(),
+        _ => found.word(0).into(),
+    };
+    // IPoIB's lists in debugfs are all of one host.
+    (!host.ends_with("_mcg")).then_some(())?;
+    // A command that runs elsewhere is that host's.
+    let command = text[end..].bytes().take(120).take_while(|&byte| byte != b'\n').count();
+    let remote = FORMS.ssh.find(text, end..end + command).filter(|_| b"@:".contains(&mark));
+    let remote = remote.and_then(|it| {
+        let mut words = text[it.span(0).start..].split_whitespace().take(8);
+        words.find(|word| word.starts_with(|c: char| c.is_alphabetic()) || word.contains('.'))
+    });
+    Some((remote.and_then(|it| it.rsplit('@').next()).map_or(host, str::to_lowercase), end))
 }
 
-/// As in `ib0` or `mlx4_ib0.8001`.
-fn is_usual_name(name: &[u8]) -> bool {
-    name.len() >= 3 && name[0].is_ascii_alphabetic() && name.iter().any(u8::is_ascii_digit)
+fn could_be_host(word: &str) -> bool {
+    let is_address = word.parse::<std::net::Ipv4Addr>().is_ok();
+    (is_address || word.starts_with(|c: char| c.is_ascii_alphabetic() || "./".contains(c)))
+        && !DRIVERS.iter().any(|driver| word.starts_with(driver))
+        && !NOT_HOSTS.split(' ').any(|other| other == word)
 }
 
-/// How much of a word after a clock's last colon is still the clock, as in `56` or `56.123456z`.
-fn clock_tail(window: &Window, word: Range<usize>) -> usize {
-    let is_clock = |at: &usize| matches!(window.text()[*at], b'0'..=b'9' | b'.' | b'-' | b'z');
-    let longest = word.start + word.clone().take_while(is_clock).count();
-    let end = (word.start..=longest).rfind(|&at| window.gap(at) == Gap::Break);
-    end.unwrap_or(longest) - word.start
-}
-
-fn seconds(text: &[u8]) -> Option<Duration> {
-    let (whole, micros) = text.split_at(text.len().checked_sub(7)?);
-    let micros = decimal(micros.strip_prefix(b".")?)?;
-    Some(Duration::new(decimal(whole)?, micros as u32 * 1000))
+/// The host that is named by what stands in front of a log's own line, as pdsh, grep or any other
+/// collector puts it there. Two hosts that are taken for one can hide a failure, so a name counts
+/// even in a form that is not known.
+pub(super) fn host_in(lead: &str) -> Option<String> {
+    let lead = lead.trim().to_lowercase();
+    let is_set_off = lead.ends_with([':', '|', ']', ',', ';', '>', '"', '-', '=']);
+    let words = lead.split(|c: char| !c.is_ascii() || !is_in_name(c as u8) && c != '/');
+    let words: Vec<_> = words.filter(|word| could_be_host(word)).collect();
+    let is_no_prose = |word: &&str| word.contains(|c: char| !c.is_ascii_alphabetic());
+    let names: Vec<_> = words.iter().copied().filter(is_no_prose).collect();
+    match (&words[..], lead.split_whitespace().count()) {
+        (_, 7..) => None,
+        (_, count) if !names.is_empty() && (is_set_off || count == 1) => Some(names.join(" ")),
+        ([only], _) if is_set_off => Some((*only).into()),
+        _ => None,
+    }
 }

@@ -1,93 +1,62 @@
 //! What a line of a log says, apart from how it was worded and logged.
 
-use std::time::Duration;
+use std::fmt;
 
 use mgm_hw_model::layout::{Opcode, Status};
 use mgm_hw_model::{Fault, Geometry, Gid, Index, Key, Lid, Qpn};
 
-use super::notice::Notice;
-use super::pattern::Fields;
 use crate::driver::{Request, Verb};
-use crate::log::input::{Excerpt, Moment, WallClock};
+use crate::dump::ListedEntry;
+use crate::log::diagnosis::{Advice, Line};
+use crate::log::input::{Fields, Record};
+use crate::log::phrases::Numbered;
+use crate::report::Rule;
 use crate::text::Errno;
 
-/// A line of one of the logs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Line {
-    /// The position of the log among those given.
-    pub file: usize,
-    /// From 1. Line 0 stands for what the command line states.
-    pub number: u64,
-}
-
 /// Where a message was found, and who printed it.
-#[derive(Clone, Copy, Debug)]
-pub struct MessageContext<'a> {
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
     /// The first line of its record.
     pub line: Line,
     /// Empty if the log does not say, as is `source`.
     pub host: &'a str,
     /// An interface's name or a card's address.
     pub source: &'a str,
-    pub module: Module,
-    pub uptime: Option<Duration>,
-    pub clock: Option<WallClock>,
-    /// The process, which only a kprobe's line gives.
-    pub task: Option<u64>,
+    /// Whether that card is mlx4's, whose stock lines tell too little to follow its table.
+    pub is_mlx4: bool,
+    pub record: &'a Record<'a>,
     pub fields: &'a Fields<'a>,
 }
 
-/// The driver of a card.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Module {
-    /// The line does not say.
-    #[default]
-    Unknown,
-    Mthca,
-    Mlx4,
-    Mlx5,
-}
-
-impl MessageContext<'_> {
-    /// When its line was logged. This costs a search, so it is not kept for every message.
-    pub fn moment(&self) -> Option<Moment> {
-        Moment::of(self.fields.window.line_at(self.fields.whole.start).1)
-    }
-
-    /// The nth value of the message, as the file has it.
-    pub fn excerpt(&self, field: usize) -> Excerpt {
-        self.fields.window.excerpt(self.fields.span(field))
-    }
-
-    /// The message as a whole.
-    pub fn whole(&self) -> Excerpt {
-        self.fields.window.excerpt(self.fields.whole.clone())
+impl Context<'_> {
+    /// The process in ftrace's `mcast-154 [000] ..... 9.794123:`.
+    pub fn task(&self) -> Option<u64> {
+        let before = self.record.text[..self.fields.whole.start].trim_end().strip_suffix(':')?;
+        before.rsplit_once('[')?.0.trim_end().rsplit_once('-')?.1.parse().ok()
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Message {
     Printk(Verb, Printk),
     Trace(TraceLine),
-    DriverError(DriverError),
+    Failure(Failure),
     Card(CardMessage),
     Ipoib(Ipoib),
     Sa(Sa),
     Tool(Tool),
+    Mckey(Mckey),
     Notice(Notice),
     /// The kernel's banner, with the first two numbers of its version.
     Boot([u32; 2]),
-    /// The start of a kernel's report of its own trouble.
-    Crash(Crash),
-    /// A function of the InfiniBand stack, in a stack trace.
-    Frame(String),
+    /// The start of a kernel's report of its own trouble, and the task that it names.
+    Crash(Crash, Option<String>),
+    Frame(Frame),
     /// A line of the InfiniBand stack that no wording fits.
     Unread(Tone, String),
-    /// The journal's separator, which names no host.
-    JournalReboot,
+    /// The journal's separator.
+    Reboot,
     LinesLost,
-    /// The first heading that names a host. The lines before it may be that host's too.
-    FirstHeading,
     /// The host that was `localhost` has this name now.
     HostNamed(String),
     /// The interface had this name until now.
@@ -99,17 +68,61 @@ pub enum Message {
     },
 }
 
+/// A line that means the same whatever came before it, so that its row gives the finding.
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub advice: Advice,
+    /// The advice's text, with the line's values in it.
+    pub text: String,
+    pub effect: Effect,
+}
+
+/// What a notice changes, besides being reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    None,
+    EmptiesTable,
+    /// A program's join has failed.
+    FailsJoin(Option<Errno>),
+    /// mckey gives up.
+    EndsProgram,
+}
+
+/// A step of librdmacm's test program.
+#[derive(Clone, Copy, Debug)]
+pub enum Mckey {
+    Starting { is_sender: bool },
+    Joining,
+    Joined(Gid),
+    Transferring,
+    Transferred,
+    Returned(i32),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Crash {
     Oops,
     Warning,
     HungTask,
-    /// A stack trace, with no line that says why.
-    Unknown,
+    /// A task that a tool lists, with no word on why.
+    Task,
+    /// The first line of a stack trace.
+    Trace,
+}
+
+/// A function in a stack trace.
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    /// Its name, if it is InfiniBand's.
+    pub ours: Option<String>,
+    /// What it shows of the trace that it is in.
+    pub shows: Option<Crash>,
+    /// Whether crash(8) numbers it as the first.
+    pub is_first: bool,
 }
 
 /// How a line reads, when its meaning is not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tone {
     Neutral,
     Failure,
@@ -176,64 +189,59 @@ impl CommandFailure {
     }
 }
 
-/// What a stock driver prints during an attach or a detach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DriverError {
-    /// From the command layer, before the caller's own line.
-    Firmware(Opcode, CommandFailure),
-    CommandFailed(Opcode, CommandFailure, Site),
-    ZeroGidInChain,
-    HeadInChain,
-    TableFull,
-    GroupFull(Index),
-    AlreadyMember(Qpn),
-    GroupNotFound(Gid),
-    QpNotFound(Qpn),
-    AttachReturned(Errno),
-    /// With device-managed steering, the firmware keeps the table and the driver sends it rules.
-    RuleRefused(Verb),
-    NoRoomForRule,
-    Mlx5Failed(Verb, Qpn, Gid),
+impl fmt::Display for CommandFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Errno(Errno::EBUSY) => write!(f, "{}, a timeout", Numbered(Errno::EBUSY)),
+            Self::Errno(Errno::EIO) => write!(f, "{}, an internal error", Numbered(Errno::EIO)),
+            Self::Errno(errno) => Numbered(errno).fmt(f),
+            Self::Timeout => f.write_str("a timeout"),
+            Self::Status(status) => write!(f, "status {:#04x} ({status})", status.get()),
+        }
+    }
 }
 
-impl DriverError {
-    pub fn verb(self) -> Option<Verb> {
-        match self {
-            Self::CommandFailed(_, _, Site::AttachWrite | Site::AttachTailRead)
-            | Self::TableFull
-            | Self::GroupFull(_)
-            | Self::AlreadyMember(_)
-            | Self::NoRoomForRule
-            | Self::AttachReturned(_) => Some(Verb::Attach),
-            Self::RuleRefused(verb) | Self::Mlx5Failed(verb, ..) => Some(verb),
-            Self::CommandFailed(_, _, Site::DetachRead)
-            | Self::GroupNotFound(_)
-            | Self::QpNotFound(_) => Some(Verb::Detach),
-            _ => None,
-        }
-    }
+/// What one line says of a failed attach or detach, or what several have said.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Failure {
+    pub reporter: Reporter,
+    pub verb: Option<Verb>,
+    pub cause: Option<Cause>,
+    pub errno: Option<Errno>,
+    /// Whether `errno` is only what mthca is known to return after such a line.
+    pub is_errno_inferred: bool,
+    pub group: Option<Gid>,
+    pub qpn: Option<Qpn>,
+    pub entry: Option<Index>,
+}
 
-    /// The errno in the line itself.
-    pub fn shown_errno(self) -> Option<Errno> {
-        match self {
-            Self::CommandFailed(_, CommandFailure::Errno(errno), _)
-            | Self::AttachReturned(errno) => Some(errno),
-            _ => None,
-        }
+impl Failure {
+    /// Whether its row gives a cause that breaks this rule.
+    pub fn breaks(&self, rule: &Rule) -> bool {
+        matches!(self.cause, Some(Cause::Stated(advice)) if advice.rule.id() == rule.id())
     }
+}
 
-    /// What mthca returns after printing it.
-    pub fn errno(self) -> Option<Errno> {
-        match self {
-            Self::CommandFailed(_, _, Site::AttachWrite)
-            | Self::CommandFailed(_, CommandFailure::Status(_), _)
-            | Self::ZeroGidInChain
-            | Self::GroupNotFound(_)
-            | Self::QpNotFound(_) => Some(Errno::EINVAL),
-            Self::TableFull | Self::GroupFull(_) => Some(Errno::ENOMEM),
-            _ => self.shown_errno(),
-        }
-    }
+/// Who prints a line about a failure, in the order in which they do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reporter {
+    Firmware,
+    CommandTrace,
+    #[default]
+    Driver,
+    /// The call's return value.
+    Return,
+    IpoibErrno,
+    IpoibGroup,
+    IpoibJoin,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Cause {
+    Command(Opcode, CommandFailure, Site),
+    Stated(&'static Advice),
+    /// The attach did nothing, and returned 0.
+    AlreadyMember,
 }
 
 /// Which of a call's commands failed, as far as the wording tells.
@@ -268,13 +276,6 @@ pub enum CardMessage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ipoib {
     Group(Gid, GroupStep),
-    AttachReturned(Errno),
-    DetachReturned {
-        errno: Errno,
-        is_echo: bool,
-    },
-    /// The QP could not be given the group's Q_Key, which comes before its attach.
-    QkeyNotSet(Errno),
     NoAddressHandle,
     PkeyChanged,
     JoinNotSent(Errno),
@@ -282,8 +283,9 @@ pub enum Ipoib {
     PortEvent,
     PortNotActive,
     Flush,
-    AllJoined,
+    /// The interface has a carrier, which it gets by joining its broadcast group.
     LinkReady,
+    LinkNotReady,
     /// A debug line that changes nothing.
     Other,
 }
@@ -317,7 +319,7 @@ pub enum GroupStep {
 }
 
 /// What OpenSM and `saquery` say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Sa {
     /// `code` is the low byte of OpenSM's 1Bxx.
     Refused {
@@ -326,7 +328,8 @@ pub enum Sa {
         port: Option<u64>,
         mask: Option<u64>,
     },
-    Reason(RefusalReason),
+    /// Why the next request is refused, in words.
+    Reason(String),
     RequestDump,
     Group(Gid),
     Mlid(Lid),
@@ -352,19 +355,12 @@ pub enum ManagerStep {
     Found(u64),
 }
 
-/// Why a join was refused. The numbers are the SA's codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RefusalReason {
-    PortRate { port: u8, group: u8 },
-    PortMtu { port: u8, group: u8 },
-    AskedRate { group: u8, asked: u8 },
-    AskedMtu { group: u8, asked: u8 },
-    Mismatch(&'static str),
-}
-
 /// What `ibv_devinfo`, `ip` and the kernel's own lists say.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Tool {
+    /// `mlxmcg`'s first line, and each of its rows.
+    TableSize(Geometry),
+    TableEntry(ListedEntry),
     Device,
     MaxGroups(u32),
     MaxQpsPerGroup(u32),

@@ -1,18 +1,16 @@
-//! Stage 2: from text to typed messages.
+//! Stage 2: from records to typed messages.
 //!
-//! `table` lists every wording that is read, with the message that it stands for. `unlisted`
-//! makes what it can of the other lines.
+//! `rows` lists every wording that is read, with what it means. `scanner` finds them in a record,
+//! and `unknown` makes what it can of the other lines of the InfiniBand stack.
 
-mod form;
 mod message;
-mod mgid;
-mod notice;
-mod pattern;
+mod row;
+mod rows;
+mod scan;
 mod scanner;
-mod table;
-mod unlisted;
+mod unknown;
 
 pub use self::message::*;
-pub use self::mgid::{Mgid, Partition, Role};
-pub use self::notice::Notice;
+pub use self::rows::{GROUP_FULL, NOT_A_MEMBER};
 pub use self::scanner::Parser;
+pub use self::unknown::is_usual_interface;

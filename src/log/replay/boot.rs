@@ -6,26 +6,27 @@ use std::time::Duration;
 use mgm_hw_model::Gid;
 use rustc_hash::FxHashMap;
 
-use super::card::LoggedCard;
 use super::crashes::Crashes;
 use super::event::{EventKind, LogEvent};
-use super::evidence::{Evidence, Known, Tick};
-use super::facts::{CardFacts, ReplayOptions, Shape};
-use super::incident::{FailureReport, Incidents};
-use super::interface::{GroupHistory, GroupState, Interface, Membership};
+use super::incident::{Incidents, Report};
+use super::interface::Interface;
 use super::listings::{Listings, News};
-use super::observations::{Observations, Remark};
-use crate::log::input::WallClock;
+use super::mckey::Run;
+use super::order::{Tick, When};
+use super::output::Output;
+use super::trace::Cards;
+use crate::driver::Verb;
+use crate::log::diagnosis::{Advice, Diagnosis, Evidence, Layer, Line};
+use crate::log::input::Time;
 use crate::log::parse::{
-    CardMessage, CommandFailure, DriverError, GroupStep, Ipoib, Line, Message, MessageContext,
-    Module, Notice, Tool, TraceLine,
+    CardMessage, Cause, CommandFailure, Context, Effect, Failure, GroupStep, Ipoib, Mckey, Message,
+    Notice, Reporter, Tool, is_usual_interface,
 };
+use crate::log::phrases::label;
+use crate::report::rules::log as rules;
 
-/// Processors stamp their lines slightly out of order, but by no more than this.
-pub const CLOCK_SLACK: Duration = Duration::from_secs(2);
-
-/// Far more than any host has. Further names share the last card.
-const MAX_CARDS: usize = 64;
+/// How many different notices are kept apart. After that, the values in them are not.
+const MAX_NOTICES: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Boot {
@@ -35,38 +36,30 @@ pub struct Boot {
     pub number: u32,
     /// Whether no later boot follows it.
     pub is_current: bool,
-    pub cards: Vec<LoggedCard>,
+    pub cards: Cards,
     pub interfaces: Vec<Interface>,
-    /// What `ibv_devinfo` says of each device.
-    pub devices: Vec<DeviceInfo>,
-    pub(super) uptime: Duration,
-    /// Syslog's time on its latest line that had one, and that line's file.
-    clock: Option<(WallClock, usize)>,
     by_name: FxHashMap<String, usize>,
-    /// The shape of a card that has not told its own.
-    shape: Shape,
     pub incidents: Incidents,
-    /// Each notice, with the card or the interface that printed it.
-    pub notices: BTreeMap<(String, Notice), (Module, Evidence)>,
+    /// By the card or the interface that printed it, and by its text.
+    pub notices: BTreeMap<(String, String), (Advice, Option<Gid>, Evidence)>,
     pub crashes: Crashes,
     pub listings: Listings,
+    mckey: Option<Run>,
     /// The first two numbers of the kernel's version, if its banner is in the log.
     pub kernel: Option<[u32; 2]>,
-    pub(super) looked_at: Tick,
-    /// When lines were last lost, and when the only card was last reset.
-    lost: Tick,
-    reset: Tick,
     /// Failures of commands that have nothing to do with multicast.
     pub other_failures: Option<(CommandFailure, Evidence)>,
     /// Whether one of them was a timeout or an internal error.
     pub is_card_stuck: bool,
-}
-
-#[derive(Debug, Default)]
-pub struct DeviceInfo {
-    pub name: String,
-    pub groups: Option<u32>,
-    pub qps_per_group: Option<u32>,
+    /// Its latest message, and the latest uptime that one gave.
+    pub(super) now: When,
+    pub(super) uptime: Duration,
+    /// The latest time in this file, since the clock was last seen to go back.
+    pub(super) newest: Option<Time>,
+    pub(super) runs_backwards: bool,
+    /// When lines were last lost, and when the only card was last reset.
+    lost: Tick,
+    reset: Tick,
 }
 
 impl Boot {
@@ -75,309 +68,247 @@ impl Boot {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.cards.is_empty()
-            && self.interfaces.is_empty()
-            && self.devices.is_empty()
-            && self.listings.addresses().next().is_none()
+        self.cards.all.is_empty() && self.interfaces.is_empty() && self.listings.is_empty()
     }
 
-    pub fn ending(&self, interface: &Interface, group: Gid, history: &GroupHistory) -> GroupState {
-        interface.ending(group, history, self.lost, self.reset)
+    pub(super) fn label(&self) -> String {
+        label(&self.host, "")
     }
 
-    /// The groups that an interface's QP should be attached to now.
-    pub fn inferred<'a>(&self, interface: &'a Interface) -> Vec<(Gid, &'a GroupHistory)> {
-        let mut histories = interface.histories();
-        histories.retain(|&(group, history)| {
-            history.membership == Membership::Full
-                && self.ending(interface, group, history) == GroupState::Joined
-        });
-        histories
-    }
-
-    /// The card of that name. Lines that name none are about the first.
-    fn card(&mut self, name: &str, options: &ReplayOptions) -> &mut LoggedCard {
-        let is_it =
-            |card: &LoggedCard| name.is_empty() || card.name.is_empty() || card.name == name;
-        let position = self.cards.iter().position(is_it).unwrap_or_else(|| {
-            if self.cards.len() < MAX_CARDS {
-                let reset = (options.from_reset && self.lost == 0).then(Line::default);
-                self.cards.push(LoggedCard::new(name, reset, CardFacts::new(self.shape, options)));
-            }
-            self.cards.len() - 1
-        });
-        let card = &mut self.cards[position];
-        if card.name.is_empty() {
-            card.name.push_str(name);
-        }
-        card
+    pub(super) fn end(&mut self) {
+        self.is_current &= self.is_empty();
     }
 
     /// Says whether the message told anything about multicast.
     pub(super) fn apply(
         &mut self,
         message: Message,
-        context: &MessageContext<'_>,
-        options: &ReplayOptions,
-        out: &mut Observations,
+        context: &Context<'_>,
+        out: &mut Output,
     ) -> bool {
+        let Context { line, source, .. } = *context;
         match message {
-            Message::Printk(verb, line) => {
-                self.card(context.source, options).apply_printk(verb, line, context, out)
+            Message::Printk(verb, it) => {
+                self.cards.named(source, &out.options).apply_printk(verb, it, context, out)
             }
-            Message::Trace(record) => self.apply_trace(record, context, options, out),
-            Message::DriverError(error) => self.apply_error(error, context, options, out),
-            Message::Card(message) => return self.apply_card(message, context, options, out),
-            Message::Ipoib(message) => return self.apply_ipoib(message, context, out),
-            Message::Tool(tool) => return self.apply_tool(tool, context, out),
-            Message::Notice(notice) => {
-                let entry = self.notices.entry((context.source.into(), notice));
-                entry.or_insert((context.module, Evidence::default())).1.add(context.line);
-                if notice.empties_table() {
-                    self.restart(context.source, None, options, out);
+            Message::Trace(record) => {
+                if let Some(report) =
+                    self.cards.serving(context, &out.options).apply_trace(record, context, out)
+                {
+                    self.incidents.report(report, &self.now, &mut out.events);
                 }
-                if let Notice::MckeyJoined(group) = notice {
+            }
+            Message::Failure(failure) => self.apply_failure(failure, context, out),
+            Message::Card(CardMessage::OtherFailure(failure)) => {
+                self.other_failures.get_or_insert((failure, Evidence::default())).1.add(line);
+                self.is_card_stuck |= failure.is_the_cards_own();
+            }
+            Message::Card(_) if context.is_mlx4 => {}
+            Message::Card(message) => {
+                let is_restart = matches!(message, CardMessage::Probe | CardMessage::Init(_));
+                self.cards.apply(message, context, out);
+                self.note_reset(is_restart);
+            }
+            Message::Ipoib(message) => return self.apply_ipoib(message, source, out),
+            Message::Tool(tool) => return self.apply_tool(tool, context),
+            Message::Mckey(step) => {
+                if let Mckey::Joined(group) = step {
                     out.events.push(
-                        LogEvent::new(context.line, EventKind::JoinOk, Some(group))
-                            .with_result(Ok(())),
+                        LogEvent::new(line, EventKind::JoinOk, Some(group)).with_result(Ok(())),
                     );
                 }
+                return out.programs.apply(&mut self.mckey, step, line);
             }
-            Message::Boot(version) => {
-                self.kernel = Some(version);
-                return false;
-            }
-            Message::Crash(crash) => {
-                self.crashes.begin(crash, context.line);
-                return false;
-            }
-            Message::Frame(frame) => return self.crashes.add_frame(frame, context.line),
-            Message::RenamedFrom(old) => {
-                if let Some(position) = self.by_name.remove(&old) {
-                    self.by_name.insert(context.source.into(), position);
-                    self.interfaces[position].name = context.source.into();
-                    self.incidents.rename(&old, context.source);
+            Message::Notice(notice) => self.apply_notice(notice, context, out),
+            Message::Frame(frame) => return self.crashes.add_frame(frame, line),
+            Message::Garbled { may_change_table, excerpt } => {
+                let message =
+                    format!("this looks like a multicast message, but does not parse: `{excerpt}`");
+                let next = "compare it with the original log; docs/logs.md lists the wordings";
+                out.found.add(
+                    Diagnosis::new(&rules::UNPARSED_LINE, Layer::Log, line, message).next(next),
+                );
+                if may_change_table {
+                    self.forget(line, out);
                 }
                 return false;
             }
-            _ => return false,
+            other => {
+                self.apply_aside(other, context, out);
+                return false;
+            }
         }
         true
     }
 
-    /// Warns if the lines run backwards, since an old success would then pass for a recovery.
-    pub(super) fn watch_clock(&mut self, context: &MessageContext<'_>, out: &mut Observations) {
-        let Some(now) = context.clock else { return };
-        let last = self.clock.replace((now, context.line.file));
-        let last = last.filter(|&(_, file)| file == context.line.file);
-        if last.and_then(|(last, _)| now.before(last)).is_some_and(|step| step > CLOCK_SLACK) {
-            out.remark(context.line, Remark::ClockWentBack { host: self.host.clone() });
+    /// The messages that any host has, with or without InfiniBand.
+    fn apply_aside(&mut self, message: Message, context: &Context<'_>, out: &mut Output) {
+        match message {
+            Message::Boot(version) => self.kernel = Some(version),
+            Message::Crash(crash, task) => self.crashes.begin(crash, task, context.line),
+            Message::LinesLost => self.forget(context.line, out),
+            Message::RenamedFrom(old) => {
+                // Another interface may have had the new name.
+                self.by_name.remove(context.source);
+                if let Some(position) = self.by_name.remove(&old) {
+                    self.by_name.insert(context.source.into(), position);
+                    self.interfaces[position].name = context.source.into();
+                }
+            }
+            _ => {}
         }
     }
 
     /// Lines were lost, so nothing is known any more.
-    pub(super) fn forget(&mut self, when: Tick, line: Line, out: &mut Observations) {
-        self.lost = when;
-        self.cards.iter_mut().for_each(|card| card.forget(out));
+    pub(super) fn forget(&mut self, line: Line, out: &mut Output) {
+        self.now.tick += 1;
+        self.lost = self.now.tick;
+        self.cards.forget(out);
         if !self.is_empty() {
-            out.remark(line, Remark::LinesLost { host: self.host.clone() });
+            let message =
+                self.label() + "lines were lost, so what the table holds is unknown from here";
+            let next = "capture it again with dmesg -w, and a larger log_buf_len";
+            out.found.add(Diagnosis::new(&rules::LINES_LOST, Layer::Log, line, message).next(next));
         }
     }
 
-    fn apply_trace(
-        &mut self,
-        record: TraceLine,
-        context: &MessageContext<'_>,
-        options: &ReplayOptions,
-        out: &mut Observations,
-    ) {
-        let serving = self.cards.iter().position(|card| card.is_serving(context.task));
-        let card = match serving.filter(|_| context.source.is_empty()) {
-            Some(position) => &mut self.cards[position],
-            None => self.card(context.source, options),
-        };
-        if let Some(report) = card.apply_trace(record, context, out) {
-            self.incidents.report(report, context.line, out);
+    /// With two cards, the log does not say which interfaces are those of the one that restarts.
+    fn note_reset(&mut self, is_restart: bool) {
+        if is_restart && self.cards.all.len() == 1 {
+            self.reset = self.now.tick;
         }
     }
 
-    fn apply_error(
-        &mut self,
-        error: DriverError,
-        context: &MessageContext<'_>,
-        options: &ReplayOptions,
-        out: &mut Observations,
-    ) {
-        let call =
-            match context.module == Module::Mlx4 || matches!(error, DriverError::Mlx5Failed(..)) {
-                true => None,
-                false => self.card(context.source, options).apply_error(error, context, out),
-            };
-        match (error, call) {
-            (DriverError::AlreadyMember(_), Some(_)) => {}
-            (DriverError::AlreadyMember(qpn), None) => {
+    fn apply_notice(&mut self, notice: Notice, context: &Context<'_>, out: &mut Output) {
+        let Notice { advice, mut text, effect } = notice;
+        let mut group = None;
+        match effect {
+            Effect::None => {}
+            Effect::EmptiesTable => {
+                self.cards.restart(context.source, None, out);
+                self.note_reset(true);
+            }
+            Effect::FailsJoin(errno) => {
+                let event = LogEvent::new(context.line, EventKind::JoinFailed, None);
+                out.events.push(LogEvent { result: errno.map(Err), ..event });
+                self.mckey.iter_mut().for_each(|run| out.programs.give_up(run));
+            }
+            Effect::EndsProgram => {
+                let run = self.mckey.get_or_insert_default();
+                out.programs.give_up(run);
+                group = run.group;
+            }
+        }
+        if self.notices.len() >= MAX_NOTICES {
+            text = format!("and again, with other values ({})", advice.rule.id());
+        }
+        let entry = self.notices.entry((context.source.into(), text));
+        entry.or_insert((advice, group, Evidence::default())).2.add(context.line);
+    }
+
+    fn apply_failure(&mut self, mut failure: Failure, context: &Context<'_>, out: &mut Output) {
+        let report = if failure.reporter >= Reporter::IpoibErrno {
+            let position = self.interface_named(context.source);
+            if failure.verb == Some(Verb::Detach) {
+                let leaving = self.interfaces[position].leaving.take();
+                failure.group = leaving.filter(|(_, it)| self.now.is_close_to(it)).map(|it| it.0);
+            }
+            Report { failure, interface: Some(position), ..Report::default() }
+        } else {
+            // Only mthca's stock lines can belong to a trace, and only its errnos are known.
+            let is_mthca = !context.is_mlx4
+                && failure.reporter != Reporter::Return
+                && failure.qpn.and(failure.group).is_none();
+            failure.errno = failure.errno.filter(|_| is_mthca || !failure.is_errno_inferred);
+            let card = is_mthca.then(|| self.cards.named(context.source, &out.options));
+            let call = card.and_then(|card| card.apply_failure(&failure, context, out));
+            if let Some(Cause::AlreadyMember) = failure.cause {
                 let event =
                     LogEvent::new(context.line, EventKind::Attach, None).with_result(Ok(()));
-                out.events.push(LogEvent { qpn: Some(qpn), ..event });
+                call.is_none().then(|| out.events.push(LogEvent { qpn: failure.qpn, ..event }));
+                return;
             }
-            _ => self.incidents.report(
-                FailureReport::of(error, context).during(call),
-                context.line,
-                out,
-            ),
-        }
-    }
-
-    fn apply_card(
-        &mut self,
-        message: CardMessage,
-        context: &MessageContext<'_>,
-        options: &ReplayOptions,
-        out: &mut Observations,
-    ) -> bool {
-        let (line, name) = (context.line, context.source);
-        match message {
-            CardMessage::OtherFailure(failure) => {
-                self.other_failures.get_or_insert((failure, Evidence::default())).1.add(line);
-                self.is_card_stuck |= failure.is_the_cards_own();
-            }
-            _ if context.module == Module::Mlx4 => {}
-            CardMessage::Probe => self.restart(name, Some(line), options, out),
-            CardMessage::Init(geometry) => {
-                self.restart(name, Some(line), options, out);
-                self.card(name, options).facts.tell(geometry.into());
-            }
-            CardMessage::EveryTable(geometry) => self.tell_every_card(geometry.into()),
-            CardMessage::Profile { entries, entry_size } => {
-                let shape = Shape {
-                    entries: Some(entries),
-                    entry_size: Some(entry_size),
-                    ..Shape::default()
-                };
-                self.card(name, options).facts.tell(shape);
-            }
-            CardMessage::Bucket(group, value) => {
-                let bucket = Known { value, since: line };
-                self.card(name, options).facts.observe_bucket(group, bucket, out);
-            }
-            CardMessage::MisprintedLimit => self.card(name, options).has_misprint = true,
-        }
-        true
-    }
-
-    /// Starts a card afresh. Its table is known to be empty only if the log shows the restart.
-    fn restart(
-        &mut self,
-        name: &str,
-        reset: Option<Line>,
-        options: &ReplayOptions,
-        out: &mut Observations,
-    ) {
-        let shape = self.shape;
-        let card = self.card(name, options);
-        card.finish(false, out);
-        *card = LoggedCard::new(&card.name, reset, CardFacts::new(shape, options));
-        // With two cards, the log does not say which interfaces are this one's.
-        if self.cards.len() == 1 {
-            self.reset = out.now;
-        }
-    }
-
-    fn apply_ipoib(
-        &mut self,
-        message: Ipoib,
-        context: &MessageContext<'_>,
-        out: &mut Observations,
-    ) -> bool {
-        if let Ipoib::Group(_, GroupStep::Listed { .. }) = message {
-            let (name, is_first) = self.listings.next_row();
-            let position = self.interface_named(&name);
-            self.interfaces[position].note_listing(is_first, out.now);
-            self.interfaces[position].apply(message, context, &mut self.incidents, out);
-            return true;
-        }
-        let position = match self.by_name.get(context.source) {
-            Some(&position) => position,
-            // Every kind of interface says this.
-            None if message == Ipoib::LinkReady => return false,
-            None => self.interface_named(context.source),
+            Report::of_card(context.source, failure, call)
         };
-        self.interfaces[position].apply(message, context, &mut self.incidents, out);
+        self.incidents.report(report, &self.now, &mut out.events);
+    }
+
+    fn apply_ipoib(&mut self, mut message: Ipoib, source: &str, out: &mut Output) -> bool {
+        let position = match message {
+            Ipoib::Group(_, GroupStep::Listed { .. }) => {
+                let (name, is_first) = self.listings.next_row();
+                let position = self.interface_named(&name);
+                // A listing has all of the groups, so those that it does not repeat are gone.
+                if is_first {
+                    self.interfaces[position].flushed = self.now.tick;
+                }
+                position
+            }
+            // Every kind of interface says these.
+            Ipoib::LinkReady | Ipoib::LinkNotReady
+                if !self.by_name.contains_key(source) && !is_usual_interface(source) =>
+            {
+                return false;
+            }
+            _ => self.interface_named(source),
+        };
+        // After a failed attach, IPoIB reports a failed join too.
+        if let Ipoib::Group(
+            group,
+            step @ (GroupStep::AttachFailed | GroupStep::Failed { send_only: false, .. }),
+        ) = message
+        {
+            let (reporter, errno) = match step {
+                GroupStep::Failed { errno, .. } => (Reporter::IpoibJoin, Some(errno)),
+                _ => (Reporter::IpoibGroup, None),
+            };
+            let failure = Failure {
+                reporter,
+                verb: Some(Verb::Attach),
+                group: Some(group),
+                errno,
+                ..Failure::default()
+            };
+            let report = Report { failure, interface: Some(position), ..Report::default() };
+            if errno.is_none() || self.incidents.would_join(&report, &self.now) {
+                self.incidents.report(report, &self.now, &mut out.events);
+                message = Ipoib::Group(group, GroupStep::AttachFailed);
+            }
+        }
+        self.interfaces[position].apply(message, &self.now, &mut out.events);
         true
     }
 
     fn interface_named(&mut self, name: &str) -> usize {
-        *self.by_name.entry(name.into()).or_insert_with(|| {
+        self.by_name.get(name).copied().unwrap_or_else(|| {
+            self.by_name.insert(name.into(), self.interfaces.len());
             self.interfaces.push(Interface::new(name));
             self.interfaces.len() - 1
         })
     }
 
-    fn apply_tool(
-        &mut self,
-        tool: Tool,
-        context: &MessageContext<'_>,
-        out: &mut Observations,
-    ) -> bool {
-        if matches!(tool, Tool::Device | Tool::MaxGroups(_) | Tool::MaxQpsPerGroup(_)) {
-            return self.apply_device(&tool, context);
-        }
-        match self.listings.apply(tool, context.line) {
+    fn apply_tool(&mut self, tool: Tool, context: &Context<'_>) -> bool {
+        match self.listings.apply(tool, context.source, context.line) {
             News::Nothing => return false,
             News::Listed => {}
+            News::Shape(shape) => self.cards.tell_every_card(shape),
             News::Carrier(name, has_carrier) => {
                 let position = self.interface_named(&name);
-                self.interfaces[position].note_carrier(has_carrier, context.line, out.now);
+                match has_carrier {
+                    true => self.interfaces[position].carrier.add(&self.now),
+                    false => self.interfaces[position].no_carrier.add(None, &self.now),
+                }
             }
         }
         true
     }
 
-    fn apply_device(&mut self, tool: &Tool, context: &MessageContext<'_>) -> bool {
-        let is_new = match (tool, self.devices.last()) {
-            (Tool::MaxGroups(_), Some(last)) => last.groups.is_some(),
-            (Tool::MaxQpsPerGroup(_), Some(last)) => last.qps_per_group.is_some(),
-            _ => true,
-        };
-        if is_new {
-            self.devices.push(DeviceInfo { name: context.source.into(), ..DeviceInfo::default() });
-        }
-        let Some(device) = self.devices.last_mut() else { return false };
-        match *tool {
-            Tool::MaxGroups(groups) => device.groups = Some(groups),
-            Tool::MaxQpsPerGroup(qps) => device.qps_per_group = Some(qps),
-            _ => return true,
-        }
-        if let Some(shape) = device.shape() {
-            self.tell_every_card(shape);
-        }
-        true
-    }
-
-    fn tell_every_card(&mut self, shape: Shape) {
-        self.shape = shape;
-        let unused = self.cards.iter_mut().filter(|card| !card.is_traced());
-        unused.for_each(|card| card.facts.tell(card.facts.stated().or(shape)));
-    }
-
-    pub fn interface(&self, name: &str) -> Option<&Interface> {
-        Some(&self.interfaces[*self.by_name.get(name)?])
-    }
-
-    pub(super) fn finish(&mut self, out: &mut Observations) {
-        self.cards.iter_mut().for_each(|card| card.finish(self.is_current, out));
+    pub(super) fn finish(&mut self, out: &mut Output) {
+        self.cards.all.iter_mut().for_each(|card| card.finish(self.is_current, out));
         self.incidents.close();
-    }
-}
-
-impl DeviceInfo {
-    /// The table that the limits imply, if the device is one that we model.
-    pub fn shape(&self) -> Option<Shape> {
-        let shape = Shape {
-            entries: Some(self.groups?),
-            ..Shape::with_slots(self.qps_per_group? as usize)?
-        };
-        let is_ours = self.name.is_empty() || self.name.starts_with("mthca");
-        Some(shape).filter(|shape| is_ours && shape.geometry().is_ok())
+        for interface in &mut self.interfaces {
+            (interface.lost, interface.runs_backwards) = (self.lost, self.runs_backwards);
+            interface.flushed = interface.flushed.max(self.reset);
+        }
     }
 }

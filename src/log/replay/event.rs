@@ -3,7 +3,7 @@
 use mgm_hw_model::{Gid, Qpn};
 
 use crate::driver::Verb;
-use crate::log::parse::Line;
+use crate::log::diagnosis::Line;
 use crate::text::Errno;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,18 +22,11 @@ pub enum EventKind {
 }
 
 impl EventKind {
-    pub const ALL: [Self; 11] = [
-        Self::Attach,
-        Self::Detach,
-        Self::AttachFailed,
-        Self::DetachFailed,
-        Self::Join,
-        Self::JoinOk,
-        Self::JoinFailed,
-        Self::Leave,
-        Self::SaRefused,
-        Self::PortEvent,
-        Self::Promisc,
+    /// In the order of the variants.
+    #[rustfmt::skip]
+    const NAMES: [&str; 11] = [
+        "attach", "detach", "attach-failed", "detach-failed", "join", "join-ok", "join-failed",
+        "leave", "sa-refused", "port-event", "promisc",
     ];
 
     pub fn of_call(verb: Verb, succeeded: bool) -> Self {
@@ -46,19 +39,7 @@ impl EventKind {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Attach => "attach",
-            Self::Detach => "detach",
-            Self::AttachFailed => "attach-failed",
-            Self::DetachFailed => "detach-failed",
-            Self::Join => "join",
-            Self::JoinOk => "join-ok",
-            Self::JoinFailed => "join-failed",
-            Self::Leave => "leave",
-            Self::SaRefused => "sa-refused",
-            Self::PortEvent => "port-event",
-            Self::Promisc => "promisc",
-        }
+        Self::NAMES[self as usize]
     }
 }
 
@@ -95,7 +76,7 @@ impl PartialEq for EventId {
 #[derive(Debug, Default)]
 pub struct Events {
     kept: Option<Vec<LogEvent>>,
-    counts: [u64; EventKind::ALL.len()],
+    counts: [u64; EventKind::NAMES.len()],
 }
 
 impl Events {
@@ -127,7 +108,8 @@ impl Events {
         self.kept.as_deref().unwrap_or_default()
     }
 
-    pub fn count(&self, kind: EventKind) -> u64 {
-        self.counts[kind as usize]
+    /// The name of each kind that has happened, and how often it has.
+    pub fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        EventKind::NAMES.into_iter().zip(self.counts).filter(|&(_, count)| count > 0)
     }
 }

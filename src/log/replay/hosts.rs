@@ -2,96 +2,134 @@
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::boot::{Boot, CLOCK_SLACK};
+use super::boot::Boot;
 use super::event::Events;
-use super::evidence::Tick;
-use super::facts::ReplayOptions;
-use super::observations::{Observations, Remark};
+use super::options::ReplayOptions;
+use super::order::{CLOCK_SKEW, When};
+use super::output::Output;
 use super::sa::SaLog;
 use super::unread::Understanding;
-use crate::log::parse::{Line, Message, MessageContext};
+use crate::log::diagnosis::{Diagnoses, Diagnosis, Layer};
+use crate::log::input::Time;
+use crate::log::parse::{Context, Message};
+use crate::report::rules::log as rules;
 
-/// What syslog calls a host early in its boot.
-const UNNAMED_HOSTS: [&str; 2] = ["localhost", "localhost.localdomain"];
+/// What a host is called until it has a name. Any number of hosts can be.
+const UNNAMED: [&str; 3] = ["", "localhost", "localhost.localdomain"];
+/// Processors and loggers stamp their lines slightly out of order, but by no more than this.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
-/// The state that the messages so far have built.
+/// The facts that the messages so far have given.
 #[derive(Debug, Default)]
 pub struct Replay {
     pub boots: Vec<Boot>,
     pub sa: SaLog,
-    pub out: Observations,
+    pub out: Output,
     pub understanding: Understanding,
     /// For each log, how many of its messages were about InfiniBand.
     pub recognised: Vec<u64>,
-    options: ReplayOptions,
     /// The position of each host's latest boot.
     current: FxHashMap<String, usize>,
-    /// The latest markers that name no host, and so may be any host's. A host takes note of them
-    /// when it is next looked at, so that each costs the same however many hosts there are.
-    lost_anywhere: (Tick, Line),
-    rebooted_anywhere: Tick,
+    /// The boots with a line in this file since the last marker of a loss, and of a reboot. A marker
+    /// that names no host may be any of theirs.
+    since_loss: FxHashSet<usize>,
+    since_reboot: FxHashSet<usize>,
+    last_crash: Option<usize>,
+    /// The latest file's first date, and its [rank](When::rank).
+    file: (Option<Time>, u32),
 }
 
 impl Replay {
-    pub fn new(files: usize, options: ReplayOptions) -> Self {
-        let out = Observations { events: Events::new(options.keep_events), ..Default::default() };
-        Self { options, out, recognised: vec![0; files], ..Self::default() }
+    pub fn new(options: ReplayOptions, found: Diagnoses) -> Self {
+        let (recognised, events) = (vec![0; found.files.len()], Events::new(options.keep_events));
+        Self {
+            out: Output { options, events, found, ..Output::default() },
+            recognised,
+            ..Self::default()
+        }
     }
 
-    pub fn apply(&mut self, message: Message, context: &MessageContext<'_>) {
-        self.out.now += 1;
-        let mut is_recognised = false;
+    /// Only a name shows that two files are of one host, so the hosts without one end here.
+    pub fn begin_file(&mut self, start: Option<Time>) {
+        UNNAMED.iter().for_each(|&name| _ = self.current.remove(name));
+        (self.since_loss, self.since_reboot, self.last_crash) = Default::default();
+        self.file = (start, self.file.1 + u32::from(start != self.file.0));
+        self.sa.manager.begin_file();
+    }
+
+    pub fn apply(&mut self, message: Message, context: &Context<'_>) {
         let is_understood = !matches!(message, Message::Unread(..) | Message::Garbled { .. });
-        match message {
-            Message::FirstHeading if self.current.contains_key(context.host) => {}
-            Message::FirstHeading => self.rename("", context.host),
-            Message::HostNamed(name) => {
-                UNNAMED_HOSTS.into_iter().for_each(|old| self.rename(old, &name))
-            }
-            Message::Sa(message) => {
-                is_recognised = self.sa.apply(message, context.line, &mut self.out)
-            }
+        let is_recognised = match message {
+            Message::Sa(message) => self.sa.apply(message, context.line, &mut self.out.events),
             Message::Unread(tone, text) => {
                 self.understanding.add_unread(context.host, tone, text, context.line);
-                is_recognised = true;
+                true
             }
-            Message::JournalReboot => self.rebooted_anywhere = self.out.now,
+            Message::HostNamed(name) => {
+                UNNAMED[1..].iter().for_each(|old| self.rename(old, &name));
+                false
+            }
+            Message::Reboot => {
+                let own = self
+                    .current
+                    .get(&context.record.prefix.host)
+                    .filter(|_| !context.record.prefix.host.is_empty());
+                let ended = own.map_or_else(
+                    || std::mem::take(&mut self.since_reboot),
+                    |&it| [it].into_iter().collect(),
+                );
+                ended.into_iter().for_each(|position| self.boots[position].end());
+                false
+            }
             Message::LinesLost if context.host.is_empty() => {
                 self.boot_of(context, false);
-                self.lost_anywhere = (self.out.now, context.line);
-            }
-            message => {
-                let position = self.boot_of(context, matches!(message, Message::Boot(_)));
-                let (boot, out) = (&mut self.boots[position], &mut self.out);
-                boot.watch_clock(context, out);
-                if let Message::Garbled { excerpt, .. } = &message {
-                    out.remark(context.line, Remark::Garbled(excerpt.clone()));
+                for position in std::mem::take(&mut self.since_loss) {
+                    self.boots[position].forget(context.line, &mut self.out);
                 }
-                if let Message::LinesLost | Message::Garbled { may_change_table: true, .. } =
-                    message
-                {
-                    boot.forget(out.now, context.line, out);
-                }
-                is_recognised = boot.apply(message, context, &self.options, out);
+                false
             }
-        }
+            // A frame that a mailer has moved to a line of its own has lost its host.
+            Message::Frame(frame) if context.host.is_empty() && self.last_crash.is_some() => self
+                .last_crash
+                .is_some_and(|it| self.boots[it].crashes.add_frame(frame, context.line)),
+            message => self.apply_to_boot(message, context),
+        };
         self.recognised[context.line.file] += u64::from(is_recognised);
         self.understanding.understood += u64::from(is_recognised && is_understood);
     }
 
-    /// Applies the markers that have come since a boot was last looked at.
-    fn catch_up(&mut self, position: usize) {
-        let (boot, (lost, line)) = (&mut self.boots[position], self.lost_anywhere);
-        let seen = std::mem::replace(&mut boot.looked_at, self.out.now - 1);
-        if boot.is_current
-            && lost > seen
-            && !(seen..lost).contains(&self.rebooted_anywhere.wrapping_sub(1))
-        {
-            boot.forget(lost, line, &mut self.out);
+    fn apply_to_boot(&mut self, message: Message, context: &Context<'_>) -> bool {
+        let position = self.boot_of(context, matches!(message, Message::Boot(_)));
+        if let Message::Crash(..) = message {
+            self.last_crash = Some(position);
         }
-        boot.is_current &= self.rebooted_anywhere <= seen || boot.is_empty();
+        let (boot, out, record) = (&mut self.boots[position], &mut self.out, context.record);
+        let (time, uptime, depth) = (record.prefix.time, record.prefix.uptime, record.depth);
+        let now = When {
+            tick: boot.now.tick + 1,
+            line: context.line,
+            time,
+            uptime,
+            depth,
+            rank: self.file.1,
+        };
+        let newest = boot.newest.filter(|_| boot.now.line.file == now.line.file);
+        let back = newest.zip(time).and_then(|(newest, time)| newest.since(time)?.try_into().ok());
+        boot.runs_backwards |= back > Some(CLOCK_SKEW);
+        if back > Some(CLOCK_SLACK) && !boot.is_empty() {
+            let message =
+                boot.label() + "the time goes back, so the order of the lines proves nothing";
+            let next = "if this is from journalctl -r, reverse it: tac LOG | mgm replay -";
+            out.found.add(
+                Diagnosis::new(&rules::OUT_OF_ORDER, Layer::Log, now.line, message).next(next),
+            );
+        }
+        boot.newest =
+            if back.is_some_and(|it| it <= CLOCK_SLACK) { newest } else { time.or(newest) };
+        boot.now = now;
+        boot.apply(message, context, out)
     }
 
     fn rename(&mut self, old: &str, new: &str) {
@@ -105,32 +143,38 @@ impl Replay {
 
     /// The position of the boot that a message is from. A banner, or an uptime that goes back,
     /// starts a new one.
-    fn boot_of(&mut self, context: &MessageContext<'_>, is_banner: bool) -> usize {
-        let mut number = 1;
-        if let Some(&position) = self.current.get(context.host) {
-            self.catch_up(position);
-            let boot = &mut self.boots[position];
-            let last = std::mem::replace(&mut boot.uptime, Duration::ZERO);
-            let went_back =
-                context.uptime.is_some_and(|now| now < last.saturating_sub(CLOCK_SLACK));
-            if boot.is_empty() || (boot.is_current && !is_banner && !went_back) {
-                boot.uptime = context.uptime.unwrap_or(last);
-                return position;
-            }
-            (boot.is_current, number) = (false, boot.number + 1);
-        }
-        let mut boot = Boot::new(context.host, number);
-        (boot.uptime, boot.looked_at) = (context.uptime.unwrap_or_default(), self.out.now - 1);
-        self.current.insert(context.host.into(), self.boots.len());
-        self.boots.push(boot);
-        self.boots.len() - 1
+    fn boot_of(&mut self, context: &Context<'_>, is_banner: bool) -> usize {
+        let (uptime, known) =
+            (context.record.prefix.uptime, self.current.get(context.host).copied());
+        let goes_on = |&position: &usize| {
+            let boot = &self.boots[position];
+            let went_back = uptime.is_some_and(|now| now + CLOCK_SLACK < boot.uptime);
+            boot.is_empty() || boot.is_current && !is_banner && !went_back
+        };
+        let position = known.filter(goes_on).unwrap_or_else(|| {
+            let number = known.map_or(1, |last| self.boots[last].number + 1);
+            known.into_iter().for_each(|last| self.boots[last].is_current = false);
+            self.current.insert(context.host.into(), self.boots.len());
+            self.boots.push(Boot::new(context.host, number));
+            self.boots.len() - 1
+        });
+        self.boots[position].uptime = uptime.unwrap_or(self.boots[position].uptime);
+        self.since_loss.insert(position);
+        self.since_reboot.insert(position);
+        position
     }
 
-    /// Ends the logs.
+    /// Ends the logs. Among several, a host without a name goes by that of its file.
     pub fn finish(mut self) -> Self {
-        self.out.now += 1;
-        (0..self.boots.len()).for_each(|position| self.catch_up(position));
-        self.boots.iter_mut().for_each(|boot| boot.finish(&mut self.out));
+        let is_unnamed = |boot: &Boot| UNNAMED.contains(&&*boot.host) && !boot.is_empty();
+        let files: FxHashSet<_> =
+            self.boots.iter().filter(|it| is_unnamed(it)).map(|it| it.now.line.file).collect();
+        for boot in &mut self.boots {
+            if files.len() > 1 && is_unnamed(boot) {
+                boot.host.clone_from(&self.out.found.files[boot.now.line.file]);
+            }
+            boot.finish(&mut self.out);
+        }
         self
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::Evidence;
-use crate::log::parse::{Line, ManagerStep};
+use crate::log::diagnosis::{Evidence, Line};
+use crate::log::parse::ManagerStep;
 
 #[derive(Debug, Default)]
 pub struct ManagerLog {
@@ -27,6 +27,13 @@ enum Role {
 }
 
 impl ManagerLog {
+    /// Another file may be another SM's, which need not be a standby too.
+    pub(super) fn begin_file(&mut self) {
+        if self.role == Role::Standby {
+            self.role = Role::Unseen;
+        }
+    }
+
     pub(super) fn apply(&mut self, step: ManagerStep, line: Line) {
         match step {
             ManagerStep::BecameMaster => {

@@ -5,14 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use mgm_hw_model::{Gid, Lid};
 use rustc_hash::FxHashMap;
 
-use super::event::{EventKind, LogEvent};
-use super::evidence::Evidence;
+use super::event::{EventKind, Events, LogEvent};
 use super::manager::ManagerLog;
-use super::observations::Observations;
-use crate::log::parse::{Line, Mgid, RefusalReason, Role, Sa};
+use crate::log::diagnosis::{Evidence, Line};
+use crate::log::mgid::{Mgid, Role};
+use crate::log::parse::Sa;
 
-/// How far the fields of a record lie from its first, and a reason from its error.
-const RECORD_LINES: u64 = 60;
 const MAX_REASONS: usize = 3;
 
 // The low bytes of OpenSM's error numbers.
@@ -36,7 +34,7 @@ pub struct Refusals {
     pub evidence: Evidence,
     pub groups: BTreeSet<Gid>,
     pub ports: BTreeSet<u64>,
-    pub reasons: Vec<RefusalReason>,
+    pub reasons: Vec<String>,
     pub mask: Option<u64>,
 }
 
@@ -54,19 +52,16 @@ pub struct SaLog {
     by_gid: FxHashMap<Gid, usize>,
     by_mlid: FxHashMap<Lid, usize>,
     subject: Option<(Subject, Line)>,
-    pub reason: Option<(RefusalReason, Line)>,
+    pub reason: Option<(String, Line)>,
     pub manager: ManagerLog,
     pub refusals: BTreeMap<(u8, Option<Role>), Refusals>,
 }
 
-fn is_near(earlier: Line, line: Line) -> bool {
-    earlier.file == line.file && line.number.abs_diff(earlier.number) <= RECORD_LINES
-}
-
 impl SaLog {
     /// Says whether the message told anything about multicast.
-    pub(super) fn apply(&mut self, message: Sa, line: Line, out: &mut Observations) -> bool {
-        let subject = self.subject.filter(|&(_, at)| is_near(at, line)).map(|(subject, _)| subject);
+    pub(super) fn apply(&mut self, message: Sa, line: Line, events: &mut Events) -> bool {
+        let subject =
+            self.subject.filter(|&(_, at)| at.file == line.file).map(|(subject, _)| subject);
         match (message, subject) {
             (Sa::Refused { code, group, port, mask }, _) => {
                 let requested = match subject {
@@ -75,7 +70,7 @@ impl SaLog {
                 };
                 self.subject = None;
                 self.refuse(code, group.or(requested), port, mask, line);
-                out.events.push(LogEvent::new(line, EventKind::SaRefused, group.or(requested)));
+                events.push(LogEvent::new(line, EventKind::SaRefused, group.or(requested)));
             }
             (Sa::Manager(step), _) => self.manager.apply(step, line),
             (Sa::Other, _) => return false,
@@ -141,7 +136,7 @@ impl SaLog {
         refusals.groups.extend(group);
         refusals.ports.extend(port);
         refusals.mask = refusals.mask.or(mask);
-        if let Some((reason, _)) = self.reason.take().filter(|&(_, at)| is_near(at, line))
+        if let Some((reason, _)) = self.reason.take().filter(|(_, at)| at.file == line.file)
             && refusals.reasons.len() < MAX_REASONS
             && !refusals.reasons.contains(&reason)
         {

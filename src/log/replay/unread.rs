@@ -1,7 +1,9 @@
 //! How much of the logs was understood, and the lines of the InfiniBand stack that were not.
 
-use super::evidence::Evidence;
-use crate::log::parse::{Line, Tone};
+use rustc_hash::FxHashMap;
+
+use crate::log::diagnosis::{Evidence, Line};
+use crate::log::parse::Tone;
 
 const MAX_KINDS: usize = 200;
 
@@ -13,35 +15,34 @@ pub struct UnreadLines {
     pub text: String,
     pub tone: Tone,
     pub evidence: Evidence,
-    likeness: String,
 }
 
 #[derive(Debug, Default)]
 pub struct Understanding {
     pub understood: u64,
     pub unread: u64,
-    /// Past [`MAX_KINDS`] of one tone, the last counts the rest.
+    /// Past [`MAX_KINDS`], one more of each tone counts the rest.
     pub kinds: Vec<UnreadLines>,
+    positions: FxHashMap<(Tone, String), usize>,
 }
 
 impl Understanding {
     pub fn add_unread(&mut self, host: &str, tone: Tone, text: String, line: Line) {
         self.unread += 1;
         let has_digit = |word: &&str| word.contains(|it: char| it.is_ascii_digit());
-        let likeness: String =
-            text.split([' ', '=', ',']).filter(|word| !has_digit(word)).collect();
-        let of_tone = || self.kinds.iter().enumerate().filter(|(_, kind)| kind.tone == tone);
-        let same = of_tone()
-            .find(|(_, kind)| kind.likeness == likeness)
-            .or_else(|| of_tone().nth(MAX_KINDS - 1));
-        match same.map(|(position, _)| position) {
-            Some(position) => self.kinds[position].evidence.add(line),
+        let mut key = (tone, text.split([' ', '=', ',']).filter(|word| !has_digit(word)).collect());
+        let room = if tone == Tone::Neutral { MAX_KINDS } else { 2 * MAX_KINDS };
+        if self.kinds.len() >= room && !self.positions.contains_key(&key) {
+            key.1 = String::new();
+        }
+        let position = *self.positions.entry(key).or_insert(self.kinds.len());
+        match self.kinds.get_mut(position) {
+            Some(kind) => kind.evidence.add(line),
             None => self.kinds.push(UnreadLines {
                 host: host.into(),
                 text,
                 tone,
                 evidence: line.into(),
-                likeness,
             }),
         }
     }

@@ -24,10 +24,14 @@ rules! {
     "A marker says so, or a call's lines are incomplete. Lost lines are not the card's fault, so \
      what they could have changed counts as unknown again.";
 
+    CALL_UNFINISHED: Warning "call-unfinished",
+        "A traced call begins, and the log does not show its end.",
+        "That is what a driver that hangs looks like, and also a log that was cut short. The table \
+         cannot be called right until every call has ended.";
     OUT_OF_ORDER: Warning "out-of-order",
-    "Syslog's time goes back within one day.",
-    "The log may be newest first, or the clock may have been set. Lines are read as oldest first.";
-
+        "A host's time goes back within one log.",
+        "The log may be newest first, or the clock may have been set. A success is a recovery only \
+         if its time is later than the failure's.";
     UNPARSED_LINE: Warning "unparsed-line",
     "A line starts as a known message does, and then does not parse.",
     "Nothing is guessed from it. It may be cut short, damaged, or in a wording that is new to us.";
@@ -122,6 +126,12 @@ rules! {
     "A program joined a group, and could not make an address handle for it.",
     "It needs one to send. The failure is on this host, in the driver or the verbs library.";
 
+    PROGRAM_FAILED: Error "program-failed",
+        "mckey gave up, for a reason other than the SA's answer.",
+        "Most often its address is on no RDMA device, so that it never asks to join.";
+    DIFFERENT_GROUPS: Warning "different-groups",
+        "One mckey receives in one group, and another sends to a different one.",
+        "Each join works, and the sender reports success, but the receiver waits for ever.";
     RATE_MISMATCH: Error "rate-mismatch",
     "ibdiagnet found a port whose rate is below its group's.",
     "The SA refuses that port's join. A group that is slower than all its members is a note.";

@@ -12,7 +12,7 @@ use super::{GidHalves, GidInFull};
 /// A line's fixed text, with a printk-like mark for each value:
 /// `%d` signed decimal, `%x` or `%06x` hex, `%s` a word, `%G` a GID in full, `%H` a GID in halves.
 /// Lines that are only read can also have `%B` hex bytes, `%L` a list of bytes, `%P` a PCI address,
-/// `%.` a run of dots and `%*` any short text.
+/// `%w` a name, `%.` a run of dots, `%*` any short text and `%$` the end of the line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wording(pub &'static str);
 

@@ -1,6 +1,15 @@
-//! Replaying a trace that gives each table command with its bytes, from any driver.
+//! Replaying a card's traces on one [partial table](table::PartialTable).
+//!
+//! The portable trace and the kprobe trace give each command with its bytes, so the judge is asked
+//! about them (`commands`, `judged`). The printks of 2006 give only some values (`printk`).
 
-mod calls;
+mod card;
+mod commands;
+mod facts;
+mod judged;
+mod printk;
+mod scenario;
 mod table;
 
-pub use self::calls::TraceReplay;
+pub use self::card::{Cards, LoggedCard};
+pub use self::table::{Snapshot, TableGroup};

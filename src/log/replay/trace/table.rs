@@ -1,183 +1,223 @@
-//! The table that a trace's reads and writes show, and the journal from which its calls are judged.
+//! A table of which a log has shown some parts.
+//!
+//! The bytes are kept as the card keeps them. Beside each entry is a note of which of its parts
+//! have been shown, and by which line. A log can begin at any time, so any part can be unknown.
 
-use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, Entries, FrameClass, Geometry, Index, Key, Table};
+use std::collections::BTreeSet;
+
+use mgm_hw_model::layout::{EntryMut, Slot};
+use mgm_hw_model::{Entries, Geometry, Gid, Index, Qpn, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::driver::Journal;
-use crate::judge::{Judge, Outcome};
-use crate::log::parse::Line;
-use crate::log::replay::evidence::Known;
-use crate::log::replay::observations::{Earlier, ReadDifference};
-use crate::log::replay::snapshot::{
-    Snapshot, TableGroup, fill_unseen, is_unseen, receivers, unseen_group,
-};
-use crate::report::{Findings, chain_heads};
+use crate::log::diagnosis::{Known, Line};
+use crate::report::chain_heads;
 
-/// Why an entry is believed to hold its bytes.
-#[derive(Clone, Copy, Debug)]
-enum EntrySource {
-    Certain(Known<Earlier>),
-    /// A write timed out, and is taken to have landed.
-    Unsure,
-    /// It is only known to be in a chain.
-    Unseen,
+/// Stands in a valid slot whose QP the log has not shown. No QP has this number.
+pub const UNSEEN_QP: Qpn = Qpn::MULTICAST;
+
+/// The lines since which the parts of an entry are known.
+#[derive(Clone, Debug, Default)]
+pub struct Shown {
+    pub group: Option<Line>,
+    pub link: Option<Line>,
+    /// Since when it is known that no slot is valid but those that the bytes have.
+    pub count: Option<Line>,
+    /// The last line that said anything of its slots.
+    pub slots: Line,
+    /// Members whose slots are unknown.
+    pub unplaced: Vec<Qpn>,
+    /// QPs that a call of unknown outcome may have added or removed.
+    pub doubtful: Vec<Qpn>,
+    /// The chain that it is in, where the links may not show that.
+    pub bucket: Option<Index>,
+    /// Whether its real index is unknown, so that it is kept beyond the table's end.
+    pub is_displaced: bool,
+}
+
+impl Shown {
+    pub fn whole(since: Line) -> Self {
+        let line = Some(since);
+        Self { group: line, link: line, count: line, slots: since, ..Self::default() }
+    }
+}
+
+/// What is known of an entry's slots.
+#[derive(Clone, Debug, Default)]
+pub struct Members {
+    /// Slots that are certainly valid, each with its QP if the log has shown it.
+    pub slots: Vec<Option<Qpn>>,
+    /// Whether no other slot is valid.
+    pub is_counted: bool,
+    pub since: Line,
+    pub unplaced: Vec<Qpn>,
+    pub doubtful: Vec<Qpn>,
+}
+
+/// A group as the replay leaves it.
+#[derive(Clone, Debug)]
+pub struct TableGroup {
+    pub group: Gid,
+    /// Unknown if the log has not shown it.
+    pub index: Option<Index>,
+    /// Who gets a packet that is sent to it.
+    pub received: Vec<Qpn>,
+    pub doubtful: Vec<Qpn>,
+    /// Whether the log has shown all of its members.
+    pub is_exact: bool,
+}
+
+/// A traced table as the log leaves it.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub table: Table,
+    pub groups: Vec<TableGroup>,
+    /// Whether every chain that the log touches is known in full.
+    pub is_complete: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct TracedTable {
-    table: Table,
-    /// The writes that have not been judged yet.
-    journal: Journal,
-    judge: Judge,
-    hash: BucketHash,
-    sources: FxHashMap<Index, EntrySource>,
-    /// The line since which every change to the table has been seen.
+pub struct PartialTable {
+    pub bytes: Table,
+    pub shown: FxHashMap<Index, Shown>,
+    /// The line since which every change has been seen. An entry without a note is then zero.
     pub reset: Option<Line>,
-    /// The bucket whose chain the driver is working on.
-    pub bucket: Option<Index>,
-    /// Whether too little is known to judge the journal's writes.
-    pub lacks_facts: bool,
 }
 
-impl TracedTable {
+impl PartialTable {
     pub fn new(geometry: Geometry, reset: Option<Line>) -> Self {
-        Self { table: Table::sparse(geometry), reset, ..Self::default() }
+        Self { bytes: Table::sparse(geometry), shown: FxHashMap::default(), reset }
     }
 
-    pub fn geometry(&self) -> Geometry {
-        self.table.geometry()
+    /// The zero GID of an unused entry is a group here.
+    pub fn group(&self, index: Index) -> Option<Known<Gid>> {
+        Some(Known { since: self.shown.get(&index)?.group?, value: self.bytes.entry(index)?.gid() })
     }
 
-    pub fn unjudged_writes(&self) -> usize {
-        self.journal.written().len()
+    pub fn link(&self, index: Index) -> Option<Known<Option<Index>>> {
+        Some(Known { since: self.shown.get(&index)?.link?, value: self.bytes.entry(index)?.next() })
     }
 
-    /// `None` if the entry has not been seen at all.
-    fn source(&self, index: Index) -> Option<EntrySource> {
-        let reset = |since| EntrySource::Certain(Known { value: Earlier::Reset, since });
-        self.sources.get(&index).copied().or(self.reset.map(reset))
+    pub fn members(&self, index: Index) -> Members {
+        let Shown { count, slots: since, unplaced, doubtful, .. } =
+            self.shown.get(&index).cloned().unwrap_or_default();
+        let members = self.bytes.entry(index).into_iter().flat_map(|entry| entry.members());
+        let slots = members.map(|qpn| Some(qpn).filter(|&it| it != UNSEEN_QP)).collect();
+        Members { slots, is_counted: count.is_some(), since, unplaced, doubtful }
     }
 
-    pub fn pin(&mut self, group: Key, bucket: Index) {
-        self.hash.pin_key(group, bucket);
+    fn edit(&mut self, index: Index, edit: impl FnOnce(EntryMut<'_>, &mut Shown)) {
+        if let Some(entry) = self.bytes.entry_mut(index) {
+            edit(entry, self.shown.entry(index).or_default());
+        }
     }
 
-    pub fn pinned(&self, group: Key) -> Option<Index> {
-        self.hash.pinned_key(group)
+    pub fn set_group(&mut self, index: Index, group: Known<Gid>) {
+        self.edit(index, |mut entry, shown| {
+            entry.set_gid(group.value);
+            shown.group = Some(group.since);
+        });
     }
 
-    /// A write that the log shows at `line`, or `None` if it timed out.
-    pub fn write(&mut self, index: Index, bytes: &[u8], line: Option<Line>) {
-        // Nothing can be said of a change to an entry whose earlier bytes are unknown.
-        self.lacks_facts |= matches!(self.source(index), None | Some(EntrySource::Unseen));
-        let written = |since| EntrySource::Certain(Known { value: Earlier::Write, since });
-        self.sources.insert(index, line.map_or(EntrySource::Unsure, written));
-        self.note_successor(bytes);
-        self.journal.write(&mut self.table, index, bytes);
+    /// `None` makes the link unknown.
+    pub fn set_link(&mut self, index: Index, link: Option<Known<Option<Index>>>) {
+        self.edit(index, |mut entry, shown| {
+            entry.set_next(link.and_then(|it| it.value));
+            shown.link = link.map(|it| it.since);
+        });
     }
 
-    pub fn write_default(&mut self, class: FrameClass, bytes: &[u8]) {
-        self.journal.write_default(&mut self.table, class, bytes);
+    pub fn set_members(&mut self, index: Index, members: Members) {
+        let Members { slots, is_counted, since, unplaced, doubtful } = members;
+        self.edit(index, |mut entry, shown| {
+            let words = slots.iter().map(|it| Slot::holding(it.unwrap_or(UNSEEN_QP)));
+            let length =
+                entry.view().member_count().max(slots.len()).min(entry.view().slots().len());
+            let words = words.chain(std::iter::repeat(Slot::EMPTY)).take(length);
+            words.enumerate().for_each(|(position, word)| entry.set_slot(position, word));
+            (shown.count, shown.slots) = (is_counted.then_some(since), since);
+            (shown.unplaced, shown.doubtful) = (unplaced, doubtful);
+        });
     }
 
-    /// Learns from a read, and says how it differs from what the entry was known to hold.
-    pub fn read(&mut self, index: Index, bytes: &[u8], line: Line) -> Option<ReadDifference> {
-        let held = self.table.entry(index)?.bytes();
-        let earlier = match self.source(index) {
-            Some(EntrySource::Certain(_)) if held == bytes => return None,
-            Some(EntrySource::Certain(earlier)) => Some(earlier),
-            _ => None,
+    /// Takes an entry's bytes and note away, and puts them at `to` if that is given.
+    pub fn relocate(&mut self, from: Index, to: Option<Index>) {
+        let (Some(shown), Some(bytes)) = (self.shown.remove(&from), self.bytes.bytes_mut(from))
+        else {
+            return;
         };
-        self.sources
-            .insert(index, EntrySource::Certain(Known { value: Earlier::Read, since: line }));
-        let words = |bytes| <[u8]>::as_chunks(bytes).0.iter().copied().map(u32::from_be_bytes);
-        let words =
-            words(bytes).zip(words(held)).enumerate().filter(|(_, (read, held))| read != held);
-        let words: Vec<_> = words.map(|(nth, (read, held))| (4 * nth, read, held)).collect();
-        if words.is_empty() {
-            return None;
-        }
-        self.note_successor(bytes);
-        let is_unjudged = self.journal.written().contains(&index);
-        self.lacks_facts |= earlier.is_some() || is_unjudged;
-        match is_unjudged {
-            true => self.journal.write(&mut self.table, index, bytes),
-            false => self.learn(index, bytes),
-        }
-        earlier.map(|earlier| ReadDifference { index, words, earlier })
-    }
-
-    /// Puts a placeholder in the entry that these bytes link to, if it has not been seen.
-    fn note_successor(&mut self, bytes: &[u8]) {
-        let Some(next) = Entry::new(bytes).and_then(Entry::next) else { return };
-        if let Some(bucket) = self.bucket {
-            self.pin(unseen_group(next).into(), bucket);
-        }
-        let geometry = self.geometry();
-        if geometry.contains(next) && !geometry.is_head(next) && self.source(next).is_none() {
-            // No chain that the judge knows leads to it yet.
-            fill_unseen(&mut self.table, next);
-            self.sources.insert(next, EntrySource::Unseen);
+        let copy = bytes.to_vec();
+        bytes.fill(0);
+        if let Some((to, bytes)) = to.and_then(|to| Some((to, self.bytes.bytes_mut(to)?))) {
+            bytes.copy_from_slice(&copy);
+            self.shown.insert(to, shown);
         }
     }
 
-    /// The entry turns out to have held these bytes before the journal's writes. The judge has to
-    /// see that change first, to know the chains, and what it finds in it is nobody's fault.
-    fn learn(&mut self, index: Index, bytes: &[u8]) {
-        let bytes_after = |writes, index| {
-            let table = self.journal.rewound(&self.table, writes);
-            Some((index, table.entry(index)?.bytes().to_vec()))
-        };
-        let written = self.journal.written().iter().zip(1..);
-        let undo: Vec<_> = written.clone().filter_map(|(&at, _)| bytes_after(0, at)).collect();
-        let redo: Vec<_> = written.filter_map(|(&at, nth)| bytes_after(nth, at)).collect();
-        undo.iter().for_each(|(at, bytes)| self.journal.write(&mut self.table, *at, bytes));
-        self.journal.clear();
-        self.journal.write(&mut self.table, index, bytes);
-        self.judge(None);
-        redo.iter().for_each(|(at, bytes)| self.journal.write(&mut self.table, *at, bytes));
-    }
-
-    /// Judges the journal's writes, and starts a new journal.
-    pub fn judge(&mut self, outcome: Option<&Outcome>) -> Findings {
-        let mut findings = Findings::default();
-        self.judge.judge(&self.table, &self.hash, &self.journal, outcome, &mut findings);
-        self.journal.clear();
-        findings
-    }
-
-    /// Whether a walk for the group, before the journal's writes, meets only entries that were seen.
-    pub fn can_look_up(&self, group: Key) -> bool {
-        let bucket = self.hash.pinned_key(group).filter(|&it| self.source(it).is_some());
-        bucket.is_some_and(|bucket| {
-            let earlier = self.journal.rewound(&self.table, 0);
-            let mut groups = earlier.walk(bucket).map(|(_, entry)| entry.key());
-            groups.find(|&it| it == group || is_unseen(it.gid())).is_none_or(|it| it == group)
-        })
-    }
-
-    /// The group's entry or its absence, if its bucket is known.
-    pub fn find(&self, group: Key) -> Option<Option<Entry<'_>>> {
-        Some(self.table.find_key(self.hash.pinned_key(group)?, group).ok().map(|(_, entry)| entry))
-    }
-
-    pub fn into_snapshot(self) -> Snapshot {
-        let Self { table, hash, .. } = self;
+    /// The table in its final shape. `reached` gives the entry at which a packet for an entry's group
+    /// arrives, from that entry and the head of its chain.
+    pub fn into_snapshot(
+        self,
+        geometry: Geometry,
+        reached: impl Fn(&Table, Index, Index) -> Option<Index>,
+    ) -> Snapshot {
+        let mut noted =
+            Vec::from_iter(self.shown.iter().filter_map(|(&at, it)| Some((it.bucket?, at))));
+        noted.extend(chain_heads(&self.bytes).into_iter().map(|head| (head, head)));
         let (mut groups, mut is_complete, mut visited) = (Vec::new(), true, FxHashSet::default());
-        for head in chain_heads(&table) {
+        for (head, first) in BTreeSet::from_iter(noted) {
             // Stopping where an earlier chain went keeps this linear, whatever the links say.
-            for (index, entry) in table.walk(head).take_while(|&(index, _)| visited.insert(index)) {
-                let (key, group) = (entry.key(), entry.gid());
-                is_complete &= !is_unseen(group);
-                if !is_unseen(group) {
-                    let reached = table.find_key(hash.pinned_key(key).unwrap_or(head), key);
-                    let received = receivers(reached.into_iter().flat_map(|it| it.1.members()));
-                    let (index, doubtful) = (Some(index), Vec::new());
-                    groups.push(TableGroup { group, index, received, doubtful, is_exact: true });
+            let chain = std::iter::successors(Some(first), |&at| self.link(at)?.value);
+            for at in
+                chain.take_while(|&at| self.bytes.geometry().contains(at) && visited.insert(at))
+            {
+                let shown = self
+                    .shown
+                    .get(&at)
+                    .cloned()
+                    .or(self.reset.map(Shown::whole))
+                    .unwrap_or_default();
+                let own = self.members(at);
+                let is_exact = shown.count.is_some() && own.slots.iter().all(Option::is_some);
+                is_complete &=
+                    shown.group.and(shown.link).is_some() && is_exact && !shown.is_displaced;
+                let Some(Known { value: group, .. }) = self.group(at) else { continue };
+                let is_unused = self.bytes.entry(at).is_none_or(|entry| entry.is_unused());
+                // With no member to show for it, the group itself is only a guess.
+                if is_unused
+                    || !is_exact
+                        && own.slots.is_empty()
+                        && own.unplaced.is_empty()
+                        && own.doubtful.is_empty()
+                {
+                    continue;
                 }
+                let members =
+                    reached(&self.bytes, at, head).map(|it| self.members(it)).unwrap_or_default();
+                let mut received =
+                    Vec::from_iter(members.slots.into_iter().flatten().chain(members.unplaced));
+                received.sort_unstable();
+                let index = Some(at).filter(|_| !shown.is_displaced);
+                groups.push(TableGroup {
+                    group,
+                    index,
+                    received,
+                    doubtful: own.doubtful,
+                    is_exact,
+                });
             }
         }
-        Snapshot { table, groups, is_complete }
+        Snapshot { table: reshaped(self.bytes, geometry), groups, is_complete }
     }
+}
+
+fn reshaped(old: Table, geometry: Geometry) -> Table {
+    if old.geometry() == geometry {
+        return old;
+    }
+    let mut table = Table::sparse(geometry);
+    for (&index, entry) in old.written().iter().filter_map(|at| Some((at, old.entry(*at)?))) {
+        let pairs = table.bytes_mut(index).into_iter().flatten().zip(entry.bytes());
+        pairs.for_each(|(new, &old)| *new = old);
+    }
+    table
 }

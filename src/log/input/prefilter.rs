@@ -1,0 +1,146 @@
+//! Passing quickly over lines of syslog that cannot matter.
+//!
+//! This is only a short cut: a line is skipped if reading it would give nothing. So it has to be a
+//! whole record in plain ASCII, which its date and that of the next line show, and to hold none of
+//! the phrases that the reader has asked for.
+
+use rustc_hash::FxHashMap;
+
+/// A sample of five bytes is taken at every fourth byte, so any eight bytes in a row hold one.
+const SAMPLE: usize = 5;
+const STRIDE: usize = 4;
+const WINDOW: usize = SAMPLE + STRIDE - 1;
+/// With fewer bytes, too many samples would have to stand for the phrase.
+const SHORTEST_PHRASE: usize = WINDOW - 2;
+const TABLE_BITS: u32 = 19;
+const CHUNK: usize = 128;
+const PART: usize = 16;
+/// How far beyond a chunk its tests look.
+const MARGIN: usize = 24;
+/// Words that fill a syslog. A window that avoids them is found less often, which only saves time.
+const COMMON: &str = " kernel: command started starting stopping session port device status from \
+    for with interface failed error request message return connection address service user ";
+
+type Chunk = [u8; CHUNK + MARGIN];
+
+#[derive(Clone, Debug)]
+pub struct Prefilter {
+    /// Set at the hash of each sample that some phrase has.
+    table: Box<[bool; 1 << TABLE_BITS]>,
+    /// For each such hash, the phrases, each in two parts: up to the sample's end, and after it.
+    phrases: FxHashMap<usize, Vec<[Box<[u8]>; 2]>>,
+    word_start: [u8; 2],
+}
+
+/// The hash of the first five of eight bytes. It lowers the letters in one step. Some other bytes
+/// then look alike, which only costs time.
+fn hash(bytes: &[u8]) -> usize {
+    const FACTOR: u64 = 0x9e_3779_b97f << (8 * (8 - SAMPLE));
+    let word = u64::from_le_bytes(*bytes.first_chunk().expect("there is a margin"));
+    ((word | 0x20_2020_2020).wrapping_mul(FACTOR) >> (u64::BITS - TABLE_BITS)) as usize
+}
+
+/// Whether `text` starts with `phrase`, apart from case and spaces.
+fn starts_with<'a>(
+    text: impl Iterator<Item = &'a u8>,
+    phrase: impl Iterator<Item = &'a u8>,
+) -> bool {
+    let mut text = text.filter(|&&byte| byte != b' ');
+    let mut phrase = phrase.filter(|&&byte| byte != b' ');
+    phrase.all(|it| text.next().is_some_and(|own| own.eq_ignore_ascii_case(it)))
+}
+
+impl Prefilter {
+    /// Keeps the lines in which a word starts with these two small letters.
+    pub fn new(word_start: [u8; 2]) -> Self {
+        let table = vec![false; 1 << TABLE_BITS].try_into().expect("it has that length");
+        Self { table, phrases: FxHashMap::default(), word_start }
+    }
+
+    /// Keeps the lines that hold this phrase too. A short one has to start a word, and one of under
+    /// five bytes is not looked for.
+    pub fn add(&mut self, phrase: &str) {
+        let phrase = format!("{}{phrase}", if phrase.len() < SHORTEST_PHRASE { " " } else { "" });
+        let phrase = phrase.as_bytes();
+        // A space may be doubled in a line, so a window is also best without one.
+        let is_common = |sample: &&[u8]| memchr::memmem::find(COMMON.as_bytes(), sample).is_some();
+        let cost = |it: &[u8]| (it.windows(SAMPLE).filter(is_common).count(), it.contains(&b' '));
+        let windows = phrase.windows(WINDOW).map(cost);
+        let first_end = match windows.zip(SAMPLE..).min() {
+            Some((_, end)) => end,
+            None if phrase.len() >= SHORTEST_PHRASE => SAMPLE - 1,
+            None => return,
+        };
+        for end in first_end..first_end + STRIDE {
+            // Where the sample reaches beyond the phrase, any character may stand.
+            let is_within = (SAMPLE..=phrase.len()).contains(&end);
+            for other in (b' '..=b'~').take(if is_within { 1 } else { usize::MAX }) {
+                let padded = [&[other], phrase, &[other; 8]].concat();
+                let key = hash(&padded[end + 1 - SAMPLE..]);
+                let parts = [&padded[1..=end], phrase.get(end..).unwrap_or_default()];
+                self.table[key] = true;
+                self.phrases.entry(key).or_default().push(parts.map(Box::from));
+            }
+        }
+    }
+
+    fn has_phrase_at(&self, text: &[u8], at: usize) -> bool {
+        let (before, after) = text.split_at(at + SAMPLE);
+        let is_here = |[start, rest]: &[Box<[u8]>; 2]| {
+            starts_with(after.iter(), rest.iter())
+                && starts_with(before.iter().rev(), start.iter().rev())
+        };
+        self.phrases.get(&hash(&text[at..])).is_some_and(|it| it.iter().any(is_here))
+    }
+
+    /// Where the first colon of a line's clock is, if the line starts with a date of syslog.
+    pub(super) fn clock_in(line: &[u8]) -> Option<usize> {
+        let is_clock = |&at: &usize| {
+            matches!(
+                line.get(at - 3..at + 4),
+                Some([b' ' | b'T', b'0'..=b'2', _, b':', _, _, b':'])
+            ) && line[0].is_ascii_alphanumeric()
+                && !line[..at].iter().any(u8::is_ascii_control)
+        };
+        [9, 13].into_iter().find(is_clock)
+    }
+
+    /// How many bytes of whole lines can be skipped at the start of `text`. Its first line has its
+    /// clock at `colon`.
+    pub(super) fn skippable(&self, text: &[u8], colon: usize) -> usize {
+        let mut done = 0;
+        let stop = loop {
+            let Some(chunk) = text[done..].first_chunk() else { break done };
+            // The folds have no branches. Only a part that may hold a phrase is looked at again.
+            let may_hold = |at: usize| self.table[hash(&chunk[at..])];
+            let parts = (0..CHUNK / PART).map(|nth| nth * PART);
+            let mut parts = parts.filter(|&at| {
+                (0..PART / STRIDE).fold(false, |any, nth| any | may_hold(at + nth * STRIDE))
+            });
+            let holds = |&at: &usize| may_hold(at) && self.has_phrase_at(text, done + at);
+            let phrase = parts.find_map(|at| (at..at + PART).step_by(STRIDE).find(holds));
+            match phrase.unwrap_or(CHUNK).min(self.first_irregular(chunk, text[0], colon)) {
+                CHUNK => done += CHUNK,
+                at => break done + at,
+            }
+        };
+        memchr::memrchr(b'\n', &text[..stop]).map_or(0, |newline| newline + 1)
+    }
+
+    /// Where a chunk has a byte that is not plain, a line end with no date like the first after it,
+    /// or the start of a word that is asked for. Otherwise its end.
+    fn first_irregular(&self, chunk: &Chunk, initial: u8, colon: usize) -> usize {
+        let (colon, [first, second]) = (colon.min(MARGIN - 5), self.word_start);
+        // It has no branches, so that the fold vectorises.
+        let is_irregular = |at: usize| {
+            let (byte, next) = (chunk[at], chunk[at + 1]);
+            let has_date = (next == initial) & (chunk[at + 1 + colon] == b':');
+            let ends_line = (byte == b'\n') & has_date | (byte == b'\r');
+            let starts_word =
+                (byte == b' ') & (next | 0x20 == first) & (chunk[at + 2] | 0x20 == second);
+            (byte.cast_signed() < b' '.cast_signed()) & !ends_line | starts_word
+        };
+        let has_one = (0..CHUNK).fold(false, |any, at| any | is_irregular(at));
+        has_one.then(|| (0..CHUNK).find(|&at| is_irregular(at))).flatten().unwrap_or(CHUNK)
+    }
+}

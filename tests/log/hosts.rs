@@ -1,0 +1,161 @@
+//! A success makes up for a failure only on the same host and interface, and only if it is later.
+
+use crate::common::{mgm, mgm_with_input};
+use crate::{BROADCAST, Scratch, replay, rows};
+
+const GROUP: &str = "ff12:401b:ffff:0000:0000:0000:0f05:0607";
+const READY: &str = "IPv6: ADDRCONF(NETDEV_CHANGE): ib0: link becomes ready";
+
+fn failed(group: &str) -> String {
+    format!("ib0: multicast join failed for {group}, status -22")
+}
+
+fn recovers(rules: Vec<String>) -> bool {
+    rules.contains(&"recovered".to_owned())
+}
+
+#[test]
+fn times_are_read_with_their_years_and_zones() {
+    for (earlier, later) in [
+        ("2025-06-01T10:00:05+00:00", "2026-06-01T10:00:00+00:00"),
+        ("2026-06-01T11:00:00+02:00", "2026-06-01T10:00:00Z"),
+        ("2026-06-01T10:00:00+0000", "2026-06-01T05:30:00-0500"),
+        ("Sun 2026-10-25 02:40:00 CEST", "Sun 2026-10-25 02:10:00 CET"),
+        ("Sun 2026-10-25 02:10:00 AEDT", "Sun 2026-10-25 02:40:00 AEDT"),
+        ("Dec 31 23:59:59", "Jan  1 00:00:00"),
+        ("Feb 28 23:00:00", "Mar  1 01:00:00"),
+        ("Jun  1 10:00:00.100000", "Jun  1 10:00:00.900000"),
+        ("1770000000.000000", "1770000001.000000"),
+        ("May 20 10:00:00", "2026-06-01T09:00:00+00:00"),
+        ("[Sun Jun  1 10:00:05 2025]", "[Mon Jun  1 10:00:00 2026]"),
+    ] {
+        let log = |first, second| {
+            format!("{first} n1 kernel: {}\n{second} n1 kernel: {READY}\n", failed(BROADCAST))
+        };
+        assert_eq!(replay(log(earlier, later), &[]).exits(0).rules(), ["recovered"], "{earlier}");
+        assert!(!recovers(replay(log(later, earlier), &[]).exits(1).rules()), "{earlier}");
+    }
+    // Without a zone or a year, these could be in either order.
+    for (first, second) in
+        [("Jun  1 10:00:00", "2026-06-01T11:00:00Z"), ("Sep  1 10:00:00", "Feb  1 10:00:00")]
+    {
+        let log =
+            format!("{first} n1 kernel: {}\n{second} n1 kernel: {READY}\n", failed(BROADCAST));
+        replay(log, &[]).exits(1).says("not shown to be later");
+    }
+}
+
+#[test]
+fn a_log_that_runs_backwards_proves_nothing_within_a_second() {
+    let line = |second, text: &str| format!("Jun  1 10:00:{second} n1 kernel: {text}\n");
+    let tie = line(30, &failed(BROADCAST)) + &line(30, READY);
+    replay(tie.clone() + &line(31, "ib0: restarting multicast task"), &[]).exits(0);
+    replay(tie + &line(29, "ib0: restarting multicast task"), &[]).exits(1);
+}
+
+#[test]
+fn two_files_are_of_one_host_only_if_they_say_so() {
+    let scratch = Scratch::new();
+    for (first, second, status) in [
+        ("Jun  1 10:00:00 n1 kernel: ", "Jun  1 10:00:09 n1 kernel: ", 0),
+        ("Jun  1 10:00:09 n1 kernel: ", "Jun  1 10:00:00 n1 kernel: ", 1),
+        ("Jun  1 10:00:00 n1 kernel: ", "Jun  1 10:00:00 n1 kernel: ", 1),
+        ("Jun  1 10:00:00 localhost kernel: ", "Jun  1 10:00:09 localhost kernel: ", 1),
+        ("[Mon Jun  1 10:00:00 2026] ", "[Mon Jun  1 10:00:09 2026] ", 1),
+        ("[  5.000000] ", "[  9.000000] ", 1),
+        ("[root@n1 ~]# dmesg\n", "", 1),
+    ] {
+        let failure = scratch.write("a", format!("{first}{}\n", failed(BROADCAST)));
+        let success = scratch.write("b", format!("{second}{READY}\n"));
+        mgm(&["replay", &failure, &success]).exits(status);
+        mgm(&["replay", &success, &failure]).exits(status);
+    }
+    let trace = "examples/two-qps-one-gid.dmesg";
+    let twin = scratch.write("twin", std::fs::read(trace).unwrap());
+    assert_eq!(
+        rows(&mgm(&["replay", "--json", trace, &twin]).exits(0), "groups", &["host"]),
+        [trace, &twin]
+    );
+}
+
+#[test]
+fn a_name_in_a_form_that_is_not_known_still_tells_hosts_apart() {
+    for form in ["WHO: ", "[WHO] ", "WHO | ", "host=WHO msg=", "03.06.26,WHO,", "WHO [ 5.000000] "]
+    {
+        for (names, status) in [(["rack-1", "rack-1"], 0), (["rack-1", "rack-2"], 1)] {
+            let [first, second] = names.map(|name| form.replace("WHO", name));
+            replay(format!("{first}{}\n{second}{READY}\n", failed(BROADCAST)), &[]).exits(status);
+        }
+    }
+    replay(format!("alpha: {}\nbeta: {READY}\n", failed(BROADCAST)), &[]).exits(1);
+}
+
+#[test]
+fn a_banner_counts_however_far_into_a_file_it_is() {
+    let noise = "Jun  1 10:00:00 n0 sshd[411]: Accepted publickey for root\n".repeat(40_000);
+    let banner = |host| format!("{noise}---------------\n{host}\n---------------\n{noise}");
+    let log = |host| format!("{}{}\n{}{READY}\n", banner("n1"), failed(BROADCAST), banner(host));
+    replay(log("n1"), &[]).exits(0);
+    replay(log("n2"), &[]).exits(1);
+}
+
+#[test]
+fn another_boot_or_another_writer_makes_up_for_nothing() {
+    let entry = |boot, text: &str| format!("_HOSTNAME=n1\n_BOOT_ID={boot}\nMESSAGE={text}\n\n");
+    replay(entry("aa", &failed(BROADCAST)) + &entry("aa", READY), &[]).exits(0);
+    replay(entry("aa", &failed(BROADCAST)) + &entry("bb", READY), &[]).exits(1);
+    replay(format!("{}\n\nLast week I wrote:\n> {READY}\n", failed(BROADCAST)), &[]).exits(1);
+}
+
+#[test]
+fn a_success_has_to_go_as_far_as_the_failure_did() {
+    let full = format!("ib0: joining MGID {GROUP}\n{}\n", failed(GROUP));
+    let joined = format!("ib0: join completion for {GROUP} (status 0)\n");
+    replay(format!("{full}{joined}"), &[]).exits(0);
+    replay(format!("{full}{}", joined.replace("join", "sendonly join")), &[]).exits(1);
+    replay(format!("{full}{}", failed(GROUP).replace("-22", "-102")), &[]).exits(1);
+
+    let unattached = format!("ib0: couldn't attach QP to multicast group {GROUP}\n{joined}");
+    replay(&unattached, &[]).exits(1);
+    replay(format!("{unattached}ib0: MGID {GROUP} AV 0, LID 0xc003, SL 0"), &[]).exits(0);
+}
+
+#[test]
+fn an_all_clear_needs_a_join_that_worked_and_no_doubt() {
+    let verdict = |log: String, flags| replay(log, flags).exits(0).json()["verdict"].clone();
+    assert_eq!(verdict(format!("{READY}\n"), &[]), "joins-work");
+    for doubt in [
+        format!("ib0: joining MGID {GROUP}"),
+        "ib0: Port state change event".into(),
+        "ib1: restarting multicast task".into(),
+        "ib0: a line that is new".into(),
+        "** 3 printk messages dropped **".into(),
+        "mckey: joining".into(),
+    ] {
+        assert_eq!(verdict(format!("{READY}\n{doubt}\n"), &[]), "unproven", "{doubt}");
+    }
+    assert_eq!(verdict("ib0: restarting multicast task".into(), &[]), "unproven");
+    assert_eq!(
+        verdict(format!("{READY}\n{}", failed(GROUP)), &["--allow", "join-failed"]),
+        "unproven"
+    );
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_refused_beside_a_good_one() {
+    let scratch = Scratch::new();
+    let good = scratch.write("syslog", READY);
+    let noise = Vec::from_iter((0..4000u32).map(|it| (it.wrapping_mul(2_654_435_761) >> 13) as u8));
+    for (bytes, cause) in [
+        (&b"\xfd7zXZ\0\0\x04"[..], "xzcat"),
+        (b"\x28\xb5\x2f\xfd\x04", "zstdcat"),
+        (b"BZh91AY&SY", "bzcat"),
+        (b"LPKSHHRH\0", "journalctl --file"),
+        (&noise, "no text"),
+        (br#"{"_HOSTNAME":"n1","MESSAGE":"ib0: multicast jo"#, "cut short or wrapped"),
+    ] {
+        let ran = mgm(&["replay", &good, &scratch.write("syslog.2", bytes)]).exits(2);
+        assert_eq!(ran.says("syslog.2").says(cause).stdout, "");
+    }
+    mgm_with_input(&["replay", "-", &good], "cron\n").exits(0).says("nothing in it was recognised");
+}
