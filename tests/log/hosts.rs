@@ -91,6 +91,27 @@ fn a_name_in_a_form_that_is_not_known_still_tells_hosts_apart() {
 }
 
 #[test]
+fn each_heading_and_collector_tells_hosts_apart() {
+    for form in [
+        "WHO:/tmp # dmesg\nTEXT",
+        "(base) [me@WHO /var/log]$ dmesg\nTEXT",
+        "WHO ~ # dmesg\nTEXT",
+        "$ ssh -p 22 root@WHO dmesg\nTEXT",
+        "$ cat WHO.log\nTEXT",
+        "=== WHO ===\nTEXT",
+        "WHO | CHANGED | rc=0 >>\nTEXT",
+        "/var/log/messages:Jun  1 10:00:00 WHO kernel: TEXT",
+        "Mär  1 10:00:00 WHO kernel: TEXT",
+        "2026-06-01T10:00:00Z,WHO,kernel,TEXT",
+        r#"{"message":"TEXT","host":"WHO"}"#,
+    ] {
+        let on = |host, text: &str| form.replace("WHO", host).replace("TEXT", text) + "\n";
+        replay(on("alpha", &failed(BROADCAST)) + &on("alpha", READY), &[]).exits(0);
+        replay(on("alpha", &failed(BROADCAST)) + &on("beta", READY), &[]).exits(1);
+    }
+}
+
+#[test]
 fn a_banner_counts_however_far_into_a_file_it_is() {
     let noise = "Jun  1 10:00:00 n0 sshd[411]: Accepted publickey for root\n".repeat(40_000);
     let banner = |host| format!("{noise}---------------\n{host}\n---------------\n{noise}");
@@ -131,6 +152,8 @@ fn an_all_clear_needs_a_join_that_worked_and_no_doubt() {
         "ib0: a line that is new".into(),
         "** 3 printk messages dropped **".into(),
         "mckey: joining".into(),
+        "RIP: 0010:ipoib_mcast_join+0x12/0x40 [ib_ipoib]".into(),
+        format!("Then I get \"{}\" again.", &failed(GROUP)[5..]),
     ] {
         assert_eq!(verdict(format!("{READY}\n{doubt}\n"), &[]), "unproven", "{doubt}");
     }

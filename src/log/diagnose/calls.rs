@@ -70,7 +70,8 @@ fn diagnosis(
     found: &Diagnoses,
 ) -> Diagnosis {
     let failure @ Failure { verb, cause, errno, .. } = &series.first.failure;
-    let groups: Vec<Gid> = series.groups.keys().flatten().copied().collect();
+    let mut groups: Vec<Gid> = series.groups.keys().flatten().copied().collect();
+    groups.sort_unstable();
     let qpn = failure.qpn.filter(|_| series.qpns.len() == 1);
     let (mut advice, why) = explain(failure, interface.is_some());
     if is_stuck && cause.is_none() {

@@ -15,8 +15,10 @@ const FIELDS: [&str; 4] = ["__REALTIME_TIMESTAMP", "_HOSTNAME", "_BOOT_ID", "MES
 const TIME: usize = 0;
 const MESSAGE: usize = 3;
 
+/// A group for each of [`FIELDS`], with the names that other collectors of logs give them.
 static JSON_FIELD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r#"(?i-u)(?:^|[{{,] *)"(?:{})" *:"#, FIELDS.join("|"))).expect("it is ours")
+    let names = "(__REALTIME_TIMESTAMP|@?timestamp)|(_?HOSTNAME|host)|(_BOOT_ID)|(MESSAGE|msg)";
+    Regex::new(&format!(r#"(?i-u)(?:^|[{{,] *)"(?:{names})" *:"#)).expect("it is ours")
 });
 
 #[derive(Debug, Default)]
@@ -41,7 +43,9 @@ impl Journal {
         line: &str,
         mut emit: impl FnMut(Place, &str),
     ) -> io::Result<bool> {
-        if line.contains('"') && JSON_FIELD.is_match(line) {
+        if (line.starts_with(['{', '"']) || line.starts_with("[{") || line.starts_with("data:"))
+            && JSON_FIELD.is_match(line)
+        {
             return self.push_json(place, line, emit);
         }
         // In `export`, a value with a line break in it follows its name on a line of its own.
@@ -87,16 +91,9 @@ impl Journal {
         line: &str,
         mut emit: impl FnMut(Place, &str),
     ) -> io::Result<bool> {
-        let fields = JSON_FIELD.find_iter(line).map(|found| {
-            let name = found.as_str().split('"').nth(1).unwrap_or_default();
-            (FIELDS.iter().position(|field| field.eq_ignore_ascii_case(name)), found.end())
-        });
-        let fields: Vec<_> = fields.filter_map(|(field, end)| Some((field?, end))).collect();
-        // Another program's JSON may have a "message" too, and is read as plain text.
-        if self.entry.is_none() && !line.contains("\"_") && !line.contains("\"MESSAGE\"") {
-            return Ok(false);
-        }
-        for (field, end) in fields {
+        for found in JSON_FIELD.captures_iter(line) {
+            let field = found.iter().skip(1).position(|name| name.is_some()).unwrap_or(MESSAGE);
+            let end = found.get(0).map_or(0, |whole| whole.end());
             let value = match serde_json::Deserializer::from_str(&line[end..]).into_iter().next() {
                 Some(Ok(Value::String(text))) => text.into_bytes(),
                 // Text with a control character in it comes as a list of bytes.
@@ -122,7 +119,7 @@ impl Journal {
                 place.column + line.len() as i64 - line[end..].trim_start().len() as i64 + 1;
             self.set(field, lines.join("\n"), Place { column, ..place }, &mut emit);
         }
-        if line.trim_end_matches(',').ends_with('}') {
+        if line.trim_end_matches([',', ']']).ends_with('}') {
             self.end_entry(emit);
         }
         Ok(true)

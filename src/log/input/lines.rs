@@ -6,6 +6,7 @@ use std::io;
 
 use quoted_printable::ParseMode;
 
+use super::headings::Headings;
 use super::journal::Journal;
 use super::records::{Place, Records, Sink};
 
@@ -17,6 +18,7 @@ const MOST_CONTROLS: usize = 8;
 #[derive(Debug, Default)]
 pub(super) struct Lines {
     hunk: Option<Hunk>,
+    headings: Headings,
     journal: Journal,
     records: Records,
     /// The place of the next piece, while a very long line goes on.
@@ -63,6 +65,10 @@ impl Lines {
                 Some(Place { column: place.column + body.chars().count() as i64, ..place });
         }
         let body = unescape(body);
+        if let Some(host) = self.headings.host_from(&body) {
+            self.flush(sink);
+            self.records.heading = host;
+        }
         let Self { journal, records, .. } = self;
         if !journal.push(place, &body, |place, text| records.push(place, text, true, sink))? {
             // Quoted-printable ends a line that it breaks with `=`.

@@ -14,7 +14,7 @@ const WINDOW: usize = SAMPLE + STRIDE - 1;
 const SHORTEST_PHRASE: usize = WINDOW - 2;
 const TABLE_BITS: u32 = 19;
 const CHUNK: usize = 128;
-const PART: usize = 16;
+const PART: usize = 4 * STRIDE;
 /// How far beyond a chunk its tests look.
 const MARGIN: usize = 24;
 /// Words that fill a syslog. A window that avoids them is found less often, which only saves time.
@@ -34,6 +34,7 @@ pub struct Prefilter {
 
 /// The hash of the first five of eight bytes. It lowers the letters in one step. Some other bytes
 /// then look alike, which only costs time.
+#[inline(always)]
 fn hash(bytes: &[u8]) -> usize {
     const FACTOR: u64 = 0x9e_3779_b97f << (8 * (8 - SAMPLE));
     let word = u64::from_le_bytes(*bytes.first_chunk().expect("there is a margin"));
@@ -84,6 +85,7 @@ impl Prefilter {
         }
     }
 
+    #[inline(never)]
     fn has_phrase_at(&self, text: &[u8], at: usize) -> bool {
         let (before, after) = text.split_at(at + SAMPLE);
         let is_here = |[start, rest]: &[Box<[u8]>; 2]| {
@@ -111,20 +113,33 @@ impl Prefilter {
         let mut done = 0;
         let stop = loop {
             let Some(chunk) = text[done..].first_chunk() else { break done };
-            // The folds have no branches. Only a part that may hold a phrase is looked at again.
-            let may_hold = |at: usize| self.table[hash(&chunk[at..])];
-            let parts = (0..CHUNK / PART).map(|nth| nth * PART);
-            let mut parts = parts.filter(|&at| {
-                (0..PART / STRIDE).fold(false, |any, nth| any | may_hold(at + nth * STRIDE))
-            });
-            let holds = |&at: &usize| may_hold(at) && self.has_phrase_at(text, done + at);
-            let phrase = parts.find_map(|at| (at..at + PART).step_by(STRIDE).find(holds));
-            match phrase.unwrap_or(CHUNK).min(self.first_irregular(chunk, text[0], colon)) {
+            match self
+                .first_phrase(text, done, chunk)
+                .min(self.first_irregular(chunk, text[0], colon))
+            {
                 CHUNK => done += CHUNK,
                 at => break done + at,
             }
         };
         memchr::memrchr(b'\n', &text[..stop]).map_or(0, |newline| newline + 1)
+    }
+
+    /// Where the chunk at `start` has a phrase, or else its end.
+    #[inline(always)]
+    fn first_phrase(&self, text: &[u8], start: usize, chunk: &Chunk) -> usize {
+        for part in 0..CHUNK / PART {
+            let may_hold = |nth: usize| self.table[hash(&chunk[part * PART + nth * STRIDE..])];
+            // One branch serves four samples.
+            if may_hold(0) | may_hold(1) | may_hold(2) | may_hold(3) {
+                for nth in 0..PART / STRIDE {
+                    if may_hold(nth) && self.has_phrase_at(text, start + part * PART + nth * STRIDE)
+                    {
+                        return part * PART + nth * STRIDE;
+                    }
+                }
+            }
+        }
+        CHUNK
     }
 
     /// Where a chunk has a byte that is not plain, a line end with no date like the first after it,

@@ -15,20 +15,18 @@ const DRIVERS: [&str; 5] = ["ib_", "ipoib", "mlx4_", "mlx5_", "mthca"];
 
 struct Forms {
     /// A host and the program that logs. The last two need syslog's own date in front of them.
-    hosts: [Pattern; 7],
+    hosts: [Pattern; 8],
     /// Levels, callers and programs, which tell nothing.
     fillers: [Pattern; 10],
-    /// Lines that say whose output follows, from their first mark on.
-    headings: [Pattern; 9],
-    ssh: Pattern,
 }
 
 static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms {
     hosts: [
-        "%w kernel:",
+        "%s kernel:",
         "%w %w[%d]:",
         "%w kern.%w kernel:",
         "%w kernel - - -",
+        "%w kernel - -",
         "%w %w %d - -",
         "%w %w:",
         "%w [%d.%d]",
@@ -47,21 +45,6 @@ static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms {
         "message repeated %d times: [",
     ]
     .map(Pattern::new),
-    headings: [
-        // Prompts.
-        "@%w %w]#",
-        "@%w %w]$",
-        "@%w ~]",
-        "@%w /]",
-        "@%w:~",
-        "@%w:/",
-        ":~ #",
-        // `tail` of several files, and Ansible.
-        "==> %s <==",
-        "| %w | rc=%d >>",
-    ]
-    .map(Pattern::new),
-    ssh: Pattern::new("ssh %s"),
 });
 
 /// What a record's prefix tells.
@@ -95,7 +78,7 @@ impl Prefix {
         let undated =
             FORMS.hosts[0].matches(text, at).filter(|it| !text[it.whole.clone()].contains('\n'));
         if let Some(found) = undated.filter(|it| could_be_host(&it.word(0))) {
-            (self.host, cursor.at) = (found.word(0).into(), found.whole.end);
+            (self.host, cursor.at) = (found.word(0).trim_end_matches(':').into(), found.whole.end);
         }
         loop {
             cursor.at = after_blanks(text, cursor.at);
@@ -121,7 +104,7 @@ impl Prefix {
     }
 
     fn read_host(&mut self, text: &str, at: usize, is_syslog: bool) -> usize {
-        let (tagged, others) = FORMS.hosts.split_at(5);
+        let (tagged, others) = FORMS.hosts.split_at(6);
         let whole = tagged.iter().find_map(|form| form.matches(text, at));
         let end = whole.as_ref().map(|found| found.whole.end);
         let bare = || others.iter().filter(|_| is_syslog).find_map(|form| form.matches(text, at));
@@ -174,61 +157,26 @@ fn kmsg_header(cursor: &mut Cursor<'_>) -> Option<Stamp> {
     Some(Stamp::Uptime(Duration::from_micros(micros), Some(sequence)))
 }
 
-/// Where the next record starts that has a stamp or a heading, from `from` on.
+/// Where the next record starts that has a stamp, from `from` on.
 pub(super) fn next_start(text: &str, from: usize) -> usize {
     let bytes = text.as_bytes();
     let starts_here = |&at: &usize| {
-        let starts_word = || at == 0 || bytes[at - 1] <= b' ';
+        let starts_word = || at == 0 || matches!(bytes[at - 1], b' ' | b'\n' | b':');
         let is_stamp = || stamp(&mut Cursor { text, at }).is_some();
         match bytes[at] {
             b'[' | b'<' => is_stamp(),
-            b'@' | b'|' | b'-' | b'=' => heading(text, at).is_some(),
-            b':' => bytes.get(at + 1) == Some(&b'~') && heading(text, at).is_some(),
-            byte => {
-                starts_word()
-                    && matches!(byte | 0x20, b'0'..=b'9' | b'a' | b'd' | b'f' | b'j' | b'm'..=b'o' | b's' | b't' | b'w')
-                    && is_stamp()
+            b'0'..=b'9' => starts_word() && is_stamp(),
+            // The name of a month or a weekday has three letters, unless a wrap has cut it.
+            _ => {
+                let is_short = || {
+                    bytes[at..].iter().take(4).any(|&it| it == b'\n')
+                        || bytes.get(at + 3) == Some(&b' ')
+                };
+                starts_word() && is_short() && is_stamp()
             }
         }
     };
     (from..text.len()).find(starts_here).unwrap_or(text.len())
-}
-
-/// The host whose output follows a heading that is at `at`, and the heading's end.
-pub(super) fn heading(text: &str, at: usize) -> Option<(String, usize)> {
-    const RULE: &str = "---------------";
-    matches!(text.as_bytes()[at], b'@' | b'|' | b'-' | b'=' | b':').then_some(())?;
-    // `clush -b` and `dshbak` put the hosts between two rules.
-    if let Some(rest) = text[at..].strip_prefix(RULE).filter(|_| !text[..at].ends_with('-')) {
-        let rest = rest.strip_prefix('-').unwrap_or(rest);
-        let near = &rest.as_bytes()[..rest.len().min(200)];
-        let length = memchr::memmem::find(near, RULE.as_bytes())?;
-        let mut words = rest[..length].split_whitespace();
-        let host = words.next().filter(|_| words.all(|count| count.starts_with('(')))?;
-        let after = rest[length..].trim_start_matches('-');
-        return Some((host.to_lowercase(), text.len() - after.len()));
-    }
-    let found = FORMS.headings.iter().find_map(|form| form.matches(text, at))?;
-    let (mark, end) = (text.as_bytes()[at], found.whole.end);
-    // The same in a command such as scp is no prompt.
-    let rest_of_word = || text[end..].bytes().take(200).take_while(u8::is_ascii_graphic);
-    if text[at..end].ends_with(['~', '/']) && !rest_of_word().any(|it| b"#$".contains(&it)) {
-        return None;
-    }
-    let host = match mark {
-        b':' | b'|' => text[..at].trim_end().rsplit([' ', '\n']).next()?.to_lowercase(),
-        _ => found.word(0).into(),
-    };
-    // IPoIB's lists in debugfs are all of one host.
-    (!host.ends_with("_mcg")).then_some(())?;
-    // A command that runs elsewhere is that host's.
-    let command = text[end..].bytes().take(120).take_while(|&byte| byte != b'\n').count();
-    let remote = FORMS.ssh.find(text, end..end + command).filter(|_| b"@:".contains(&mark));
-    let remote = remote.and_then(|it| {
-        let mut words = text[it.span(0).start..].split_whitespace().take(8);
-        words.find(|word| word.starts_with(|c: char| c.is_alphabetic()) || word.contains('.'))
-    });
-    Some((remote.and_then(|it| it.rsplit('@').next()).map_or(host, str::to_lowercase), end))
 }
 
 fn could_be_host(word: &str) -> bool {
@@ -248,6 +196,10 @@ pub(super) fn host_in(lead: &str) -> Option<String> {
     let words: Vec<_> = words.filter(|word| could_be_host(word)).collect();
     let is_no_prose = |word: &&str| word.contains(|c: char| !c.is_ascii_alphabetic());
     let names: Vec<_> = words.iter().copied().filter(is_no_prose).collect();
+    let logged = lead.split_once(" kernel:").and_then(|it| it.0.rsplit(' ').next());
+    if let Some(host) = logged.filter(|it| could_be_host(it)) {
+        return Some(host.into());
+    }
     match (&words[..], lead.split_whitespace().count()) {
         (_, 7..) => None,
         (_, count) if !names.is_empty() && (is_set_off || count == 1) => Some(names.join(" ")),

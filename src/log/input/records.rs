@@ -115,7 +115,7 @@ pub(super) struct Records {
     /// How much of the text has been passed on.
     done: usize,
     /// The host of the last heading, such as a shell's prompt.
-    heading: String,
+    pub heading: String,
     /// The prefix of the last record, if its line goes on.
     unfinished: Option<Prefix>,
     /// The host and the number of the last record of /dev/kmsg.
@@ -164,10 +164,6 @@ impl Records {
             let starts_line =
                 self.text[..at].bytes().rfind(|&it| it != b' ').is_none_or(|it| it == b'\n');
             let earlier = self.unfinished.take().filter(|_| !starts_line);
-            if let Some((host, end)) = prefix::heading(&self.text, at) {
-                (self.heading, self.done) = (host, end);
-                continue;
-            }
             let mut prefix = Prefix::default();
             let mut start = prefix.read(&self.text, at);
             let mut bounds = |start: usize| {

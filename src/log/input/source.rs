@@ -12,6 +12,7 @@ use super::time::Time;
 use crate::text::decoded;
 
 const BLOCK: usize = 128 << 10;
+const LAST_LINES: usize = 512;
 /// A longer line is read in pieces.
 const LONGEST_PIECE: usize = 1 << 20;
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -108,6 +109,10 @@ impl<'a> Source<'a> {
                     (skipped, rest) =
                         rest.split_at(sink.prefilter().map_or(0, |it| it.skippable(rest, colon)));
                     number += memchr_iter(counted, skipped).count() as u64;
+                }
+                // The prefilter cannot see to the end of a block, so the last lines wait for the next.
+                if has_more && rest.len() < LAST_LINES {
+                    break;
                 }
                 let Some(end) = memchr2(b'\n', b'\r', rest) else { break };
                 // What lies between a CR and its LF is no line.

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use super::pattern::{after_blanks, literal};
+use super::pattern::{after_blanks, is_in_name, literal};
 
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -54,8 +54,11 @@ impl Time {
 
     /// The time from `other` to this, unless a missing year or zone leaves even its sign open.
     pub fn since(self, other: Self) -> Option<SignedDuration> {
+        if self == other {
+            return Some(SignedDuration::ZERO);
+        }
         let guess = self.guess_since(other);
-        let is_year_open = guess != self.on_one_calendar_since(other) && guess.abs() > DAY * 62;
+        let is_year_open = guess.abs() > DAY * 62 && guess != self.on_one_calendar_since(other);
         let is_zone_open = self.zone != other.zone && self.offset().and(other.offset()).is_none();
         (!is_year_open && (!is_zone_open || guess.abs() > WIDEST_ZONES)).then_some(guess)
     }
@@ -183,7 +186,8 @@ impl Cursor<'_> {
         let length = self.text[start..].bytes().take(7).take_while(u8::is_ascii_graphic).count();
         let word = self.letters(length.min(5));
         let name = word.split(|&byte| byte == 0).next()?;
-        let is_word = name.len() == length || self.text[self.at..].starts_with(']');
+        let goes_on = self.text[self.at..].bytes().next().is_some_and(is_in_name);
+        let is_word = !name.is_empty() && !goes_on;
         let hours = ZONES.iter().find(|zone| zone.0.as_bytes() == name).map(|zone| zone.1);
         match hours.or((name == b"z").then_some(0)).filter(|_| is_word) {
             Some(hours) => Offset::from_hours(hours).ok().map(Zone::Offset),

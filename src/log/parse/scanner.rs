@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::message::{Context, Message};
+use super::message::{Context, Message, Tone};
 use super::row::{Printer, Row};
 use super::scan::{Scan, UNMISTAKABLE};
 use super::{rows, unknown};
@@ -16,7 +16,7 @@ use crate::log::input::{Fields, Prefilter, Record, Sink, Source, after_blanks, u
 
 /// How many interfaces with names of the user's choice are watched for unknown lines.
 const MAX_OWN_NAMES: usize = 256;
-/// No mail quotes a message from further back than this many others.
+/// A file with more messages than this is no mail, in which one could be a quotation.
 const MAX_QUOTABLE: usize = 50_000;
 
 struct Grammar {
@@ -106,7 +106,7 @@ impl<F: FnMut(Message, &Context<'_>)> Sink for Scanner<'_, F> {
             ours.map_or(0, |start| unknown::end_of(record.text, start)).max(record.length);
         let mut at = 0;
         while at < limit || at < record.text.len() && scan.follows_label(at) {
-            if let Some(found) = read_message(&scan, at) {
+            if let Some(found) = read_message(&scan, at, ours.is_some()) {
                 self.read_unknown(&mut scan, at, found.printer);
                 (at, limit) = (found.fields.whole.end.max(at + 1), record.length);
                 self.deliver(&scan, found);
@@ -126,8 +126,8 @@ impl<F: FnMut(Message, &Context<'_>)> Sink for Scanner<'_, F> {
     }
 }
 
-/// The message that starts at `at`, if one does.
-fn read_message<'a>(scan: &Scan<'a>, at: usize) -> Option<Found<'a>> {
+/// The message that starts at `at`, if one does. `is_ours` says that the line is the stack's.
+fn read_message<'a>(scan: &Scan<'a>, at: usize, is_ours: bool) -> Option<Found<'a>> {
     let (text, bytes) = (scan.record.text, scan.record.text.as_bytes());
     bytes[at].is_ascii_graphic().then_some(())?;
     let second = bytes.get(after_blanks(text, at + 1)).copied().unwrap_or_default();
@@ -145,7 +145,16 @@ fn read_message<'a>(scan: &Scan<'a>, at: usize) -> Option<Found<'a>> {
         GRAMMAR.listings.iter().find_map(|&it| read(&GRAMMAR.rows[it], line))
     };
     if let Some((row, found)) = rows.clone().find_map(|row| read(row, text)).or_else(listed) {
-        return scan.is_record(row, found.fields.whole.clone()).then_some(found);
+        // A sentence may quote such a line. That is no event, but it leaves no room for an all-clear.
+        let quoted = || {
+            Message::Unread(Tone::Neutral, unknown::quotation(&text[found.fields.whole.clone()]))
+        };
+        return match scan.is_record(row, found.fields.whole.clone()) {
+            true => Some(found),
+            false => (row.pattern.has_gid() && !is_ours)
+                .then(quoted)
+                .map(|message| Found { message, ..found }),
+        };
     }
     let (row, end) = rows.find_map(|row| Some((row, scan.garbled_end(row, at)?)))?;
     let excerpt = unknown::quotation(&text[at..line_end().unwrap_or(text.len())]);
@@ -187,12 +196,12 @@ impl<F: FnMut(Message, &Context<'_>)> Scanner<'_, F> {
         };
         // A reply repeats what it answers, one level deeper. That did not happen twice.
         let Parser { depths, own_names, prefilter } = &mut *self.parser;
-        if depths.len() == MAX_QUOTABLE {
-            depths.clear();
-        }
-        let digest = (record.prefix, &source, unbroken(&record.text[fields.whole.clone()]));
-        if *depths.entry(FxBuildHasher.hash_one(digest)).or_insert(record.depth) < record.depth {
-            return;
+        if depths.len() < MAX_QUOTABLE {
+            let digest = (record.prefix, &source, unbroken(&record.text[fields.whole.clone()]));
+            if *depths.entry(FxBuildHasher.hash_one(digest)).or_insert(record.depth) < record.depth
+            {
+                return;
+            }
         }
         let is_own_name = printer == Some(Printer::Interface)
             && label.is_some()

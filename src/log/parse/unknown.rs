@@ -15,7 +15,7 @@ const MAX_QUOTED_CHARACTERS: usize = 160;
 #[rustfmt::skip]
 pub const STACK: [&str; 18] = [
     "ib_mthca", "ib_core", "ib_ipoib", "ib_sa", "ib_mad", "ib_cm", "ib_umad", "ib_uverbs", "mthca",
-    "mlx4_", "mlx5_", "infiniband", "ipoib", "rdma_cm", "rdma_ucm", "rdma cm", "mcg warning", "mckey",
+    "mlx4_", "mlx5_", "infiniband", "ipoib", "rdma_cm", "rdma_ucm", "rdma cm", "mcg warning", "mckey:",
 ];
 /// The levels of OpenSM's errors, and of what it also tells syslog.
 pub const OPENSM_LEVELS: [&str; 2] = ["] 0x01 ->", "] 0x80 ->"];

@@ -120,7 +120,6 @@ impl Boot {
                 return out.programs.apply(&mut self.mckey, step, line);
             }
             Message::Notice(notice) => self.apply_notice(notice, context, out),
-            Message::Frame(frame) => return self.crashes.add_frame(frame, line),
             Message::Garbled { may_change_table, excerpt } => {
                 let message =
                     format!("this looks like a multicast message, but does not parse: `{excerpt}`");

@@ -13,7 +13,7 @@ use super::sa::SaLog;
 use super::unread::Understanding;
 use crate::log::diagnosis::{Diagnoses, Diagnosis, Layer};
 use crate::log::input::Time;
-use crate::log::parse::{Context, Message};
+use crate::log::parse::{Context, Message, Tone};
 use crate::report::rules::log as rules;
 
 /// What a host is called until it has a name. Any number of hosts can be.
@@ -90,10 +90,17 @@ impl Replay {
                 }
                 false
             }
-            // A frame that a mailer has moved to a line of its own has lost its host.
-            Message::Frame(frame) if context.host.is_empty() && self.last_crash.is_some() => self
-                .last_crash
-                .is_some_and(|it| self.boots[it].crashes.add_frame(frame, context.line)),
+            Message::Frame(frame) => {
+                // A frame that a mailer has moved to a line of its own has lost its host.
+                let last = self.last_crash.filter(|_| context.host.is_empty());
+                let (position, name) =
+                    (last.unwrap_or_else(|| self.boot_of(context, false)), frame.ours.clone());
+                let is_in_report = self.boots[position].crashes.add_frame(frame, context.line);
+                if let Some(name) = name.filter(|_| !is_in_report) {
+                    self.understanding.add_unread(context.host, Tone::Neutral, name, context.line);
+                }
+                is_in_report
+            }
             message => self.apply_to_boot(message, context),
         };
         self.recognised[context.line.file] += u64::from(is_recognised);

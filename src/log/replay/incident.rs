@@ -1,8 +1,6 @@
 //! Failed attaches and detaches. Firmware, driver and IPoIB each print a line about the same
 //! failure, from the bottom up, and those lines make one incident.
 
-use std::collections::BTreeMap;
-
 use mgm_hw_model::layout::Opcode;
 use mgm_hw_model::{Gid, Qpn};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -77,7 +75,7 @@ pub struct FailureSeries {
     pub first: Report,
     pub evidence: Evidence,
     /// When it failed for each group. `None` stands for the incidents that name none.
-    pub groups: BTreeMap<Option<Gid>, Latest>,
+    pub groups: FxHashMap<Option<Gid>, Latest>,
     pub qpns: FxHashSet<Qpn>,
 }
 

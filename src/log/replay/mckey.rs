@@ -40,10 +40,7 @@ impl Programs {
             _ => {}
         }
         let Some(own) = run else { return false };
-        self.set_waiting(
-            own,
-            matches!(step, Mckey::Starting { .. } | Mckey::Joining | Mckey::Transferring),
-        );
+        self.set_waiting(own, !matches!(step, Mckey::Transferred | Mckey::Returned(_)));
         match step {
             Mckey::Joined(group) => {
                 (own.group, self.joins) = (Some(group), self.joins + 1);

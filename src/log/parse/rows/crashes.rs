@@ -89,9 +89,10 @@ fn kernel_frame(f: &Fields<'_>) -> Option<Frame> {
 /// `#2 [ffffc90000abcdd0] function at ffffffffc0900000 [module]`
 fn crash_frame(f: &Fields<'_>) -> Option<Frame> {
     let function = f.word(2);
+    let sleeps = function.trim_start_matches('_').starts_with("schedule");
     Some(Frame {
         ours: ours(&function, module_after(f).as_deref()),
-        shows: function.trim_start_matches('_').starts_with("schedule").then_some(Crash::HungTask),
+        shows: Some(if sleeps { Crash::HungTask } else { Crash::Task }),
         is_first: f.number(0) == Some(0),
     })
 }

@@ -14,8 +14,8 @@ pub fn sa(all: &mut Vec<Row>) {
     let mut rows = Rows(all, Printer::OpenSm, Message::Sa);
     rows.add("ERR 1B%x:", refusal::read);
     // At the verbose level, one of these comes before the error.
-    let (rate, mtu): (fn(u8) -> String, fn(u8) -> String) =
-        (|it| Rate(it).to_string(), |it| MtuCode(it).to_string());
+    let [rate, mtu]: [fn(u8) -> String; 2] =
+        [|it| Rate(it).to_string(), |it| MtuCode(it).to_string()];
     for (wording, unit, [first, second]) in [
         ("Port's RATE %x is less than %x", rate, ["the port runs at", "the group needs"]),
         ("Port's MTU %x is less than %x", mtu, ["the port's MTU is", "the group needs"]),
@@ -62,7 +62,7 @@ pub fn sa(all: &mut Vec<Row>) {
     rows.add("Rate..%.0x%x", |f| f.number(0).map(Sa::Rate));
     rows.add("PortGid..%.%G", |f| Some(Sa::Member(f.gid(0))));
     // The command itself, since its answer does not always name the group.
-    rows.add("saquery -m 0x%x", |f| f.lid(0).map(Sa::MembersOf));
+    rows.add("saquery %*-m 0x%x", |f| f.lid(0).map(Sa::MembersOf));
 }
 
 pub fn listings(all: &mut Vec<Row>) {

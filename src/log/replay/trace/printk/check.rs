@@ -13,7 +13,7 @@ pub struct Contradiction {
     pub since: Option<Line>,
 }
 
-pub type Checked<T = ()> = Result<T, Contradiction>;
+pub type Checked<T = ()> = Result<T, Box<Contradiction>>;
 
 /// A comparison that has been made, and still needs its reason in case it has failed.
 #[must_use]
@@ -26,7 +26,8 @@ impl Compared {
 
     /// The same for a value that was refused.
     pub fn since<T>(self, since: impl Into<Option<Line>>, fact: impl ToString) -> Checked<T> {
-        Err(Contradiction { comparison: self.0, fact: fact.to_string(), since: since.into() })
+        let (comparison, fact, since) = (self.0, fact.to_string(), since.into());
+        Err(Box::new(Contradiction { comparison, fact, since }))
     }
 }
 
