@@ -182,6 +182,7 @@ proptest! {
         let count = |words: &[&str]| words.iter().map(|it| kept.matches(it).count()).sum::<usize>();
         if verdict == "table-right" {
             prop_assert_eq!(count(&["qp_num", "1 attach"]), count(&["(BE)", "a0a err=0;"]), "{}", kept);
+            prop_assert!(kept.trim_end_matches(['m', '\n']).ends_with([')', ';']), "{kept}");
             prop_assert!(items(&ran, "events").iter().all(|event| event["errno"] == 0));
         }
         if verdict == "joins-work" {

@@ -84,7 +84,7 @@ pub fn write_groups(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()>
 
 /// A dump of `mlxmcg`.
 pub fn write_listed(out: &mut impl Write, table: &ListedTable) -> io::Result<()> {
-    let shape = table.geometry.map(|it| format!(", of {it}")).unwrap_or_default();
+    let shape = table.geometry.map(|it| format!(", in a table of {it}")).unwrap_or_default();
     writeln!(
         out,
         "{STRONG}mlxmcg lists{STRONG:#} {}{shape}",

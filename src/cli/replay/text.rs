@@ -133,10 +133,11 @@ fn write_card(out: &mut Output, card: &LoggedCard) -> io::Result<()> {
 
 fn write_interface(out: &mut Output, interface: &Interface) -> io::Result<()> {
     let histories = interface.histories();
-    if histories.is_empty() && interface.port_events == 0 {
-        return Ok(());
-    }
     let name = if interface.name.is_empty() { "interface (not named)" } else { &interface.name };
+    if histories.is_empty() && interface.port_events == 0 {
+        let state = if interface.is_shown_working() { "has a carrier" } else { "no join is shown" };
+        return writeln!(out, "{STRONG}{name}{STRONG:#}: {state}\n");
+    }
     write!(out, "{STRONG}{name}{STRONG:#}: {}", Counted(histories.len(), "group"))?;
     if interface.port_events > 0 {
         write!(out, ", {}", Counted(interface.port_events, "port event"))?;

@@ -42,7 +42,7 @@ impl VerifiedCalls {
         let calls = &state.out.comparisons;
         let unseen = found.list.iter().filter(|it| it.finding.rule() == UNSEEN_STATE.id()).count();
         let doubts = doubts([
-            (calls.begun - calls.verified, "traced call", "could not be checked in full"),
+            (calls.begun - calls.verified, "traced call", "that could not be checked in full"),
             (unseen as u64, "note", "on what the log does not show of the table"),
         ]);
         let cards = state.boots.iter().flat_map(|boot| &boot.cards.all);
@@ -65,10 +65,10 @@ impl WorkingJoins {
                 "with no sign at the end that its joins have worked",
             ),
             (state.out.programs.waiting, "run", "of mckey with no end"),
-            (state.understanding.unread, "line", "not understood"),
+            (state.understanding.unread, "line", "that mgm does not understand"),
         ]);
         if interfaces == 0 && programs == 0 && doubts.is_empty() {
-            doubts.push("no join that worked".into());
+            doubts.push("no sign of a join that worked".into());
         }
         doubts.is_empty().then_some(Self { interfaces, programs }).ok_or(doubts)
     }
@@ -121,7 +121,11 @@ impl fmt::Display for Verdict {
                 f.write_str("No multicast error is certain from these lines, but see the warnings.")
             }
             Self::Unproven(ref doubts) => {
-                write!(f, "No fault was found, but that proves little, with {}.", doubts.join("; "))
+                write!(
+                    f,
+                    "No fault was found, but this is no all-clear. The logs have {}.",
+                    doubts.join("; and ")
+                )
             }
             Self::TableIsRight(VerifiedCalls { has_members: false }) => {
                 f.write_str("The log agrees with the model.")

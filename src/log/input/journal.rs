@@ -8,7 +8,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::lines::plain;
+use super::characters::plain;
 use super::records::Place;
 
 const FIELDS: [&str; 4] = ["__REALTIME_TIMESTAMP", "_HOSTNAME", "_BOOT_ID", "MESSAGE"];

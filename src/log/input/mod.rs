@@ -4,6 +4,7 @@
 //! Carriers are repaired in this stage and nowhere else. `source` cuts the bytes into lines, `lines`
 //! and `journal` make those plain, and `records` reads them forward, one `prefix` at a time.
 
+mod characters;
 mod headings;
 mod journal;
 mod lines;

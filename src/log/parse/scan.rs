@@ -125,7 +125,10 @@ impl<'a> Scan<'a> {
         let near = at..text.len().min(at + 120);
         let has_longest = || Pattern::new(row.pattern.longest_text()).find(text, near).is_some();
         let is_ours = match row.printer {
-            Printer::Trace { .. } => matched == start.len(),
+            Printer::Trace { .. } => {
+                let is_first = self.is_at_start(at) || self.follows_label(at);
+                matched == start.len() || is_first && matched > 1 && rest.is_empty()
+            }
             Printer::Interface | Printer::Card | Printer::OpenSm
                 if self.has_sure_source(at, row.printer) =>
             {
