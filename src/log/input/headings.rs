@@ -1,49 +1,58 @@
-//! Lines that say whose output follows: a shell prompt, the banner of `clush -b`, or a JSON record.
+//! Lines that say whose output follows: a shell's prompt, or the banner of a tool that runs on many.
 
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-/// Matches any of the forms, in which `<host>` captures a name.
-fn regex(forms: &[&str]) -> Regex {
-    let pattern = forms.join("|").replace("<host>", r"([\w.\-]{1,80})");
-    Regex::new(&format!("(?i-u){pattern}")).expect("the forms are ours")
-}
-
-/// The first group that took part in a match.
-fn name_in<'a>(regex: &Regex, text: &'a [u8]) -> Option<&'a [u8]> {
-    regex.captures(text)?.iter().skip(1).flatten().next().map(|name| name.as_bytes())
-}
+/// The first group that takes part is the name.
+const FORMS: [&str; 4] = [
+    // `[root@n1 ~]# `, `me@n1:/tmp$ `, `n1 ~ # `
+    r"(?:\(\S+\) )?\[?(?:[\w.\-]+@)?([\w.\-]+)(?:[: ][^ #$]*)? ?[#$](?: |$)",
+    // `tail` of several files, and the `echo` of a loop over hosts.
+    r"(?:==>|[-=#]{3,}) ([\w./\-]+):? (?:<==|[-=#]{3,})$",
+    // Ansible.
+    r"([\w.\-]+) \| \w+ \| rc=",
+    // A prompt that names no host. A comment starts with `#` too.
+    r"(?:\$ |# (?:ssh|cat|dmesg|journalctl)\b)()",
+];
+const NOT_HOSTS: [&str; 4] = ["snip", "cut", "begin", "end"];
 
 #[derive(Debug, Default)]
-pub struct Headings {
-    /// `clush -b` and `dshbak` put the name between two rules.
+pub(super) struct Headings {
+    /// `clush -b` and `dshbak` put the hosts between two rules.
     follows_rule: bool,
-    name_after_rule: Option<Vec<u8>>,
+    name_after_rule: Option<String>,
 }
 
 impl Headings {
-    pub fn host_from(&mut self, line: &[u8]) -> Option<Vec<u8>> {
-        static PROMPT: LazyLock<Regex> =
-            LazyLock::new(|| regex(&[r"^\[\w+@<host> [^\]]*\][#$] ", r"^\w+@<host>:[~/]\S*[#$] "]));
-        static JSON: LazyLock<Regex> =
-            LazyLock::new(|| regex(&[r#"^\{.*"_HOSTNAME" ?: ?"<host>""#]));
-        static RULED: LazyLock<Regex> =
-            LazyLock::new(|| regex(&[r"^([\w.\-\[\],]{1,80})(?: \(\d+\))?\s*$"]));
-
-        let is_rule = line.len() < 20 && line.starts_with(b"---------------");
-        let follows_rule = std::mem::replace(&mut self.follows_rule, is_rule);
-        let ruled_name = self.name_after_rule.take();
-        if is_rule {
-            return ruled_name;
+    /// The host whose output follows this line, if it is a heading. The name may be empty.
+    pub fn host_from(&mut self, line: &str) -> Option<String> {
+        static ANY: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!("(?i-u)^(?:{})", FORMS.join("|"))).expect("the forms are ours")
+        });
+        let is_rule = (15..20).contains(&line.len()) && line.bytes().all(|byte| byte == b'-');
+        let (first, count) = line.split_once(" (").unwrap_or((line, ""));
+        let is_name = self.follows_rule && !is_rule && !first.contains(' ') && count.len() < 8;
+        if line.is_empty() {
+            return None;
         }
-        if follows_rule {
-            self.name_after_rule = name_in(&RULED, line).map(<[u8]>::to_vec);
-        }
-        if line.starts_with(b"{") {
-            return name_in(&JSON, line).map(<[u8]>::to_vec);
-        }
-        memchr::memchr(b'@', &line[..line.len().min(32)])?;
-        name_in(&PROMPT, line).map(<[u8]>::to_vec)
+        let ruled = std::mem::replace(&mut self.name_after_rule, is_name.then(|| first.into()));
+        self.follows_rule = is_rule;
+        let host = ruled.filter(|_| is_rule).or_else(|| {
+            let found = ANY.is_match(line.as_bytes()).then(|| ANY.captures(line.as_bytes()))??;
+            let name = &line[found.iter().skip(1).flatten().next()?.range()];
+            Some(elsewhere(line, name.is_empty()).unwrap_or(name).into())
+        });
+        // IPoIB's lists in debugfs are all of one host.
+        host.map(|it| it.to_lowercase())
+            .filter(|it| !it.ends_with("_mcg") && !NOT_HOSTS.contains(&&**it))
     }
+}
+
+/// The host that a command runs on. Where the prompt names none, a file that it shows stands for one.
+fn elsewhere(line: &str, takes_file: bool) -> Option<&str> {
+    let mut words =
+        line.split(' ').skip_while(|&it| it != "ssh" && !(takes_file && it == "cat")).skip(1);
+    let name = words.find(|word| word.starts_with(char::is_alphabetic) || word.contains('.'))?;
+    name.rsplit('@').next().filter(|name| !name.starts_with("/proc/"))
 }
