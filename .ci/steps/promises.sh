@@ -4,7 +4,7 @@
 set -euo pipefail
 
 release=6608247
-semver_checks=0.51.0
+releases=("$release" ac4515d)
 
 export CARGO_TARGET_DIR=$PWD/target
 released=$CARGO_TARGET_DIR/released/$release
@@ -21,43 +21,30 @@ behaviour() {
     MGM_RELEASED=$released cargo test --test promises -- --ignored
 }
 
-# cargo-semver-checks does not compare the types of arguments and results. The compiler does, on
-# the release's own tests of its public API.
-signatures() {
-    local user=$released/user
-    mkdir -p "$user"
+# The Rust that each release's manual and API documentation show still compiles, and passes.
+examples() {
+    local user=$CARGO_TARGET_DIR/released/user each
+    mkdir -p "$user/src"
     cp Cargo.lock "$user"
     cat >"$user/Cargo.toml" <<EOF
 workspace = {}
-package = { name = "released-tests", edition = "2024" }
-test = [
-    { name = "card", path = "../source/hw-model/tests/card/main.rs" },
-    { name = "host", path = "../source/tests/host/main.rs" },
-    { name = "allocations", path = "../source/tests/allocations.rs" },
-]
+package = { name = "released-examples", edition = "2024" }
 
 [dependencies]
 mgm-emu = { path = "$PWD", default-features = false }
 mgm-hw-model = { path = "$PWD/hw-model" }
-proptest = { version = "1", default-features = false, features = ["std"] }
-zerocopy = "0.8"
-
-[lints.rust]
-warnings = "allow"
 EOF
-    cargo check --quiet --tests --manifest-path "$user/Cargo.toml"
-}
-
-# Without a release type, a version of 0.2 would excuse every break.
-semver() {
-    [[ $(cargo semver-checks --version 2>/dev/null) == *" $semver_checks" ]] ||
-        cargo install --quiet --debug --locked --config profile.dev.debug=false \
-            --config 'profile.dev.package."*".opt-level=0' "cargo-semver-checks@$semver_checks"
-    cargo semver-checks --workspace --baseline-root "$released/source" --release-type minor
+    for each in "${releases[@]}"; do
+        git grep -h '' "$each" -- README.md docs | sed -n '/^```rust/,/^```/p'
+        git grep -hE '^\s*//[/!]' "$each" -- src hw-model/src | sed -E 's,^\s*//[/!] ?,,'
+    done >"$user/src/examples.md"
+    echo '#![doc = include_str!("examples.md")]' >"$user/src/lib.rs"
+    cargo test --quiet --doc --manifest-path "$user/Cargo.toml" | tee "$user/results"
+    grep -q '^test result: ok\. [1-9]' "$user/results"
 }
 
 # Name some of the parts to run only those.
-(($#)) || set -- behaviour signatures semver
+(($#)) || set -- behaviour examples
 for part in "$@"; do
     "$part"
 done

@@ -35,12 +35,16 @@ pub struct Step {
 }
 
 impl Step {
-    /// Whether a fault in another driver's step puts its call in the same plight. Before any write
-    /// that takes the same command on a like entry. After one, any failure leaves the call half done.
+    /// Whether a fault in another driver's step puts its call in the same plight. Once a write has
+    /// landed, any failure leaves the call half done. A write that times out may do so by itself.
     pub fn is_like(&self, other: &Self) -> bool {
-        let place = |it: &Self| (it.length, it.attempt.activity, it.follows_write);
-        place(self) == place(other)
-            && (self.follows_write || (self.opcode, self.role) == (other.opcode, other.role))
+        let is_same_job = (self.opcode, self.role) == (other.opcode, other.role);
+        (self.length, self.attempt.activity) == (other.length, other.attempt.activity)
+            && match (self.follows_write, other.follows_write) {
+                (true, true) => true,
+                (false, false) => is_same_job,
+                _ => is_same_job && self.is_write,
+            }
     }
 }
 

@@ -72,7 +72,7 @@ const REWRITES: [(&str, &[Edit]); 8] = [
         ],
     ),
     (
-        "a mailbox kept in a static variable",
+        "a mailbox kept for each card",
         &[
             nth(
                 0,
@@ -81,7 +81,10 @@ const REWRITES: [(&str, &[Edit]); 8] = [
             ),
             nth(0, "mthca_free_mailbox(dev, mailbox);", "kept = mailbox;"),
             each("mthca_alloc_cleanup(", "mthca_free_mailbox(dev, kept);\n\tmthca_alloc_cleanup("),
-            each("struct mthca_mgm {", "static struct mthca_mailbox *kept;\nstruct mthca_mgm {"),
+            each(
+                "struct mthca_mgm {",
+                "static struct mthca_mailbox *boxes[2];\n#define kept boxes[dev->ib_dev.name[5] - '0']\nstruct mthca_mgm {",
+            ),
         ],
     ),
 ];
