@@ -128,7 +128,10 @@ proptest! {
         counts in prop::collection::vec(prop_oneof![20 => 0..3usize, 5 => 300..400usize, 1 => Just(6000)], 32),
     ) {
         let padded = log.lines().enumerate().map(|(nth, line)| {
-            let noise = (0..counts[nth % 32]).map(|it| format!("Dec  5 14:31:56 node7 {}\n", NOISE[it % 4]));
+            let noise = (0..counts[nth % 32]).map(|it| match logger {
+                1 => stamped(1, nth, NOISE[it % 4]) + "\n",
+                _ => format!("Dec  5 14:31:56 node7 {}\n", NOISE[it % 4]),
+            });
             noise.collect::<String>() + &stamped(logger, nth, line) + "\n"
         });
         prop_assert_eq!(verdict(&replay(padded.collect::<String>(), &[])), verdict(&replay(&log, &[])));

@@ -159,6 +159,10 @@ impl Pattern {
 
     #[inline]
     pub fn matches<'a>(&self, text: &'a str, at: usize) -> Option<Fields<'a>> {
+        let (own, first) = (text.as_bytes().get(at).copied(), self.start().bytes().next());
+        if own.zip(first).is_some_and(|(own, first)| own > b' ' && own | 0x20 != first | 0x20) {
+            return None;
+        }
         let after_start = literal(text, at, self.start()).ok()?;
         let rest = &self.0[usize::from(!self.start().is_empty())..];
         let mut fields = Fields::without_values(text, at..at);

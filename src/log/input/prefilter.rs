@@ -1,7 +1,7 @@
-//! Passing quickly over lines of syslog that cannot matter.
+//! Passing quickly over lines of syslog or dmesg that cannot matter.
 //!
 //! This is only a short cut: a line is skipped if reading it would give nothing. So it has to be a
-//! whole record in plain ASCII, which its date and that of the next line show, and to hold none of
+//! whole record in plain ASCII, which its stamp and that of the next line show, and to hold none of
 //! the phrases that the reader has asked for.
 
 use rustc_hash::FxHashMap;
@@ -22,6 +22,35 @@ const COMMON: &str = " kernel: command started starting stopping session port de
     for with interface failed error request message return connection address service user ";
 
 type Chunk = [u8; CHUNK + MARGIN];
+
+/// Two bytes by which the stamps of a log's lines can be told: the first, and a mark further on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct StampShape {
+    initial: u8,
+    offset: usize,
+    mark: u8,
+}
+
+impl StampShape {
+    /// The mark is the first colon of a date, or the bracket after an uptime.
+    pub fn of(line: &[u8]) -> Option<Self> {
+        let start = &line[..line.len().min(MARGIN - 2)];
+        let start = &start[..start.iter().position(u8::is_ascii_control).unwrap_or(start.len())];
+        let is_mark = |&at: &usize| match (start[0], &start[at - 7..]) {
+            (b'[', [b'.', _, _, _, _, _, b'0'..=b'9', b']', ..]) => true,
+            (_, [_, _, _, _, b' ' | b'T', b'0'..=b'2', _, b':', _, _, b':', ..]) => {
+                [9, 13].contains(&at) && start[0].is_ascii_alphanumeric()
+                    || (start[0], at) == (b'[', 14)
+            }
+            _ => false,
+        };
+        (8..start.len()).find(is_mark).map(|offset| Self {
+            initial: start[0],
+            offset,
+            mark: start[offset],
+        })
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Prefilter {
@@ -95,28 +124,13 @@ impl Prefilter {
         self.phrases.get(&hash(&text[at..])).is_some_and(|it| it.iter().any(is_here))
     }
 
-    /// Where the first colon of a line's clock is, if the line starts with a date of syslog.
-    pub(super) fn clock_in(line: &[u8]) -> Option<usize> {
-        let is_clock = |&at: &usize| {
-            matches!(
-                line.get(at - 3..at + 4),
-                Some([b' ' | b'T', b'0'..=b'2', _, b':', _, _, b':'])
-            ) && line[0].is_ascii_alphanumeric()
-                && !line[..at].iter().any(u8::is_ascii_control)
-        };
-        [9, 13].into_iter().find(is_clock)
-    }
-
-    /// How many bytes of whole lines can be skipped at the start of `text`. Its first line has its
-    /// clock at `colon`.
-    pub(super) fn skippable(&self, text: &[u8], colon: usize) -> usize {
+    /// How many bytes of whole lines can be skipped at the start of `text`, whose first line has a
+    /// stamp of that shape.
+    pub(super) fn skippable(&self, text: &[u8], shape: StampShape) -> usize {
         let mut done = 0;
         let stop = loop {
             let Some(chunk) = text[done..].first_chunk() else { break done };
-            match self
-                .first_phrase(text, done, chunk)
-                .min(self.first_irregular(chunk, text[0], colon))
-            {
+            match self.first_phrase(text, done, chunk).min(self.first_irregular(chunk, shape)) {
                 CHUNK => done += CHUNK,
                 at => break done + at,
             }
@@ -142,15 +156,15 @@ impl Prefilter {
         CHUNK
     }
 
-    /// Where a chunk has a byte that is not plain, a line end with no date like the first after it,
+    /// Where a chunk has a byte that is not plain, a line end with no stamp like the first after it,
     /// or the start of a word that is asked for. Otherwise its end.
-    fn first_irregular(&self, chunk: &Chunk, initial: u8, colon: usize) -> usize {
-        let (colon, [first, second]) = (colon.min(MARGIN - 5), self.word_start);
+    fn first_irregular(&self, chunk: &Chunk, shape: StampShape) -> usize {
+        let (offset, [first, second]) = (shape.offset.min(MARGIN - 2), self.word_start);
         // It has no branches, so that the fold vectorises.
         let is_irregular = |at: usize| {
             let (byte, next) = (chunk[at], chunk[at + 1]);
-            let has_date = (next == initial) & (chunk[at + 1 + colon] == b':');
-            let ends_line = (byte == b'\n') & has_date | (byte == b'\r');
+            let has_stamp = (next == shape.initial) & (chunk[at + 1 + offset] == shape.mark);
+            let ends_line = (byte == b'\n') & has_stamp | (byte == b'\r');
             let starts_word =
                 (byte == b' ') & (next | 0x20 == first) & (chunk[at + 2] | 0x20 == second);
             (byte.cast_signed() < b' '.cast_signed()) & !ends_line | starts_word

@@ -6,7 +6,7 @@ use flate2::read::MultiGzDecoder;
 use memchr::{memchr_iter, memchr2};
 
 use super::lines::Lines;
-use super::prefilter::Prefilter;
+use super::prefilter::{Prefilter, StampShape};
 use super::records::{Record, Sink};
 use super::time::Time;
 use crate::text::decoded;
@@ -97,24 +97,28 @@ impl<'a> Source<'a> {
         let (mut lines, mut number) = (Lines::default(), 1);
         // Lines are counted as `grep -n` counts them, unless that would make them all one.
         let counted = if self.block[..self.length].contains(&b'\n') { b'\n' } else { b'\r' };
+        let mut last_shape = None;
         let (mut has_more, mut follows_return) = (self.length == BLOCK, false);
         loop {
             let mut rest = &self.block[..self.length];
             loop {
-                if let Some(colon) = Prefilter::clock_in(rest)
-                    .filter(|_| counted == b'\n' && !lines.is_within_line())
-                {
+                // After another kind of line, or a colon, a stamp may be the rest of a wrapped prefix.
+                let shape =
+                    StampShape::of(rest).filter(|_| counted == b'\n' && !lines.is_within_line());
+                if let Some(shape) = shape.filter(|_| shape == last_shape) {
                     lines.flush(sink);
                     let skipped;
                     (skipped, rest) =
-                        rest.split_at(sink.prefilter().map_or(0, |it| it.skippable(rest, colon)));
+                        rest.split_at(sink.prefilter().map_or(0, |it| it.skippable(rest, shape)));
                     number += memchr_iter(counted, skipped).count() as u64;
                 }
                 // The prefilter cannot see to the end of a block, so the last lines wait for the next.
-                if has_more && rest.len() < LAST_LINES {
-                    break;
+                let end =
+                    memchr2(b'\n', b'\r', rest).filter(|_| !has_more || rest.len() >= LAST_LINES);
+                let Some(end) = end else { break };
+                if end > 0 {
+                    last_shape = shape.filter(|_| !rest[..end].trim_ascii_end().ends_with(b":"));
                 }
-                let Some(end) = memchr2(b'\n', b'\r', rest) else { break };
                 // What lies between a CR and its LF is no line.
                 let is_empty = rest[..end].iter().all(|&byte| byte == 0);
                 if !(std::mem::replace(&mut follows_return, rest[end] == b'\r') && is_empty) {

@@ -53,6 +53,8 @@ impl<'a> Scan<'a> {
         static FORMS: LazyLock<[Pattern; 3]> =
             LazyLock::new(|| ["ib_mthca %P:", "mlx4_core %P:", "%w:"].map(Pattern::new));
         let Record { text, prefix, is_whole, .. } = *self.record;
+        // Most words have no colon near them.
+        memchr::memchr(b':', &text.as_bytes()[at..text.len().min(at + 48)])?;
         let mut forms = FORMS.iter().zip([Some(false), Some(true), None]);
         let (found, card) = forms.find_map(|(form, card)| Some((form.matches(text, at)?, card)))?;
         let (name, end) = (found.word(0), after_blanks(text, found.whole.end));

@@ -140,7 +140,7 @@ fn read_message<'a>(scan: &Scan<'a>, at: usize, is_ours: bool) -> Option<Found<'
     };
     let line_end = || text[at..].bytes().take(4096).position(|it| it == b'\n').map(|it| at + it);
     let listed = || {
-        (scan.record.prefix.time.is_none() && scan.is_at_start(at)).then_some(())?;
+        (!scan.record.prefix.is_stamped() && scan.is_at_start(at)).then_some(())?;
         let line = &text[..line_end().unwrap_or(text.len())];
         GRAMMAR.listings.iter().find_map(|&it| read(&GRAMMAR.rows[it], line))
     };

@@ -49,7 +49,9 @@ pub fn start_in(text: &str, span: Range<usize>, own_names: &FxHashSet<String>) -
             return Some(after_blanks(text, level?));
         }
         let starts_word = at == span.start || b" \n\"=,:".contains(&bytes[at - 1]);
-        let rest = text.get(at..).filter(|_| starts_word)?;
+        // Most words are ruled out by their first letter.
+        let may_be_ours = b"imrIMR<".contains(&bytes[at]) || !own_names.is_empty();
+        let rest = text.get(at..).filter(|_| starts_word && may_be_ours)?;
         // Another program may name an interface in the middle of its sentence.
         let before = text[span.start..at].trim_end();
         let is_first = || {
