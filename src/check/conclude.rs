@@ -35,7 +35,9 @@ pub fn conclude(
         // A case with faults adds nothing to one that breaks the rule without them.
         let wanted =
             kept.iter().filter(move |it| wants_all || it.1.0.is_calm() == plainest.is_calm());
-        wanted.take(if wants_all { usize::MAX } else { MAX_MANNERS }).cloned()
+        // One mistake on an error path shows under every fault that leads there.
+        let most = if plainest.is_calm() { MAX_MANNERS } else { 1 };
+        wanted.take(if wants_all { usize::MAX } else { most }).cloned()
     });
     pool.map(jobs.collect(), move |tester, (topic, (_, case))| {
         let Topic { side, ruling, rule, .. } = *topic;

@@ -13,10 +13,12 @@ mod mlx4_edits;
 mod newest;
 mod patches;
 mod rewrites;
+mod sent_patches;
 mod standings;
 mod states;
 mod trees;
 mod twins;
+mod verdicts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
