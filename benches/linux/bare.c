@@ -10,23 +10,23 @@ static const struct mgm_bus host = { .alloc = allocate, .free = release };
 static struct pci_dev pci_device;
 static u64 commands;
 
-void mgm_init_lock(struct mgm_lock *lock, int kind, int count) {}
-int mgm_acquire(struct mgm_lock *lock, int how) { return 0; }
-void mgm_release(struct mgm_lock *lock, int how) {}
-int mgm_depth(int section) { return 0; }
-void mgm_set_depth(int section, int depth) {}
-void mgm_may_sleep(void) {}
-void mgm_before_atomic(const volatile void *address, unsigned long size, int how) {}
-void mgm_access(const volatile void *address, unsigned long size, bool writes) {}
-int mgm_caller(void) { return 0; }
-int mgm_task(void) { return 0; }
-void mgm_point(void) {}
-void mgm_before_free(void) {}
-unsigned long mgm_exchange_source(const void *block, unsigned long source) { return 0; }
-size_t mgm_block_size(const void *block) { return 0; }
-void mgm_ignore_races(int change) {}
-void mgm_at_caller(void *return_address, unsigned int wrappers) {}
-void mgm_report_here(const char *rule, const char *message) { __builtin_trap(); }
+void shim_init_lock(struct shim_lock *lock, int kind, int count) {}
+int shim_acquire(struct shim_lock *lock, int how) { return 0; }
+void shim_release(struct shim_lock *lock, int how) {}
+int shim_depth(int section) { return 0; }
+void shim_set_depth(int section, int depth) {}
+void shim_may_sleep(void) {}
+void shim_before_atomic(const volatile void *address, unsigned long size, int how) {}
+void shim_access(const volatile void *address, unsigned long size, bool writes) {}
+int shim_caller(void) { return 0; }
+int shim_task(void) { return 0; }
+void shim_point(void) {}
+void shim_before_free(void) {}
+unsigned long shim_exchange_source(const void *block, unsigned long source) { return 0; }
+size_t shim_block_size(const void *block) { return 0; }
+void shim_ignore_races(int change) {}
+void shim_at_caller(void *return_address, unsigned int wrappers) {}
+void shim_report_here(const char *rule, const char *message) { __builtin_trap(); }
 
 static u64 mix(u64 value)
 {

@@ -16,7 +16,7 @@ const WRITES: c_int = 2;
 const ACQUIRES: c_int = 4;
 const RELEASES: c_int = 8;
 
-/// `struct mgm_lock`, and its address.
+/// `struct shim_lock`, and its address.
 #[repr(C)]
 struct Lock {
     address: usize,

@@ -1,13 +1,14 @@
-//! Each patch of `sent_patches` gets the verdict that was written down for it.
+//! Each of the outside patches gets the verdict that was written down for it.
 
-use crate::TREE;
 use crate::common::mgm;
-use crate::sent_patches::PATCHES;
+use crate::{TREE, outside_mlx4, outside_mthca};
+
 use crate::trees::tree_with;
 
 fn assert_verdicts(is_right: bool) {
     let mut misjudged = String::new();
-    for patch in PATCHES.iter().filter(|patch| patch.is_right == is_right) {
+    let patches = outside_mlx4::PATCHES.iter().chain(outside_mthca::PATCHES);
+    for patch in patches.filter(|patch| patch.is_right == is_right) {
         let tree =
             tree_with(&Vec::from_iter(patch.files.iter().map(|&(path, edits)| ("", path, edits))));
         let ran = mgm(&["check", tree.path(), "--faults", "--baseline", TREE, "--depth", "3"]);

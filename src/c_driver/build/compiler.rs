@@ -141,7 +141,7 @@ impl Plan<'_> {
     /// The flags for the user's code alone.
     fn checking_flags(&self, kind: CompilerKind) -> Vec<OsString> {
         let mut flags = match self.options.flavour {
-            Flavour::Bare(_) => return ["-O3", "-flto", "-DMGM_UNTRACED"].map(Into::into).into(),
+            Flavour::Bare(_) => return ["-O3", "-flto", "-DSHIM_UNTRACED"].map(Into::into).into(),
             // Only the compiler's part of the sanitizer, which tells the shim of each access.
             Flavour::Checking if self.kernel_flags.is_some() => {
                 vec!["-g", "-O0", "-fsanitize=thread"]

@@ -19,9 +19,9 @@ const KERNEL_FOLDERS: [&str; 8] =
 
 /// The lines of the tree's inline functions are not the driver's, so a finding keeps the caller's.
 const AROUND_EXTRACT: [&str; 2] = [
-    "#pragma push_macro(\"MGM_TRACED\")\n#undef MGM_TRACED\n#define MGM_TRACED(call) (call)\n\
+    "#pragma push_macro(\"SHIM_TRACED\")\n#undef SHIM_TRACED\n#define SHIM_TRACED(call) (call)\n\
      #define inline inline __attribute__((__always_inline__))\n",
-    "#undef inline\n#pragma pop_macro(\"MGM_TRACED\")\n",
+    "#undef inline\n#pragma pop_macro(\"SHIM_TRACED\")\n",
 ];
 
 impl Plan<'_> {

@@ -7,6 +7,7 @@ use std::path::{self, PathBuf};
 use super::super::coverage::LeftOut;
 use super::super::error::BuildError;
 use super::super::source::SourceFile;
+use super::options::Flavour;
 use super::plan::{Plan, excerpt};
 
 static OTHER_MODES: LeftOut = LeftOut {
@@ -72,7 +73,12 @@ impl Plan<'_> {
                 self.note_input(&file.path);
                 self.yours.push(format!("{} from main.c", STEERING.join(" and ")));
             }
-            None => self.shim.push("the steering lists, as there is no main.c".into()),
+            // A bare build has a device of its own.
+            None if matches!(self.options.flavour, Flavour::Bare(_)) => {}
+            None => {
+                self.our_units.push("shim/mlx4/steering.c".into());
+                self.shim.push("the steering lists, as there is no main.c".into());
+            }
         }
         self.left_out = Some(&OTHER_MODES);
         Ok(())

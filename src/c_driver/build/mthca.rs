@@ -31,7 +31,7 @@ impl Plan<'_> {
 
         let passes_status = main.passes_status();
         let mut settings = format!(
-            "#define MGM_PASSES_STATUS {}\n#define MGM_STATUS_PARAMETER {}\n#define MGM_ENTRY_SIZE {}\n",
+            "#define MGM_PASSES_STATUS {}\n#define SHIM_STATUS_PARAMETER {}\n#define SHIM_ENTRY_SIZE {}\n",
             u8::from(passes_status),
             if passes_status { ", u8 *status" } else { "" },
             self.options.entry_size.unwrap_or(256),
@@ -104,7 +104,7 @@ impl Plan<'_> {
             }
         }
         let stand_in = our_file("mthca/headers/mthca_dev.h");
-        self.write("mgm_partial_header.h", copy)?;
+        self.write("shim_partial_header.h", copy)?;
         self.write("mthca_dev.h", stand_in)?;
         Ok(stand_in.to_owned())
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::task::{TASKS, TaskId};
 use crate::report::Origin;
 
-/// `enum mgm_lock_kind`.
+/// `enum shim_lock_kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Mutex,

@@ -6,9 +6,9 @@ use super::jobs::{Job, Selection};
 use crate::driver::{Actor, CallerId};
 use crate::report::Origin;
 
-/// `MGM_TASKS`.
+/// `SHIM_TASKS`.
 pub const TASKS: usize = 6;
-/// The first three of `enum mgm_section`, in words.
+/// The first three of `enum shim_section`, in words.
 const SECTIONS: [&str; 3] = ["preemption", "softirqs", "interrupts"];
 const SOFTIRQS_OFF: usize = 1;
 const INTERRUPTS_OFF: usize = 2;

@@ -4,50 +4,50 @@
 
 #include "locks.h"
 
-enum { MGM_ORDERED = MGM_ACQUIRES | MGM_RELEASES };
-enum mgm_operation { MGM_ADD, MGM_AND, MGM_OR, MGM_XOR, MGM_EXCHANGE };
+enum { SHIM_ORDERED = SHIM_ACQUIRES | SHIM_RELEASES };
+enum shim_operation { SHIM_ADD, SHIM_AND, SHIM_OR, SHIM_XOR, SHIM_EXCHANGE };
 
-/* `order` is MGM_ACQUIRES, MGM_RELEASES, both or neither. Those that return a value return the old one. */
-void mgm_load(const volatile void *address, size_t size, void *value, int order);
-void mgm_store(volatile void *address, size_t size, const void *value, int order);
-u64 mgm_update(volatile void *address, size_t size, int operation, u64 operand, int order);
-u64 mgm_compare_exchange(volatile void *address, size_t size, u64 expected, u64 value, int order);
-void mgm_fence(int order);
+/* `order` is SHIM_ACQUIRES, SHIM_RELEASES, both or neither. Those that return a value return the old one. */
+void shim_load(const volatile void *address, size_t size, void *value, int order);
+void shim_store(volatile void *address, size_t size, const void *value, int order);
+u64 shim_update(volatile void *address, size_t size, int operation, u64 operand, int order);
+u64 shim_compare_exchange(volatile void *address, size_t size, u64 expected, u64 value, int order);
+void shim_fence(int order);
 
-#define MGM_LOAD(place, order) ({ \
-	MGM_VALUE_TYPE(place) mgm_loaded; \
-	MGM_TRACED(mgm_load(&(place), sizeof mgm_loaded, &mgm_loaded, order)); \
-	mgm_loaded; })
-#define MGM_STORE(place, value, order) ({ \
-	MGM_VALUE_TYPE(place) mgm_stored = (value); \
-	MGM_TRACED(mgm_store(&(place), sizeof mgm_stored, &mgm_stored, order)); })
-#define MGM_UPDATE(place, operation, operand, order) \
-	((MGM_VALUE_TYPE(place))MGM_TRACED(mgm_update(&(place), sizeof(place), operation, (u64)(operand), order)))
-#define MGM_CMPXCHG(place, expected, value, order) \
-	((MGM_VALUE_TYPE(place))MGM_TRACED(mgm_compare_exchange(&(place), sizeof(place), (u64)(expected), (u64)(value), order)))
-#define MGM_TRY_CMPXCHG(place, expected, value, order) ({ \
-	__auto_type mgm_seen = (expected); \
-	__auto_type mgm_hoped = *mgm_seen; \
-	(*mgm_seen = MGM_CMPXCHG(place, mgm_hoped, value, order)) == mgm_hoped; })
+#define SHIM_LOAD(place, order) ({ \
+	SHIM_VALUE_TYPE(place) shim_loaded; \
+	SHIM_TRACED(shim_load(&(place), sizeof shim_loaded, &shim_loaded, order)); \
+	shim_loaded; })
+#define SHIM_STORE(place, value, order) ({ \
+	SHIM_VALUE_TYPE(place) shim_stored = (value); \
+	SHIM_TRACED(shim_store(&(place), sizeof shim_stored, &shim_stored, order)); })
+#define SHIM_UPDATE(place, operation, operand, order) \
+	((SHIM_VALUE_TYPE(place))SHIM_TRACED(shim_update(&(place), sizeof(place), operation, (u64)(operand), order)))
+#define SHIM_CMPXCHG(place, expected, value, order) \
+	((SHIM_VALUE_TYPE(place))SHIM_TRACED(shim_compare_exchange(&(place), sizeof(place), (u64)(expected), (u64)(value), order)))
+#define SHIM_TRY_CMPXCHG(place, expected, value, order) ({ \
+	__auto_type shim_seen = (expected); \
+	__auto_type shim_hoped = *shim_seen; \
+	(*shim_seen = SHIM_CMPXCHG(place, shim_hoped, value, order)) == shim_hoped; })
 
-#define READ_ONCE(place) MGM_LOAD(place, 0)
-#define WRITE_ONCE(place, value) MGM_STORE(place, value, 0)
-#define smp_load_acquire(pointer) MGM_LOAD(*(pointer), MGM_ACQUIRES)
-#define smp_store_release(pointer, value) MGM_STORE(*(pointer), value, MGM_RELEASES)
+#define READ_ONCE(place) SHIM_LOAD(place, 0)
+#define WRITE_ONCE(place, value) SHIM_STORE(place, value, 0)
+#define smp_load_acquire(pointer) SHIM_LOAD(*(pointer), SHIM_ACQUIRES)
+#define smp_store_release(pointer, value) SHIM_STORE(*(pointer), value, SHIM_RELEASES)
 #define smp_store_mb(place, value) (WRITE_ONCE(place, value), smp_mb())
-#define xchg(pointer, value) MGM_UPDATE(*(pointer), MGM_EXCHANGE, value, MGM_ORDERED)
-#define cmpxchg(pointer, expected, value) MGM_CMPXCHG(*(pointer), expected, value, MGM_ORDERED)
+#define xchg(pointer, value) SHIM_UPDATE(*(pointer), SHIM_EXCHANGE, value, SHIM_ORDERED)
+#define cmpxchg(pointer, expected, value) SHIM_CMPXCHG(*(pointer), expected, value, SHIM_ORDERED)
 #define cmpxchg64 cmpxchg
-#define try_cmpxchg(pointer, expected, value) MGM_TRY_CMPXCHG(*(pointer), expected, value, MGM_ORDERED)
+#define try_cmpxchg(pointer, expected, value) SHIM_TRY_CMPXCHG(*(pointer), expected, value, SHIM_ORDERED)
 #define data_race(expression) ({ \
-	mgm_ignore_races(1); \
-	__auto_type mgm_raced = (expression); \
-	mgm_ignore_races(-1); \
-	mgm_raced; })
+	shim_ignore_races(1); \
+	__auto_type shim_raced = (expression); \
+	shim_ignore_races(-1); \
+	shim_raced; })
 
-#define mb() MGM_TRACED(mgm_fence(MGM_ORDERED))
-#define rmb() MGM_TRACED(mgm_fence(MGM_ACQUIRES))
-#define wmb() MGM_TRACED(mgm_fence(MGM_RELEASES))
+#define mb() SHIM_TRACED(shim_fence(SHIM_ORDERED))
+#define rmb() SHIM_TRACED(shim_fence(SHIM_ACQUIRES))
+#define wmb() SHIM_TRACED(shim_fence(SHIM_RELEASES))
 #define smp_mb mb
 #define smp_rmb rmb
 #define smp_wmb wmb
@@ -66,21 +66,21 @@ typedef struct { s64 counter; } atomic64_t;
 #define atomic_read_acquire(atom) smp_load_acquire(&(atom)->counter)
 #define atomic_set(atom, value) WRITE_ONCE((atom)->counter, value)
 #define atomic_set_release(atom, value) smp_store_release(&(atom)->counter, value)
-#define atomic_add(value, atom) ((void)MGM_UPDATE((atom)->counter, MGM_ADD, value, 0))
-#define atomic_and(value, atom) ((void)MGM_UPDATE((atom)->counter, MGM_AND, value, 0))
-#define atomic_or(value, atom) ((void)MGM_UPDATE((atom)->counter, MGM_OR, value, 0))
-#define atomic_xor(value, atom) ((void)MGM_UPDATE((atom)->counter, MGM_XOR, value, 0))
+#define atomic_add(value, atom) ((void)SHIM_UPDATE((atom)->counter, SHIM_ADD, value, 0))
+#define atomic_and(value, atom) ((void)SHIM_UPDATE((atom)->counter, SHIM_AND, value, 0))
+#define atomic_or(value, atom) ((void)SHIM_UPDATE((atom)->counter, SHIM_OR, value, 0))
+#define atomic_xor(value, atom) ((void)SHIM_UPDATE((atom)->counter, SHIM_XOR, value, 0))
 #define atomic_andnot(value, atom) atomic_and(~(u64)(value), atom)
 #define atomic_sub(value, atom) atomic_add(-(u64)(value), atom)
 #define atomic_inc(atom) atomic_add(1, atom)
 #define atomic_dec(atom) atomic_sub(1, atom)
-#define atomic_fetch_add(value, atom) MGM_UPDATE((atom)->counter, MGM_ADD, value, MGM_ORDERED)
-#define atomic_fetch_and(value, atom) MGM_UPDATE((atom)->counter, MGM_AND, value, MGM_ORDERED)
-#define atomic_fetch_or(value, atom) MGM_UPDATE((atom)->counter, MGM_OR, value, MGM_ORDERED)
+#define atomic_fetch_add(value, atom) SHIM_UPDATE((atom)->counter, SHIM_ADD, value, SHIM_ORDERED)
+#define atomic_fetch_and(value, atom) SHIM_UPDATE((atom)->counter, SHIM_AND, value, SHIM_ORDERED)
+#define atomic_fetch_or(value, atom) SHIM_UPDATE((atom)->counter, SHIM_OR, value, SHIM_ORDERED)
 #define atomic_fetch_sub(value, atom) atomic_fetch_add(-(u64)(value), atom)
 #define atomic_fetch_inc(atom) atomic_fetch_add(1, atom)
 #define atomic_fetch_dec(atom) atomic_fetch_sub(1, atom)
-#define atomic_add_return(value, atom) ({ typeof((atom)->counter) mgm_added = (value); atomic_fetch_add(mgm_added, atom) + mgm_added; })
+#define atomic_add_return(value, atom) ({ typeof((atom)->counter) shim_added = (value); atomic_fetch_add(shim_added, atom) + shim_added; })
 #define atomic_sub_return(value, atom) atomic_add_return(-(u64)(value), atom)
 #define atomic_inc_return(atom) atomic_add_return(1, atom)
 #define atomic_dec_return(atom) atomic_sub_return(1, atom)
@@ -91,17 +91,17 @@ typedef struct { s64 counter; } atomic64_t;
 #define atomic_xchg(atom, value) xchg(&(atom)->counter, value)
 #define atomic_cmpxchg(atom, expected, value) cmpxchg(&(atom)->counter, expected, value)
 #define atomic_try_cmpxchg(atom, expected, value) try_cmpxchg(&(atom)->counter, expected, value)
-/* Adds if the condition on mgm_old holds, and gives mgm_old. */
-#define MGM_ADD_IF(atom, value, condition) ({ \
-	__auto_type mgm_atom = (atom); \
-	__auto_type mgm_old = atomic_read(mgm_atom); \
-	while ((condition) && !atomic_try_cmpxchg(mgm_atom, &mgm_old, mgm_old + (value))) \
+/* Adds if the condition on shim_old holds, and gives shim_old. */
+#define SHIM_ADD_IF(atom, value, condition) ({ \
+	__auto_type shim_atom = (atom); \
+	__auto_type shim_old = atomic_read(shim_atom); \
+	while ((condition) && !atomic_try_cmpxchg(shim_atom, &shim_old, shim_old + (value))) \
 		; \
-	mgm_old; })
-#define atomic_fetch_add_unless(atom, value, limit) MGM_ADD_IF(atom, value, mgm_old != (limit))
-#define atomic_add_unless(atom, value, limit) ({ typeof((atom)->counter) mgm_limit = (limit); atomic_fetch_add_unless(atom, value, mgm_limit) != mgm_limit; })
+	shim_old; })
+#define atomic_fetch_add_unless(atom, value, limit) SHIM_ADD_IF(atom, value, shim_old != (limit))
+#define atomic_add_unless(atom, value, limit) ({ typeof((atom)->counter) shim_limit = (limit); atomic_fetch_add_unless(atom, value, shim_limit) != shim_limit; })
 #define atomic_inc_not_zero(atom) atomic_add_unless(atom, 1, 0)
-#define atomic_dec_if_positive(atom) (MGM_ADD_IF(atom, -1, mgm_old > 0) - 1)
+#define atomic_dec_if_positive(atom) (SHIM_ADD_IF(atom, -1, shim_old > 0) - 1)
 
 #define ATOMIC64_INIT ATOMIC_INIT
 #define ATOMIC_LONG_INIT ATOMIC_INIT
@@ -142,28 +142,28 @@ typedef struct { atomic_t refs; } refcount_t;
 struct kref { refcount_t refcount; };
 
 /* Gives the new count. Adding to zero or going below it is a finding. */
-int mgm_count_references(refcount_t *count, int change);
+int shim_count_references(refcount_t *count, int change);
 
 #define REFCOUNT_INIT(value) { ATOMIC_INIT(value) }
 #define refcount_set(count, value) atomic_set(&(count)->refs, value)
 #define refcount_read(count) ((unsigned int)atomic_read(&(count)->refs))
-#define refcount_add(value, count) ((void)MGM_TRACED(mgm_count_references(count, value)))
+#define refcount_add(value, count) ((void)SHIM_TRACED(shim_count_references(count, value)))
 #define refcount_inc(count) refcount_add(1, count)
 #define refcount_inc_not_zero(count) atomic_inc_not_zero(&(count)->refs)
-#define refcount_sub_and_test(value, count) (MGM_TRACED(mgm_count_references(count, -(value))) == 0)
+#define refcount_sub_and_test(value, count) (SHIM_TRACED(shim_count_references(count, -(value))) == 0)
 #define refcount_dec_and_test(count) refcount_sub_and_test(1, count)
-#define refcount_dec(count) ((void)MGM_WARN(refcount_dec_and_test(count), "refcount_dec() to zero", 0))
+#define refcount_dec(count) ((void)SHIM_WARN(refcount_dec_and_test(count), "refcount_dec() to zero", 0))
 #define refcount_dec_if_one(count) (atomic_cmpxchg(&(count)->refs, 1, 0) == 1)
 #define refcount_dec_not_one(count) atomic_add_unless(&(count)->refs, -1, 1)
-#define MGM_DEC_AND_LOCK(count, it, lock, unlock) \
+#define SHIM_DEC_AND_LOCK(count, it, lock, unlock) \
 	(!refcount_dec_not_one(count) && (lock(it), refcount_dec_and_test(count) || (unlock(it), false)))
-#define refcount_dec_and_mutex_lock(count, it) MGM_DEC_AND_LOCK(count, it, mutex_lock, mutex_unlock)
-#define refcount_dec_and_lock(count, it) MGM_DEC_AND_LOCK(count, it, spin_lock, spin_unlock)
+#define refcount_dec_and_mutex_lock(count, it) SHIM_DEC_AND_LOCK(count, it, mutex_lock, mutex_unlock)
+#define refcount_dec_and_lock(count, it) SHIM_DEC_AND_LOCK(count, it, spin_lock, spin_unlock)
 #define KREF_INIT(value) { REFCOUNT_INIT(value) }
 #define kref_init(it) refcount_set(&(it)->refcount, 1)
 #define kref_read(it) refcount_read(&(it)->refcount)
 #define kref_get(it) refcount_inc(&(it)->refcount)
 #define kref_get_unless_zero(it) refcount_inc_not_zero(&(it)->refcount)
-#define kref_put(it, release) ({ struct kref *mgm_kref = (it); refcount_dec_and_test(&mgm_kref->refcount) && ((release)(mgm_kref), true); })
+#define kref_put(it, release) ({ struct kref *shim_kref = (it); refcount_dec_and_test(&shim_kref->refcount) && ((release)(shim_kref), true); })
 
 #endif

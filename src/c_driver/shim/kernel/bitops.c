@@ -3,23 +3,23 @@
 
 enum { WORD_SHIFT = ilog2(BITS_PER_LONG) };
 
-bool mgm_test_bit(long bit, const volatile unsigned long *map, int order)
+bool shim_test_bit(long bit, const volatile unsigned long *map, int order)
 {
-	return MGM_LOAD(map[bit >> WORD_SHIFT], order) & BIT_MASK((unsigned long)bit);
+	return SHIM_LOAD(map[bit >> WORD_SHIFT], order) & BIT_MASK((unsigned long)bit);
 }
 
-bool mgm_change_bit(long bit, volatile unsigned long *map, int change, int order)
+bool shim_change_bit(long bit, volatile unsigned long *map, int change, int order)
 {
 	volatile unsigned long *word = &map[bit >> WORD_SHIFT];
 	unsigned long mask = BIT_MASK((unsigned long)bit);
 	bool was;
 
-	if (order == MGM_PLAIN)
-		mgm_access(word, sizeof *word, true);
+	if (order == SHIM_PLAIN)
+		shim_access(word, sizeof *word, true);
 	else
-		mgm_before_atomic(word, sizeof *word, MGM_READS | MGM_WRITES | order);
+		shim_before_atomic(word, sizeof *word, SHIM_READS | SHIM_WRITES | order);
 	was = *word & mask;
-	if (change == MGM_FLIP || change != was)
+	if (change == SHIM_FLIP || change != was)
 		*word ^= mask;
 	return was;
 }
@@ -27,7 +27,7 @@ bool mgm_change_bit(long bit, volatile unsigned long *map, int change, int order
 /* A search counts as a marked read: without a lock, it is right if test_and_set_bit() follows. */
 static void before_search(const unsigned long *map, unsigned long size)
 {
-	mgm_before_atomic(map, bitmap_size(size), MGM_READS);
+	shim_before_atomic(map, bitmap_size(size), SHIM_READS);
 }
 
 static unsigned long scan(const unsigned long *map, unsigned long size, unsigned long bit, bool value)
@@ -41,13 +41,13 @@ static unsigned long scan(const unsigned long *map, unsigned long size, unsigned
 	return size;
 }
 
-unsigned long mgm_find_bit(const unsigned long *map, unsigned long size, unsigned long from, bool value)
+unsigned long shim_find_bit(const unsigned long *map, unsigned long size, unsigned long from, bool value)
 {
 	before_search(map, size);
 	return scan(map, size, from, value);
 }
 
-unsigned long mgm_find_last_bit(const unsigned long *map, unsigned long size)
+unsigned long shim_find_last_bit(const unsigned long *map, unsigned long size)
 {
 	before_search(map, size);
 	for (unsigned long bit = size; bit--;)
@@ -56,7 +56,7 @@ unsigned long mgm_find_last_bit(const unsigned long *map, unsigned long size)
 	return size;
 }
 
-unsigned long mgm_find_zero_area(const unsigned long *map, unsigned long size, unsigned long from,
+unsigned long shim_find_zero_area(const unsigned long *map, unsigned long size, unsigned long from,
 				 unsigned int count, unsigned long align_mask)
 {
 	before_search(map, size);
@@ -66,7 +66,7 @@ unsigned long mgm_find_zero_area(const unsigned long *map, unsigned long size, u
 	return from + count;
 }
 
-unsigned int mgm_count_bits(const unsigned long *map, unsigned int size)
+unsigned int shim_count_bits(const unsigned long *map, unsigned int size)
 {
 	unsigned int count = 0;
 
@@ -76,13 +76,13 @@ unsigned int mgm_count_bits(const unsigned long *map, unsigned int size)
 	return count;
 }
 
-void mgm_put_bits(unsigned long *map, unsigned int from, unsigned int count, bool value)
+void shim_put_bits(unsigned long *map, unsigned int from, unsigned int count, bool value)
 {
 	while (count) {
 		unsigned int low = from % BITS_PER_LONG, step = min(count, BITS_PER_LONG - low);
 		unsigned long *word = &map[BIT_WORD(from)], mask = GENMASK(low + step - 1, low);
 
-		mgm_access(word, sizeof *word, true);
+		shim_access(word, sizeof *word, true);
 		*word = value ? *word | mask : *word & ~mask;
 		from += step;
 		count -= step;

@@ -5,23 +5,23 @@
 #include "printk.h"
 
 /* Reports a broken rule at the noted place. It returns only if the driver may go on. */
-__attribute__((cold)) void mgm_report(const char *rule, const char *format, ...);
+__attribute__((cold)) void shim_report(const char *rule, const char *format, ...);
 
-#define MGM_BUG(what) ({ MGM_TRACED(mgm_report("driver-bug", "%s", what)); __builtin_trap(); })
-#define BUG() MGM_BUG("BUG()")
-#define BUG_ON(condition) ({ if (condition) MGM_BUG("BUG_ON(" #condition ")"); })
-#define panic(...) MGM_BUG("panic()")
+#define SHIM_BUG(what) ({ SHIM_TRACED(shim_report("driver-bug", "%s", what)); __builtin_trap(); })
+#define BUG() SHIM_BUG("BUG()")
+#define BUG_ON(condition) ({ if (condition) SHIM_BUG("BUG_ON(" #condition ")"); })
+#define panic(...) SHIM_BUG("panic()")
 /* For what compiles, but cannot be run as a kernel would run it. It stops the call. */
-__attribute__((cold, noreturn)) void mgm_unmodelled(const char *function);
-#define MGM_UNMODELLED(type, name) (MGM_TRACED(mgm_unmodelled(#name)), (type)0)
+__attribute__((cold, noreturn)) void shim_unmodelled(const char *function);
+#define SHIM_UNMODELLED(type, name) (SHIM_TRACED(shim_unmodelled(#name)), (type)0)
 
-#define MGM_WARN(condition, what, also) ({ \
-	bool mgm_warns = (condition); \
-	if (mgm_warns) \
-		(void)(also), MGM_TRACED(mgm_report("driver-warning", "%s", what)); \
-	mgm_warns; })
-#define WARN_ON(condition) MGM_WARN(condition, "WARN_ON(" #condition ")", 0)
-#define WARN(condition, ...) MGM_WARN(condition, "WARN(" #condition ")", printk(__VA_ARGS__))
+#define SHIM_WARN(condition, what, also) ({ \
+	bool shim_warns = (condition); \
+	if (shim_warns) \
+		(void)(also), SHIM_TRACED(shim_report("driver-warning", "%s", what)); \
+	shim_warns; })
+#define WARN_ON(condition) SHIM_WARN(condition, "WARN_ON(" #condition ")", 0)
+#define WARN(condition, ...) SHIM_WARN(condition, "WARN(" #condition ")", printk(__VA_ARGS__))
 #define WARN_ON_ONCE WARN_ON
 #define WARN_ONCE WARN
 #define WARN_RATELIMIT WARN

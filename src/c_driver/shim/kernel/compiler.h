@@ -25,7 +25,7 @@
 #define __deprecated
 #define __nonstring
 #define __randomize_layout
-#define __no_kcsan MGM_UNWATCHED
+#define __no_kcsan SHIM_UNWATCHED
 #define __must_hold(lock)
 #define __acquires(lock)
 #define __releases(lock)
@@ -71,25 +71,25 @@
 #define _RET_IP_ 0UL
 
 /* Stands where a macro must take a semicolon and declare nothing. */
-#define MGM_NO_DECLARATION struct mgm_nothing
+#define SHIM_NO_DECLARATION struct shim_nothing
 
-#define MGM_TEXT(...) #__VA_ARGS__
-#define __stringify(...) MGM_TEXT(__VA_ARGS__)
-#define MGM_JOIN(a, b) a##b
-#define __PASTE(a, b) MGM_JOIN(a, b)
-#define __UNIQUE_ID(name) __PASTE(mgm_##name, __COUNTER__)
+#define SHIM_TEXT(...) #__VA_ARGS__
+#define __stringify(...) SHIM_TEXT(__VA_ARGS__)
+#define SHIM_JOIN(a, b) a##b
+#define __PASTE(a, b) SHIM_JOIN(a, b)
+#define __UNIQUE_ID(name) __PASTE(shim_##name, __COUNTER__)
 
 /* An option that is on is defined as 1, which makes its probe two arguments and moves the 1 up. */
-#define MGM_PROBE_1 unused, 1
-#define MGM_SECOND(first, second, ...) second
-#define MGM_PICK(...) MGM_SECOND(__VA_ARGS__, 0, unused)
-#define IS_BUILTIN(option) MGM_PICK(MGM_JOIN(MGM_PROBE_, option))
+#define SHIM_PROBE_1 unused, 1
+#define SHIM_SECOND(first, second, ...) second
+#define SHIM_PICK(...) SHIM_SECOND(__VA_ARGS__, 0, unused)
+#define IS_BUILTIN(option) SHIM_PICK(SHIM_JOIN(SHIM_PROBE_, option))
 #define IS_MODULE(option) IS_BUILTIN(option##_MODULE)
 #define IS_ENABLED(option) (IS_BUILTIN(option) || IS_BUILTIN(option##_MODULE))
 #define IS_REACHABLE IS_ENABLED
 
 /* The type of an expression's value, without const or volatile. */
-#define MGM_VALUE_TYPE(expression) typeof((void)0, expression)
+#define SHIM_VALUE_TYPE(expression) typeof((void)0, expression)
 #define __same_type(a, b) __builtin_types_compatible_p(typeof(a), typeof(b))
 #define typecheck(type, value) (1 + BUILD_BUG_ON_ZERO(!__same_type(type, value)))
 

@@ -30,10 +30,10 @@ typedef int irqreturn_t;
 #define pci_unmap_addr_set dma_unmap_addr_set
 #define sg_dma_address(list) ((list)->dma_address)
 #define sg_dma_len(list) ((list)->length)
-#define dma_alloc_coherent(...) MGM_UNMODELLED(void *, dma_alloc_coherent)
-#define dma_free_coherent(...) MGM_UNMODELLED(void, dma_free_coherent)
-#define readl(...) MGM_UNMODELLED(u32, readl)
-#define writel(...) MGM_UNMODELLED(void, writel)
+#define dma_alloc_coherent(...) SHIM_UNMODELLED(void *, dma_alloc_coherent)
+#define dma_free_coherent(...) SHIM_UNMODELLED(void, dma_free_coherent)
+#define readl(...) SHIM_UNMODELLED(u32, readl)
+#define writel(...) SHIM_UNMODELLED(void, writel)
 #define __raw_writel writel
 #define __raw_writeq writel
 #define writeq writel
@@ -50,7 +50,11 @@ typedef int irqreturn_t;
 #define is_broadcast_ether_addr(address) (!memchr_inv(address, 0xff, ETH_ALEN))
 #define is_multicast_ether_addr(address) ((bool)(*(const u8 *)(address) & 1))
 #define is_unicast_ether_addr(address) (!is_multicast_ether_addr(address))
-#define is_valid_ether_addr(address) ({ const u8 *mgm_mac = (address); is_unicast_ether_addr(mgm_mac) && !is_zero_ether_addr(mgm_mac); })
+#define is_valid_ether_addr(address) ({ const u8 *shim_mac = (address); is_unicast_ether_addr(shim_mac) && !is_zero_ether_addr(shim_mac); })
 static inline u64 ether_addr_to_u64(const u8 *address) { return (u64)get_unaligned_be16(address) << 32 | get_unaligned_be32(address + 2); }
+
+/* Only named in the prototypes of mlx4. */
+struct ifla_vf_info;
+struct ifla_vf_stats;
 
 #endif

@@ -35,47 +35,47 @@ struct device_attribute {
 };
 
 /* Takes any arguments, and gives an entry that is no error. */
-struct dentry *mgm_make_file(const void *first, ...);
-int mgm_open_file(struct inode *inode, struct file *file);
+struct dentry *shim_make_file(const void *first, ...);
+int shim_open_file(struct inode *inode, struct file *file);
 ssize_t seq_read(struct file *file, char *to, size_t size, loff_t *position);
 loff_t seq_lseek(struct file *file, loff_t offset, int from);
 
-#define debugfs_create_dir mgm_make_file
-#define debugfs_create_file mgm_make_file
-#define debugfs_create_file_unsafe mgm_make_file
-#define debugfs_create_bool mgm_make_file
-#define debugfs_create_u8 mgm_make_file
-#define debugfs_create_u16 mgm_make_file
-#define debugfs_create_u32 mgm_make_file
-#define debugfs_create_u64 mgm_make_file
-#define debugfs_create_x32 mgm_make_file
-#define debugfs_create_x64 mgm_make_file
-#define debugfs_create_ulong mgm_make_file
-#define debugfs_create_size_t mgm_make_file
-#define debugfs_create_atomic_t mgm_make_file
-#define debugfs_create_devm_seqfile mgm_make_file
-#define debugfs_lookup mgm_make_file
+#define debugfs_create_dir shim_make_file
+#define debugfs_create_file shim_make_file
+#define debugfs_create_file_unsafe shim_make_file
+#define debugfs_create_bool shim_make_file
+#define debugfs_create_u8 shim_make_file
+#define debugfs_create_u16 shim_make_file
+#define debugfs_create_u32 shim_make_file
+#define debugfs_create_u64 shim_make_file
+#define debugfs_create_x32 shim_make_file
+#define debugfs_create_x64 shim_make_file
+#define debugfs_create_ulong shim_make_file
+#define debugfs_create_size_t shim_make_file
+#define debugfs_create_atomic_t shim_make_file
+#define debugfs_create_devm_seqfile shim_make_file
+#define debugfs_lookup shim_make_file
 #define debugfs_remove(entry) ((void)(entry))
 #define debugfs_remove_recursive debugfs_remove
-#define debugfs_lookup_and_remove(...) ((void)mgm_make_file(__VA_ARGS__))
+#define debugfs_lookup_and_remove(...) ((void)shim_make_file(__VA_ARGS__))
 #define debugfs_initialized() true
-#define device_create_file(...) (!mgm_make_file(__VA_ARGS__))
-#define device_remove_file(...) ((void)mgm_make_file(__VA_ARGS__))
-#define simple_open mgm_open_file
-#define single_release mgm_open_file
-#define seq_release mgm_open_file
+#define device_create_file(...) (!shim_make_file(__VA_ARGS__))
+#define device_remove_file(...) ((void)shim_make_file(__VA_ARGS__))
+#define simple_open shim_open_file
+#define single_release shim_open_file
+#define seq_release shim_open_file
 #define default_llseek seq_lseek
 #define noop_llseek seq_lseek
 /* Only a reader of the file would call these. */
-int mgm_read_file(const char *function, ...);
-#define single_open(...) MGM_TRACED(mgm_read_file("single_open", __VA_ARGS__))
-#define seq_open(...) MGM_TRACED(mgm_read_file("seq_open", __VA_ARGS__))
-#define simple_read_from_buffer(...) MGM_TRACED(mgm_read_file("simple_read_from_buffer", __VA_ARGS__))
-#define seq_printf(...) MGM_TRACED(mgm_read_file("seq_printf", __VA_ARGS__))
-#define seq_puts(...) MGM_TRACED(mgm_read_file("seq_puts", __VA_ARGS__))
-#define seq_putc(...) MGM_TRACED(mgm_read_file("seq_putc", __VA_ARGS__))
-#define seq_write(...) MGM_TRACED(mgm_read_file("seq_write", __VA_ARGS__))
-#define seq_hex_dump(...) MGM_TRACED(mgm_read_file("seq_hex_dump", __VA_ARGS__))
+int shim_read_file(const char *function, ...);
+#define single_open(...) SHIM_TRACED(shim_read_file("single_open", __VA_ARGS__))
+#define seq_open(...) SHIM_TRACED(shim_read_file("seq_open", __VA_ARGS__))
+#define simple_read_from_buffer(...) SHIM_TRACED(shim_read_file("simple_read_from_buffer", __VA_ARGS__))
+#define seq_printf(...) SHIM_TRACED(shim_read_file("seq_printf", __VA_ARGS__))
+#define seq_puts(...) SHIM_TRACED(shim_read_file("seq_puts", __VA_ARGS__))
+#define seq_putc(...) SHIM_TRACED(shim_read_file("seq_putc", __VA_ARGS__))
+#define seq_write(...) SHIM_TRACED(shim_read_file("seq_write", __VA_ARGS__))
+#define seq_hex_dump(...) SHIM_TRACED(shim_read_file("seq_hex_dump", __VA_ARGS__))
 #define sysfs_emit(text, ...) scnprintf(text, PAGE_SIZE, __VA_ARGS__)
 #define sysfs_emit_at(text, at, ...) scnprintf((text) + (at), PAGE_SIZE - (at), __VA_ARGS__)
 

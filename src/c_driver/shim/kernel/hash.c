@@ -29,7 +29,7 @@ static u32 finish(u32 words[3])
 	return words[2];
 }
 
-u32 mgm_lookup3(const void *key, size_t length, u32 seed)
+u32 shim_lookup3(const void *key, size_t length, u32 seed)
 {
 	u32 start = LOOKUP3_START + length + seed, words[3] = { start, start, start };
 
@@ -46,24 +46,24 @@ u32 mgm_lookup3(const void *key, size_t length, u32 seed)
 	return start;
 }
 
-u32 mgm_lookup3_words(u32 a, u32 b, u32 c, int count, u32 seed)
+u32 shim_lookup3_words(u32 a, u32 b, u32 c, int count, u32 seed)
 {
 	u32 start = LOOKUP3_START + 4 * count + seed;
 
 	return finish((u32[]){ start + a, start + b, start + c });
 }
 
-u32 mgm_crc_reflected(u32 polynomial, u32 crc, const void *bytes, size_t length)
+u32 shim_crc_reflected(u32 polynomial, u32 crc, const void *bytes, size_t length)
 {
-	mgm_access(bytes, length, false);
+	shim_access(bytes, length, false);
 	for (size_t bit = 0; bit < 8 * length; bit++)
 		crc = crc >> 1 ^ ((crc ^ ((const u8 *)bytes)[bit / 8] >> bit % 8) & 1 ? polynomial : 0);
 	return crc;
 }
 
-u32 mgm_crc(int bits, u32 polynomial, u32 crc, const void *bytes, size_t length)
+u32 shim_crc(int bits, u32 polynomial, u32 crc, const void *bytes, size_t length)
 {
-	mgm_access(bytes, length, false);
+	shim_access(bytes, length, false);
 	for (size_t bit = 0; bit < 8 * length; bit++)
 		crc = crc << 1 ^ ((crc >> (bits - 1) ^ ((const u8 *)bytes)[bit / 8] >> (7 - bit % 8)) & 1 ? polynomial : 0);
 	return crc;
@@ -78,7 +78,7 @@ u32 get_random_u32(void)
 
 void get_random_bytes(void *to, size_t length)
 {
-	mgm_access(to, length, true);
+	shim_access(to, length, true);
 	while (length--)
 		*(u8 *)to++ = get_random_u8();
 }

@@ -1,12 +1,15 @@
-/* The kernel's API, in user space. It is included in front of each of a driver's files. */
+/*
+ * The kernel's API, in user space. It is included in front of each of a driver's files. Its own names
+ * start with `shim_`, since `mgm_` is a natural prefix for a driver's.
+ */
 #ifndef MGM_KERNEL_H
 #define MGM_KERNEL_H
 
 /* Notes the caller's place in the source, for a finding about what it does next. */
-void mgm_at(const char *file, int line);
+void shim_at(const char *file, int line);
 
 /* The shim's own code notes no place, so that the driver's line stays. */
-#define MGM_TRACED(call) (call)
+#define SHIM_TRACED(call) (call)
 
 #include <stdint.h>
 
@@ -37,9 +40,9 @@ void mgm_at(const char *file, int line);
 
 #undef inline
 
-#ifndef MGM_UNTRACED
-#undef MGM_TRACED
-#define MGM_TRACED(call) (mgm_at(__FILE__, __LINE__), call)
+#ifndef SHIM_UNTRACED
+#undef SHIM_TRACED
+#define SHIM_TRACED(call) (shim_at(__FILE__, __LINE__), call)
 #endif
 
 #endif

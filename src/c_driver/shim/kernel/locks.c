@@ -1,23 +1,23 @@
 /* See locks.h. */
 #include "runtime.h"
 
-void mgm_nest(int section, int change)
+void shim_nest(int section, int change)
 {
-	int depth = mgm_depth(section) + change;
+	int depth = shim_depth(section) + change;
 
-	if (section == MGM_SOFTIRQS_OFF && change < 0 && irqs_disabled())
-		mgm_report("lock-misuse", "softirqs are enabled while interrupts are off");
+	if (section == SHIM_SOFTIRQS_OFF && change < 0 && irqs_disabled())
+		shim_report("lock-misuse", "softirqs are enabled while interrupts are off");
 	if (depth < 0)
-		mgm_report("lock-misuse", "%s enabled without having been disabled",
-			   section == MGM_SOFTIRQS_OFF ? "softirqs are" : "preemption is");
+		shim_report("lock-misuse", "%s enabled without having been disabled",
+			   section == SHIM_SOFTIRQS_OFF ? "softirqs are" : "preemption is");
 	else
-		mgm_set_depth(section, depth);
+		shim_set_depth(section, depth);
 }
 
-bool mgm_set_interrupts_off(bool are_off)
+bool shim_set_interrupts_off(bool are_off)
 {
-	bool were_off = mgm_depth(MGM_INTERRUPTS_OFF);
+	bool were_off = shim_depth(SHIM_INTERRUPTS_OFF);
 
-	mgm_set_depth(MGM_INTERRUPTS_OFF, are_off);
+	shim_set_depth(SHIM_INTERRUPTS_OFF, are_off);
 	return were_off;
 }

@@ -7,20 +7,20 @@
 #include "errors.h"
 #include "mgm_sync.h"
 
-struct mutex { struct mgm_lock lock; };
-struct semaphore { struct mgm_lock lock; };
-struct rw_semaphore { struct mgm_lock lock; };
-typedef struct spinlock { struct mgm_lock lock; } spinlock_t, raw_spinlock_t;
-typedef struct { struct mgm_lock lock; } rwlock_t;
+struct mutex { struct shim_lock lock; };
+struct semaphore { struct shim_lock lock; };
+struct rw_semaphore { struct shim_lock lock; };
+typedef struct spinlock { struct shim_lock lock; } spinlock_t, raw_spinlock_t;
+typedef struct { struct shim_lock lock; } rwlock_t;
 
-#define __MUTEX_INITIALIZER(name) { { MGM_MUTEX, 1 } }
-#define __SEMAPHORE_INITIALIZER(name, count) { { MGM_SEMAPHORE, count } }
-#define __RWSEM_INITIALIZER(name) { { MGM_RW_SEMAPHORE, 1 } }
-#define __SPIN_LOCK_UNLOCKED(name) { { MGM_SPINLOCK, 1 } }
-#define __RW_LOCK_UNLOCKED(name) { { MGM_RW_SPINLOCK, 1 } }
+#define __MUTEX_INITIALIZER(name) { { SHIM_MUTEX, 1 } }
+#define __SEMAPHORE_INITIALIZER(name, count) { { SHIM_SEMAPHORE, count } }
+#define __RWSEM_INITIALIZER(name) { { SHIM_RW_SEMAPHORE, 1 } }
+#define __SPIN_LOCK_UNLOCKED(name) { { SHIM_SPINLOCK, 1 } }
+#define __RW_LOCK_UNLOCKED(name) { { SHIM_RW_SPINLOCK, 1 } }
 #define DEFINE_MUTEX(name) struct mutex name = __MUTEX_INITIALIZER(name)
 /* The count came in Linux 6.4. */
-#define DEFINE_SEMAPHORE(name, ...) struct semaphore name = __SEMAPHORE_INITIALIZER(name, MGM_SECOND(unused, ##__VA_ARGS__, 1, unused))
+#define DEFINE_SEMAPHORE(name, ...) struct semaphore name = __SEMAPHORE_INITIALIZER(name, SHIM_SECOND(unused, ##__VA_ARGS__, 1, unused))
 #define DECLARE_MUTEX(name) DEFINE_SEMAPHORE(name, 1)
 #define DECLARE_RWSEM(name) struct rw_semaphore name = __RWSEM_INITIALIZER(name)
 #define DEFINE_SPINLOCK(name) spinlock_t name = __SPIN_LOCK_UNLOCKED(name)
@@ -28,89 +28,89 @@ typedef struct { struct mgm_lock lock; } rwlock_t;
 #define DEFINE_RWLOCK(name) rwlock_t name = __RW_LOCK_UNLOCKED(name)
 
 /* A lock of another type is a compile error, as it is in a kernel. */
-#define MGM_LOCK_IN(type, it) (&(type *){ it }->lock)
-#define MGM_INIT(type, it, kind, count) MGM_TRACED(mgm_init_lock(MGM_LOCK_IN(type, it), kind, count))
-#define MGM_TAKE(type, it, how) MGM_TRACED(mgm_acquire(MGM_LOCK_IN(type, it), how))
-static inline int mgm_error_if(bool has_failed, int error) { return has_failed ? error : 0; }
-#define MGM_TAKE_UNLESS_SIGNALLED(type, it, how) mgm_error_if(MGM_TAKE(type, it, (how) | MGM_INTERRUPTIBLE), -EINTR)
-#define MGM_RELEASE(type, it, how) MGM_TRACED(mgm_release(MGM_LOCK_IN(type, it), how))
-#define MGM_IS_LOCKED(type, it) MGM_TRACED(mgm_is_locked(MGM_LOCK_IN(const type, it)))
+#define SHIM_LOCK_IN(type, it) (&(type *){ it }->lock)
+#define SHIM_INIT(type, it, kind, count) SHIM_TRACED(shim_init_lock(SHIM_LOCK_IN(type, it), kind, count))
+#define SHIM_TAKE(type, it, how) SHIM_TRACED(shim_acquire(SHIM_LOCK_IN(type, it), how))
+static inline int shim_error_if(bool has_failed, int error) { return has_failed ? error : 0; }
+#define SHIM_TAKE_UNLESS_SIGNALLED(type, it, how) shim_error_if(SHIM_TAKE(type, it, (how) | SHIM_INTERRUPTIBLE), -EINTR)
+#define SHIM_RELEASE(type, it, how) SHIM_TRACED(shim_release(SHIM_LOCK_IN(type, it), how))
+#define SHIM_IS_LOCKED(type, it) SHIM_TRACED(shim_is_locked(SHIM_LOCK_IN(const type, it)))
 
-#define mutex_init(it) MGM_INIT(struct mutex, it, MGM_MUTEX, 1)
-#define mutex_destroy(it) MGM_INIT(struct mutex, it, MGM_NO_LOCK, 0)
-#define mutex_lock(it) ((void)MGM_TAKE(struct mutex, it, 0))
-#define mutex_lock_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(struct mutex, it, 0)
+#define mutex_init(it) SHIM_INIT(struct mutex, it, SHIM_MUTEX, 1)
+#define mutex_destroy(it) SHIM_INIT(struct mutex, it, SHIM_NO_LOCK, 0)
+#define mutex_lock(it) ((void)SHIM_TAKE(struct mutex, it, 0))
+#define mutex_lock_interruptible(it) SHIM_TAKE_UNLESS_SIGNALLED(struct mutex, it, 0)
 #define mutex_lock_killable mutex_lock_interruptible
 #define mutex_lock_nested(it, subclass) mutex_lock(it)
 #define mutex_lock_nest_lock(it, outer) mutex_lock(it)
 #define mutex_lock_interruptible_nested(it, subclass) mutex_lock_interruptible(it)
-#define mutex_trylock(it) (!MGM_TAKE(struct mutex, it, MGM_TRY))
-#define mutex_unlock(it) MGM_RELEASE(struct mutex, it, 0)
-#define mutex_is_locked(it) MGM_IS_LOCKED(struct mutex, it)
+#define mutex_trylock(it) (!SHIM_TAKE(struct mutex, it, SHIM_TRY))
+#define mutex_unlock(it) SHIM_RELEASE(struct mutex, it, 0)
+#define mutex_is_locked(it) SHIM_IS_LOCKED(struct mutex, it)
 
-#define sema_init(it, count) MGM_INIT(struct semaphore, it, MGM_SEMAPHORE, count)
+#define sema_init(it, count) SHIM_INIT(struct semaphore, it, SHIM_SEMAPHORE, count)
 #define init_MUTEX(it) sema_init(it, 1)
-#define down(it) ((void)MGM_TAKE(struct semaphore, it, 0))
-#define down_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(struct semaphore, it, 0)
+#define down(it) ((void)SHIM_TAKE(struct semaphore, it, 0))
+#define down_interruptible(it) SHIM_TAKE_UNLESS_SIGNALLED(struct semaphore, it, 0)
 #define down_killable down_interruptible
 /* Unlike every other trylock, it returns 0 on success. */
-#define down_trylock(it) MGM_TAKE(struct semaphore, it, MGM_TRY)
-#define down_timeout(it, timeout) ((void)(timeout), mgm_error_if(down_interruptible(it), -ETIME))
-#define up(it) MGM_RELEASE(struct semaphore, it, 0)
+#define down_trylock(it) SHIM_TAKE(struct semaphore, it, SHIM_TRY)
+#define down_timeout(it, timeout) ((void)(timeout), shim_error_if(down_interruptible(it), -ETIME))
+#define up(it) SHIM_RELEASE(struct semaphore, it, 0)
 
-#define init_rwsem(it) MGM_INIT(struct rw_semaphore, it, MGM_RW_SEMAPHORE, 1)
-#define down_read(it) ((void)MGM_TAKE(struct rw_semaphore, it, MGM_SHARED))
+#define init_rwsem(it) SHIM_INIT(struct rw_semaphore, it, SHIM_RW_SEMAPHORE, 1)
+#define down_read(it) ((void)SHIM_TAKE(struct rw_semaphore, it, SHIM_SHARED))
 #define down_read_nested(it, subclass) down_read(it)
-#define down_read_interruptible(it) MGM_TAKE_UNLESS_SIGNALLED(struct rw_semaphore, it, MGM_SHARED)
+#define down_read_interruptible(it) SHIM_TAKE_UNLESS_SIGNALLED(struct rw_semaphore, it, SHIM_SHARED)
 #define down_read_killable down_read_interruptible
-#define down_read_trylock(it) (!MGM_TAKE(struct rw_semaphore, it, MGM_SHARED | MGM_TRY))
-#define up_read(it) MGM_RELEASE(struct rw_semaphore, it, MGM_SHARED)
-#define down_write(it) ((void)MGM_TAKE(struct rw_semaphore, it, 0))
+#define down_read_trylock(it) (!SHIM_TAKE(struct rw_semaphore, it, SHIM_SHARED | SHIM_TRY))
+#define up_read(it) SHIM_RELEASE(struct rw_semaphore, it, SHIM_SHARED)
+#define down_write(it) ((void)SHIM_TAKE(struct rw_semaphore, it, 0))
 #define down_write_nested(it, subclass) down_write(it)
-#define down_write_killable(it) MGM_TAKE_UNLESS_SIGNALLED(struct rw_semaphore, it, 0)
-#define down_write_trylock(it) (!MGM_TAKE(struct rw_semaphore, it, MGM_TRY))
-#define up_write(it) MGM_RELEASE(struct rw_semaphore, it, 0)
-#define rwsem_is_locked(it) MGM_IS_LOCKED(struct rw_semaphore, it)
+#define down_write_killable(it) SHIM_TAKE_UNLESS_SIGNALLED(struct rw_semaphore, it, 0)
+#define down_write_trylock(it) (!SHIM_TAKE(struct rw_semaphore, it, SHIM_TRY))
+#define up_write(it) SHIM_RELEASE(struct rw_semaphore, it, 0)
+#define rwsem_is_locked(it) SHIM_IS_LOCKED(struct rw_semaphore, it)
 
 /* Enters a section, or leaves it with -1. */
-void mgm_nest(int section, int change);
+void shim_nest(int section, int change);
 /* Returns whether they were off before. */
-bool mgm_set_interrupts_off(bool are_off);
+bool shim_set_interrupts_off(bool are_off);
 
-#define preempt_disable() MGM_TRACED(mgm_nest(MGM_PREEMPTION_OFF, 1))
-#define preempt_enable() MGM_TRACED(mgm_nest(MGM_PREEMPTION_OFF, -1))
-#define local_bh_disable() MGM_TRACED(mgm_nest(MGM_SOFTIRQS_OFF, 1))
-#define local_bh_enable() MGM_TRACED(mgm_nest(MGM_SOFTIRQS_OFF, -1))
-#define local_irq_disable() ((void)MGM_TRACED(mgm_set_interrupts_off(true)))
-#define local_irq_enable() ((void)MGM_TRACED(mgm_set_interrupts_off(false)))
-#define local_irq_save(flags) ((void)((flags) = MGM_TRACED(mgm_set_interrupts_off(true))))
-#define local_irq_restore(flags) ((void)MGM_TRACED(mgm_set_interrupts_off(flags)))
-#define irqs_disabled() mgm_depth(MGM_INTERRUPTS_OFF)
-#define in_softirq() mgm_depth(MGM_SOFTIRQS_OFF)
+#define preempt_disable() SHIM_TRACED(shim_nest(SHIM_PREEMPTION_OFF, 1))
+#define preempt_enable() SHIM_TRACED(shim_nest(SHIM_PREEMPTION_OFF, -1))
+#define local_bh_disable() SHIM_TRACED(shim_nest(SHIM_SOFTIRQS_OFF, 1))
+#define local_bh_enable() SHIM_TRACED(shim_nest(SHIM_SOFTIRQS_OFF, -1))
+#define local_irq_disable() ((void)SHIM_TRACED(shim_set_interrupts_off(true)))
+#define local_irq_enable() ((void)SHIM_TRACED(shim_set_interrupts_off(false)))
+#define local_irq_save(flags) ((void)((flags) = SHIM_TRACED(shim_set_interrupts_off(true))))
+#define local_irq_restore(flags) ((void)SHIM_TRACED(shim_set_interrupts_off(flags)))
+#define irqs_disabled() shim_depth(SHIM_INTERRUPTS_OFF)
+#define in_softirq() shim_depth(SHIM_SOFTIRQS_OFF)
 #define in_interrupt() in_softirq()
 #define in_hardirq() 0
 #define in_irq() 0
-#define in_serving_softirq() mgm_depth(MGM_IN_SOFTIRQ)
+#define in_serving_softirq() shim_depth(SHIM_IN_SOFTIRQ)
 #define in_task() (!in_serving_softirq())
-#define might_sleep() MGM_TRACED(mgm_may_sleep())
+#define might_sleep() SHIM_TRACED(shim_may_sleep())
 #define might_sleep_if(condition) ((condition) ? might_sleep() : (void)0)
 
-#define spin_lock_init(it) MGM_INIT(spinlock_t, it, MGM_SPINLOCK, 1)
-#define spin_lock(it) ((void)MGM_TAKE(spinlock_t, it, 0))
+#define spin_lock_init(it) SHIM_INIT(spinlock_t, it, SHIM_SPINLOCK, 1)
+#define spin_lock(it) ((void)SHIM_TAKE(spinlock_t, it, 0))
 #define spin_lock_nested(it, subclass) spin_lock(it)
 #define spin_lock_bh(it) (local_bh_disable(), spin_lock(it))
 #define spin_lock_irq(it) (local_irq_disable(), spin_lock(it))
 #define spin_lock_irqsave(it, flags) (local_irq_save(flags), spin_lock(it))
 #define spin_lock_irqsave_nested(it, flags, subclass) spin_lock_irqsave(it, flags)
-#define spin_trylock(it) (!MGM_TAKE(spinlock_t, it, MGM_TRY))
+#define spin_trylock(it) (!SHIM_TAKE(spinlock_t, it, SHIM_TRY))
 #define spin_trylock_bh(it) (local_bh_disable(), spin_trylock(it) || (local_bh_enable(), false))
 #define spin_trylock_irq(it) (local_irq_disable(), spin_trylock(it) || (local_irq_enable(), false))
 #define spin_trylock_irqsave(it, flags) (local_irq_save(flags), spin_trylock(it) || (local_irq_restore(flags), false))
-#define spin_unlock(it) MGM_RELEASE(spinlock_t, it, 0)
+#define spin_unlock(it) SHIM_RELEASE(spinlock_t, it, 0)
 #define spin_unlock_bh(it) (spin_unlock(it), local_bh_enable())
 #define spin_unlock_irq(it) (spin_unlock(it), local_irq_enable())
 #define spin_unlock_irqrestore(it, flags) (spin_unlock(it), local_irq_restore(flags))
-#define spin_is_locked(it) MGM_IS_LOCKED(spinlock_t, it)
+#define spin_is_locked(it) SHIM_IS_LOCKED(spinlock_t, it)
 #define assert_spin_locked(it) BUG_ON(!spin_is_locked(it))
 
 #define raw_spin_lock_init spin_lock_init
@@ -121,22 +121,22 @@ bool mgm_set_interrupts_off(bool are_off);
 #define raw_spin_unlock_irq spin_unlock_irq
 #define raw_spin_unlock_irqrestore spin_unlock_irqrestore
 
-#define rwlock_init(it) MGM_INIT(rwlock_t, it, MGM_RW_SPINLOCK, 1)
-#define read_lock(it) ((void)MGM_TAKE(rwlock_t, it, MGM_SHARED))
+#define rwlock_init(it) SHIM_INIT(rwlock_t, it, SHIM_RW_SPINLOCK, 1)
+#define read_lock(it) ((void)SHIM_TAKE(rwlock_t, it, SHIM_SHARED))
 #define read_lock_bh(it) (local_bh_disable(), read_lock(it))
 #define read_lock_irq(it) (local_irq_disable(), read_lock(it))
 #define read_lock_irqsave(it, flags) (local_irq_save(flags), read_lock(it))
-#define read_trylock(it) (!MGM_TAKE(rwlock_t, it, MGM_SHARED | MGM_TRY))
-#define read_unlock(it) MGM_RELEASE(rwlock_t, it, MGM_SHARED)
+#define read_trylock(it) (!SHIM_TAKE(rwlock_t, it, SHIM_SHARED | SHIM_TRY))
+#define read_unlock(it) SHIM_RELEASE(rwlock_t, it, SHIM_SHARED)
 #define read_unlock_bh(it) (read_unlock(it), local_bh_enable())
 #define read_unlock_irq(it) (read_unlock(it), local_irq_enable())
 #define read_unlock_irqrestore(it, flags) (read_unlock(it), local_irq_restore(flags))
-#define write_lock(it) ((void)MGM_TAKE(rwlock_t, it, 0))
+#define write_lock(it) ((void)SHIM_TAKE(rwlock_t, it, 0))
 #define write_lock_bh(it) (local_bh_disable(), write_lock(it))
 #define write_lock_irq(it) (local_irq_disable(), write_lock(it))
 #define write_lock_irqsave(it, flags) (local_irq_save(flags), write_lock(it))
-#define write_trylock(it) (!MGM_TAKE(rwlock_t, it, MGM_TRY))
-#define write_unlock(it) MGM_RELEASE(rwlock_t, it, 0)
+#define write_trylock(it) (!SHIM_TAKE(rwlock_t, it, SHIM_TRY))
+#define write_unlock(it) SHIM_RELEASE(rwlock_t, it, 0)
 #define write_unlock_bh(it) (write_unlock(it), local_bh_enable())
 #define write_unlock_irq(it) (write_unlock(it), local_irq_enable())
 #define write_unlock_irqrestore(it, flags) (write_unlock(it), local_irq_restore(flags))
@@ -149,13 +149,13 @@ struct lock_class_key { char unused; };
 #define lockdep_set_class(it, key) ((void)(it), (void)(key))
 #define lockdep_set_subclass lockdep_set_class
 #define __mutex_init(it, name, key) mutex_init(it)
-#define lockdep_is_held(it) (mgm_holds(&(it)->lock, 0) || mgm_holds(&(it)->lock, MGM_SHARED))
-#define lockdep_assert(condition) ((void)MGM_WARN(!(condition), "lockdep_assert(" #condition ")", 0))
-#define lockdep_assert_held(it) ((void)MGM_WARN(!lockdep_is_held(it), "lockdep_assert_held(" #it ")", 0))
-#define lockdep_assert_not_held(it) ((void)MGM_WARN(lockdep_is_held(it), "lockdep_assert_not_held(" #it ")", 0))
+#define lockdep_is_held(it) (shim_holds(&(it)->lock, 0) || shim_holds(&(it)->lock, SHIM_SHARED))
+#define lockdep_assert(condition) ((void)SHIM_WARN(!(condition), "lockdep_assert(" #condition ")", 0))
+#define lockdep_assert_held(it) ((void)SHIM_WARN(!lockdep_is_held(it), "lockdep_assert_held(" #it ")", 0))
+#define lockdep_assert_not_held(it) ((void)SHIM_WARN(lockdep_is_held(it), "lockdep_assert_not_held(" #it ")", 0))
 #define lockdep_assert_held_once lockdep_assert_held
-#define lockdep_assert_held_read(it) ((void)MGM_WARN(!mgm_holds(&(it)->lock, MGM_SHARED), "lockdep_assert_held_read(" #it ")", 0))
-#define lockdep_assert_held_write(it) ((void)MGM_WARN(!mgm_holds(&(it)->lock, 0), "lockdep_assert_held_write(" #it ")", 0))
+#define lockdep_assert_held_read(it) ((void)SHIM_WARN(!shim_holds(&(it)->lock, SHIM_SHARED), "lockdep_assert_held_read(" #it ")", 0))
+#define lockdep_assert_held_write(it) ((void)SHIM_WARN(!shim_holds(&(it)->lock, 0), "lockdep_assert_held_write(" #it ")", 0))
 #define rwsem_assert_held lockdep_assert_held
 #define rwsem_assert_held_write lockdep_assert_held_write
 #define lockdep_assert_irqs_enabled() lockdep_assert(!irqs_disabled())
@@ -171,16 +171,16 @@ DEFINE_GUARD_COND(rwsem_read, _intr, !down_read_interruptible(_T))
 DEFINE_GUARD(rwsem_write, struct rw_semaphore *, down_write(_T), up_write(_T))
 DEFINE_GUARD_COND(rwsem_write, _try, down_write_trylock(_T))
 
-#define MGM_SPINNING_GUARDS(name, type, prefix) \
+#define SHIM_SPINNING_GUARDS(name, type, prefix) \
 	DEFINE_GUARD(name, type *, prefix##_lock(_T), prefix##_unlock(_T)) \
 	DEFINE_GUARD(name##_bh, type *, prefix##_lock_bh(_T), prefix##_unlock_bh(_T)) \
 	DEFINE_GUARD(name##_irq, type *, prefix##_lock_irq(_T), prefix##_unlock_irq(_T)) \
 	DEFINE_LOCK_GUARD_1(name##_irqsave, type, prefix##_lock_irqsave(_T->lock, _T->flags), \
 			    prefix##_unlock_irqrestore(_T->lock, _T->flags), unsigned long flags)
-MGM_SPINNING_GUARDS(spinlock, spinlock_t, spin)
-MGM_SPINNING_GUARDS(raw_spinlock, raw_spinlock_t, spin)
-MGM_SPINNING_GUARDS(read_lock, rwlock_t, read)
-MGM_SPINNING_GUARDS(write_lock, rwlock_t, write)
+SHIM_SPINNING_GUARDS(spinlock, spinlock_t, spin)
+SHIM_SPINNING_GUARDS(raw_spinlock, raw_spinlock_t, spin)
+SHIM_SPINNING_GUARDS(read_lock, rwlock_t, read)
+SHIM_SPINNING_GUARDS(write_lock, rwlock_t, write)
 DEFINE_GUARD_COND(spinlock, _try, spin_trylock(_T))
 DEFINE_GUARD_COND(spinlock_bh, _try, spin_trylock_bh(_T))
 DEFINE_GUARD_COND(spinlock_irq, _try, spin_trylock_irq(_T))

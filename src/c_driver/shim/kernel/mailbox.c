@@ -15,7 +15,7 @@ void mgm_report_leaked_mailbox(void)
 		for (struct mgm_mailbox *box = shelf->boxes; box < shelf->boxes + PER_SHELF; box++) {
 			if (box->buffer) {
 				mgm_place = box->allocated_at;
-				mgm_report("memory-leak", "a mailbox is never freed after its allocation");
+				shim_report("memory-leak", "a mailbox is never freed after its allocation");
 			}
 		}
 	}
@@ -62,11 +62,11 @@ void *mgm_mailbox_buffer(const void *mailbox)
 	const struct mgm_mailbox *box = mailbox;
 
 	if (IS_ERR(box))
-		mgm_report("memory-misuse", "an ERR_PTR is used as a mailbox");
+		shim_report("memory-misuse", "an ERR_PTR is used as a mailbox");
 	if (!is_mailbox(box))
-		mgm_report("memory-misuse", "something that is not a mailbox is used as one");
+		shim_report("memory-misuse", "something that is not a mailbox is used as one");
 	if (!box->buffer)
-		mgm_report("memory-misuse", "a mailbox that was freed is used again");
+		shim_report("memory-misuse", "a mailbox that was freed is used again");
 	return box->buffer;
 }
 

@@ -4,15 +4,15 @@
 
 #include "compiler.h"
 
-#define min_t(type, a, b) ({ type mgm_a = (a), mgm_b = (b); mgm_b < mgm_a ? mgm_b : mgm_a; })
-#define max_t(type, a, b) ({ type mgm_c = (a), mgm_d = (b); mgm_d > mgm_c ? mgm_d : mgm_c; })
+#define min_t(type, a, b) ({ type shim_a = (a), shim_b = (b); shim_b < shim_a ? shim_b : shim_a; })
+#define max_t(type, a, b) ({ type shim_c = (a), shim_d = (b); shim_d > shim_c ? shim_d : shim_c; })
 #define min(a, b) min_t(typeof((a) + (b)), a, b)
 #define max(a, b) max_t(typeof((a) + (b)), a, b)
 #define umin(a, b) min_t(u64, a, b)
 #define umax(a, b) max_t(u64, a, b)
 #define min3(a, b, c) min(min(a, b), c)
 #define max3(a, b, c) max(max(a, b), c)
-#define min_not_zero(a, b) ({ __auto_type mgm_e = (a); __auto_type mgm_f = (b); min(mgm_e ?: mgm_f, mgm_f ?: mgm_e); })
+#define min_not_zero(a, b) ({ __auto_type shim_e = (a); __auto_type shim_f = (b); min(shim_e ?: shim_f, shim_f ?: shim_e); })
 #define MIN(a, b) ((b) < (a) ? (b) : (a))
 #define MAX(a, b) ((b) > (a) ? (b) : (a))
 #define clamp(value, low, high) min(max(value, low), high)
@@ -20,21 +20,21 @@
 #define clamp_val(value, low, high) clamp_t(typeof(value), value, low, high)
 #define in_range(value, start, length) \
 	((sizeof(value) | sizeof(start) | sizeof(length)) < 8 ? (u32)((value) - (start)) < (u32)(length) : (u64)(value) - (u64)(start) < (u64)(length))
-#define swap(a, b) ({ typeof(a) mgm_first = (a); (a) = (b); (b) = mgm_first; (void)0; })
+#define swap(a, b) ({ typeof(a) shim_first = (a); (a) = (b); (b) = shim_first; (void)0; })
 /* An unsigned number is taken as the signed one of its width, so the difference of two can be given. */
-#define MGM_SIGNED(number) \
+#define SHIM_SIGNED(number) \
 	typeof(_Generic(number, u8: (s8)0, u16: (s16)0, u32: 0, unsigned long: 0L, u64: 0LL, default: number))
-#define abs(number) ({ MGM_SIGNED(number) mgm_signed = (number); mgm_signed < 0 ? -mgm_signed : mgm_signed; })
-#define abs_diff(a, b) ({ __auto_type mgm_g = (a); __auto_type mgm_h = (b); mgm_g > mgm_h ? mgm_g - mgm_h : mgm_h - mgm_g; })
+#define abs(number) ({ SHIM_SIGNED(number) shim_signed = (number); shim_signed < 0 ? -shim_signed : shim_signed; })
+#define abs_diff(a, b) ({ __auto_type shim_g = (a); __auto_type shim_h = (b); shim_g > shim_h ? shim_g - shim_h : shim_h - shim_g; })
 
 #define DIV_ROUND_UP(number, divisor) (((number) + (divisor) - 1) / (divisor))
 #define DIV_ROUND_UP_ULL(number, divisor) DIV_ROUND_UP((u64)(number), divisor)
 #define DIV_ROUND_CLOSEST(number, divisor) ({ \
-	__auto_type mgm_number = (number); \
-	__auto_type mgm_divisor = (divisor); \
-	((mgm_number < 0) == (mgm_divisor < 0) ? mgm_number + mgm_divisor / 2 : mgm_number - mgm_divisor / 2) / mgm_divisor; })
-#define roundup(number, to) ({ __auto_type mgm_step = (to); DIV_ROUND_UP(number, mgm_step) * mgm_step; })
-#define rounddown(number, to) ({ __auto_type mgm_whole = (number); mgm_whole - mgm_whole % (to); })
+	__auto_type shim_number = (number); \
+	__auto_type shim_divisor = (divisor); \
+	((shim_number < 0) == (shim_divisor < 0) ? shim_number + shim_divisor / 2 : shim_number - shim_divisor / 2) / shim_divisor; })
+#define roundup(number, to) ({ __auto_type shim_step = (to); DIV_ROUND_UP(number, shim_step) * shim_step; })
+#define rounddown(number, to) ({ __auto_type shim_whole = (number); shim_whole - shim_whole % (to); })
 /* These mask, so `to` must be a power of two. */
 #define round_down(number, to) ((number) & -(typeof(number))(to))
 #define round_up(number, to) round_down((number) + ((typeof(number))(to) - 1), to)
@@ -50,15 +50,15 @@
 #define div_u64(number, divisor) ((u64)(number) / (u32)(divisor))
 #define div_s64(number, divisor) ((s64)(number) / (s32)(divisor))
 #define div64_u64(number, divisor) ((u64)(number) / (u64)(divisor))
-#define do_div(number, divisor) ({ u32 mgm_by = (divisor), mgm_rest = (number) % mgm_by; (number) /= mgm_by; mgm_rest; })
+#define do_div(number, divisor) ({ u32 shim_by = (divisor), shim_rest = (number) % shim_by; (number) /= shim_by; shim_rest; })
 #define reciprocal_scale(value, range) upper_32_bits((u64)(u32)(value) * (u32)(range))
-#define array_index_nospec(index, size) ({ __auto_type mgm_index = (index); (size_t)mgm_index < (size_t)(size) ? mgm_index : 0; })
+#define array_index_nospec(index, size) ({ __auto_type shim_index = (index); (size_t)shim_index < (size_t)(size) ? shim_index : 0; })
 
-static inline int mgm_log2(u64 number) { return number ? 63 - __builtin_clzll(number) : -1; }
-static inline int mgm_log2_up(u64 number) { return number > 1 ? mgm_log2(number - 1) + 1 : 0; }
+static inline int shim_log2(u64 number) { return number ? 63 - __builtin_clzll(number) : -1; }
+static inline int shim_log2_up(u64 number) { return number > 1 ? shim_log2(number - 1) + 1 : 0; }
 /* They are constant for a constant, so that they can size an array. */
-#define ilog2(number) (__builtin_constant_p(number) ? 63 - __builtin_clzll((u64)(number) | 1) : mgm_log2(number))
-#define order_base_2(number) (__builtin_constant_p(number) ? ((number) > 1 ? ilog2((number) - 1) + 1 : 0) : mgm_log2_up(number))
+#define ilog2(number) (__builtin_constant_p(number) ? 63 - __builtin_clzll((u64)(number) | 1) : shim_log2(number))
+#define order_base_2(number) (__builtin_constant_p(number) ? ((number) > 1 ? ilog2((number) - 1) + 1 : 0) : shim_log2_up(number))
 #define roundup_pow_of_two(number) (1UL << order_base_2(number))
 #define rounddown_pow_of_two(number) (1UL << ilog2(number))
 #define is_power_of_2(number) (__builtin_popcountl(number) == 1)
@@ -67,10 +67,10 @@ static inline int mgm_log2_up(u64 number) { return number > 1 ? mgm_log2(number 
 #define check_sub_overflow __builtin_sub_overflow
 #define check_mul_overflow __builtin_mul_overflow
 #define check_shl_overflow(number, shift, result) ({ \
-	__auto_type mgm_shifted = (number); \
-	u64 mgm_shift = (shift); \
-	bool mgm_is_wide = mgm_shift >= BITS_PER_TYPE(*(result)); \
-	check_mul_overflow(mgm_shifted, 1ULL << (mgm_is_wide ? 0 : mgm_shift), result) || mgm_is_wide || mgm_shifted < 0; })
+	__auto_type shim_shifted = (number); \
+	u64 shim_shift = (shift); \
+	bool shim_is_wide = shim_shift >= BITS_PER_TYPE(*(result)); \
+	check_mul_overflow(shim_shifted, 1ULL << (shim_is_wide ? 0 : shim_shift), result) || shim_is_wide || shim_shifted < 0; })
 /* A size that overflows becomes one that no allocation grants. */
 static inline size_t size_add(size_t a, size_t b) { return check_add_overflow(a, b, &a) ? SIZE_MAX : a; }
 static inline size_t size_mul(size_t a, size_t b) { return check_mul_overflow(a, b, &a) ? SIZE_MAX : a; }

@@ -6,21 +6,21 @@
 
 struct module;
 #define THIS_MODULE ((struct module *)NULL)
-#define EXPORT_SYMBOL(name) MGM_NO_DECLARATION
-#define EXPORT_SYMBOL_GPL(name) MGM_NO_DECLARATION
-#define EXPORT_SYMBOL_NS_GPL(...) MGM_NO_DECLARATION
-#define MODULE_AUTHOR(text) MGM_NO_DECLARATION
-#define MODULE_DESCRIPTION(text) MGM_NO_DECLARATION
-#define MODULE_LICENSE(text) MGM_NO_DECLARATION
-#define MODULE_VERSION(text) MGM_NO_DECLARATION
-#define MODULE_IMPORT_NS(name) MGM_NO_DECLARATION
-#define MODULE_PARM_DESC(name, text) MGM_NO_DECLARATION
-#define module_param(...) MGM_NO_DECLARATION
-#define module_param_named(...) MGM_NO_DECLARATION
-#define module_param_array(...) MGM_NO_DECLARATION
-#define module_param_string(...) MGM_NO_DECLARATION
-#define MODULE_DEVICE_TABLE(...) MGM_NO_DECLARATION
+#define EXPORT_SYMBOL(name) SHIM_NO_DECLARATION
+#define EXPORT_SYMBOL_GPL(name) SHIM_NO_DECLARATION
+#define EXPORT_SYMBOL_NS_GPL(...) SHIM_NO_DECLARATION
+#define MODULE_AUTHOR(text) SHIM_NO_DECLARATION
+#define MODULE_DESCRIPTION(text) SHIM_NO_DECLARATION
+#define MODULE_LICENSE(text) SHIM_NO_DECLARATION
+#define MODULE_VERSION(text) SHIM_NO_DECLARATION
+#define MODULE_IMPORT_NS(name) SHIM_NO_DECLARATION
+#define MODULE_PARM_DESC(name, text) SHIM_NO_DECLARATION
+#define module_param(...) SHIM_NO_DECLARATION
+#define module_param_named(...) SHIM_NO_DECLARATION
+#define module_param_array(...) SHIM_NO_DECLARATION
+#define module_param_string(...) SHIM_NO_DECLARATION
+#define MODULE_DEVICE_TABLE(...) SHIM_NO_DECLARATION
 #define KERNEL_VERSION(major, minor, patch) (((major) << 16) + ((minor) << 8) + (patch))
-#define ALLOW_ERROR_INJECTION(...) MGM_NO_DECLARATION
+#define ALLOW_ERROR_INJECTION(...) SHIM_NO_DECLARATION
 
 #endif

@@ -114,7 +114,7 @@ static void append_formatted(struct text *text, const char *format, va_list *arg
 	append_formatted(text, from, &arguments); \
 	va_end(arguments); })
 
-int mgm_snprintf(char *start, size_t size, const char *format, ...)
+int shim_snprintf(char *start, size_t size, const char *format, ...)
 {
 	struct text text = { start, size, 0 };
 
@@ -147,7 +147,7 @@ int printk(const char *format, ...)
 	return text.length;
 }
 
-bool mgm_within_limit(struct ratelimit_state *limit)
+bool shim_within_limit(struct ratelimit_state *limit)
 {
 	if (!limit->printed || time_after(jiffies, limit->begin + limit->interval))
 		limit->begin = jiffies, limit->printed = 0;
@@ -168,17 +168,17 @@ void print_hex_dump(const char *level __always_unused, const char *prefix, int p
 	}
 }
 
-void mgm_report(const char *rule, const char *format, ...)
+void shim_report(const char *rule, const char *format, ...)
 {
 	char message[LINE_SIZE];
 	struct text text = { message, sizeof message, 0 };
 
 	APPEND_ARGUMENTS(&text, format, format);
-	mgm_report_here(rule, message);
+	shim_report_here(rule, message);
 }
 
-void mgm_unmodelled(const char *function)
+void shim_unmodelled(const char *function)
 {
-	mgm_report("unmodelled", "the shim cannot model %s(), which is called", function);
+	shim_report("unmodelled", "the shim cannot model %s(), which is called", function);
 	__builtin_trap();
 }

@@ -14,32 +14,32 @@
 #define KERN_DEBUG ""
 #define KERN_CONT "\001"
 int printk(const char *format, ...);
-int mgm_snprintf(char *text, size_t size, const char *format, ...);
+int shim_snprintf(char *text, size_t size, const char *format, ...);
 int scnprintf(char *text, size_t size, const char *format, ...);
-#define snprintf mgm_snprintf
-#define sprintf(text, ...) mgm_snprintf(text, INT_MAX, __VA_ARGS__)
+#define snprintf shim_snprintf
+#define sprintf(text, ...) shim_snprintf(text, INT_MAX, __VA_ARGS__)
 /* Its arguments are evaluated, and nobody reads the trace buffer. */
-#define trace_printk(...) ((void)mgm_snprintf(NULL, 0, __VA_ARGS__))
+#define trace_printk(...) ((void)shim_snprintf(NULL, 0, __VA_ARGS__))
 #define no_printk(...) ((void)(0 && printk(__VA_ARGS__)))
 
 /* DEBUG may be defined after this header, so each use looks whether it still spells its own name. */
-#define MGM_IF_DEBUG(print) ((void)(sizeof __stringify(DEBUG) != sizeof "DEBUG" && ((print), 0)))
-#define MGM_ONCE(print) ({ static bool mgm_is_done; if (!data_race(mgm_is_done)) { data_race(mgm_is_done = true); print; } })
+#define SHIM_IF_DEBUG(print) ((void)(sizeof __stringify(DEBUG) != sizeof "DEBUG" && ((print), 0)))
+#define SHIM_ONCE(print) ({ static bool shim_is_done; if (!data_race(shim_is_done)) { data_race(shim_is_done = true); print; } })
 
 /* A limit lets ten prints through in five seconds. */
 struct ratelimit_state { int interval, burst, printed; unsigned long begin; };
-bool mgm_within_limit(struct ratelimit_state *limit);
+bool shim_within_limit(struct ratelimit_state *limit);
 #define DEFAULT_RATELIMIT_INTERVAL (5 * HZ)
 #define DEFAULT_RATELIMIT_BURST 10
 #define RATELIMIT_STATE_INIT(name, interval, burst) { interval, burst }
 #define DEFINE_RATELIMIT_STATE(name, interval, burst) struct ratelimit_state name = { interval, burst }
 #define ratelimit_state_init(limit, interval, burst) ((void)(*(limit) = (struct ratelimit_state){ interval, burst }))
-#define __ratelimit mgm_within_limit
-#define printk_ratelimit() ({ static DEFINE_RATELIMIT_STATE(mgm_limit, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST); __ratelimit(&mgm_limit); })
+#define __ratelimit shim_within_limit
+#define printk_ratelimit() ({ static DEFINE_RATELIMIT_STATE(shim_limit, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST); __ratelimit(&shim_limit); })
 #define net_ratelimit printk_ratelimit
-#define MGM_LIMITED(print) ((void)(printk_ratelimit() && ((print), 0)))
-#define printk_ratelimited(...) MGM_LIMITED(printk(__VA_ARGS__))
-#define printk_once(...) MGM_ONCE(printk(__VA_ARGS__))
+#define SHIM_LIMITED(print) ((void)(printk_ratelimit() && ((print), 0)))
+#define printk_ratelimited(...) SHIM_LIMITED(printk(__VA_ARGS__))
+#define printk_once(...) SHIM_ONCE(printk(__VA_ARGS__))
 
 #define pr_emerg printk
 #define pr_alert printk
@@ -59,7 +59,7 @@ bool mgm_within_limit(struct ratelimit_state *limit);
 #define pr_notice_ratelimited printk_ratelimited
 #define pr_info_once printk_once
 #define pr_info_ratelimited printk_ratelimited
-#define pr_debug(...) MGM_IF_DEBUG(printk(__VA_ARGS__))
+#define pr_debug(...) SHIM_IF_DEBUG(printk(__VA_ARGS__))
 #define pr_devel pr_debug
 #define pr_debug_once pr_debug
 #define pr_debug_ratelimited pr_debug
@@ -68,16 +68,16 @@ bool mgm_within_limit(struct ratelimit_state *limit);
 enum { DUMP_PREFIX_NONE, DUMP_PREFIX_ADDRESS, DUMP_PREFIX_OFFSET };
 void print_hex_dump(const char *level, const char *prefix, int prefix_type, int row_size,
 		    int group_size, const void *bytes, size_t length, bool ascii);
-#define print_hex_dump_debug(...) MGM_IF_DEBUG(print_hex_dump("", __VA_ARGS__))
+#define print_hex_dump_debug(...) SHIM_IF_DEBUG(print_hex_dump("", __VA_ARGS__))
 #define print_hex_dump_bytes(prefix, type, bytes, length) \
 	print_hex_dump_debug(prefix, type, 16, 1, bytes, length, true)
 
 struct device { void *driver_data; };
 struct pci_dev { struct device dev; unsigned short vendor, device; unsigned int devfn, irq; u8 revision; };
-extern const char *mgm_module;
+extern const char *shim_module;
 #define dev_name(device) ((void)(device), "0000:04:00.0")
 #define pci_name dev_name
-#define dev_err(device, format, ...) printk("%s %s: " format, mgm_module, dev_name(device), ##__VA_ARGS__)
+#define dev_err(device, format, ...) printk("%s %s: " format, shim_module, dev_name(device), ##__VA_ARGS__)
 #define dev_printk(level, ...) dev_err(__VA_ARGS__)
 #define dev_emerg dev_err
 #define dev_alert dev_err
@@ -85,8 +85,8 @@ extern const char *mgm_module;
 #define dev_warn dev_err
 #define dev_notice dev_err
 #define dev_info dev_err
-#define dev_err_once(...) MGM_ONCE(dev_err(__VA_ARGS__))
-#define dev_err_ratelimited(...) MGM_LIMITED(dev_err(__VA_ARGS__))
+#define dev_err_once(...) SHIM_ONCE(dev_err(__VA_ARGS__))
+#define dev_err_ratelimited(...) SHIM_LIMITED(dev_err(__VA_ARGS__))
 #define dev_crit_once dev_err_once
 #define dev_crit_ratelimited dev_err_ratelimited
 #define dev_warn_once dev_err_once
@@ -96,7 +96,7 @@ extern const char *mgm_module;
 #define dev_info_once dev_err_once
 #define dev_info_ratelimited dev_err_ratelimited
 #define dev_err_probe(device, error, ...) (dev_err(device, __VA_ARGS__), (error))
-#define dev_dbg(...) MGM_IF_DEBUG(dev_err(__VA_ARGS__))
+#define dev_dbg(...) SHIM_IF_DEBUG(dev_err(__VA_ARGS__))
 #define dev_vdbg(device, ...) no_printk(__VA_ARGS__)
 #define dev_dbg_once dev_dbg
 #define dev_dbg_ratelimited dev_dbg

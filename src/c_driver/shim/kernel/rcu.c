@@ -2,16 +2,16 @@
 #include "runtime.h"
 
 static DEFINE_RWLOCK(readers);
-static int depths[MGM_TASKS];
-static struct rcu_head *to_free[MGM_TASKS];
-static const struct workqueue_struct callbacks = { MGM_QUEUE };
+static int depths[SHIM_TASKS];
+static struct rcu_head *to_free[SHIM_TASKS];
+static const struct workqueue_struct callbacks = { SHIM_QUEUE };
 
-void mgm_rcu_read(int change)
+void shim_rcu_read(int change)
 {
-	int *depth = &depths[mgm_task()];
+	int *depth = &depths[shim_task()];
 
 	if (*depth + change < 0) {
-		mgm_report("lock-misuse", "rcu_read_unlock() has no rcu_read_lock() before it");
+		shim_report("lock-misuse", "rcu_read_unlock() has no rcu_read_lock() before it");
 		return;
 	}
 	if (!*depth)
@@ -23,10 +23,10 @@ void mgm_rcu_read(int change)
 
 bool rcu_read_lock_held(void)
 {
-	return depths[mgm_task()];
+	return depths[shim_task()];
 }
 
-void mgm_synchronize_rcu(void)
+void shim_synchronize_rcu(void)
 {
 	might_sleep();
 	write_lock_bh(&readers);
@@ -38,31 +38,31 @@ static void call_back(struct work_struct *work)
 	struct rcu_head *head = container_of(work, struct rcu_head, work);
 
 	synchronize_rcu();
-	MGM_IN_A_SOFTIRQ(head->func(head));
+	SHIM_IN_A_SOFTIRQ(head->func(head));
 }
 
-void mgm_call_rcu(struct rcu_head *head, void (*function)(struct rcu_head *))
+void shim_call_rcu(struct rcu_head *head, void (*function)(struct rcu_head *))
 {
 	INIT_WORK(&head->work, call_back);
 	head->func = function;
 	queue_work(&callbacks, &head->work);
 }
 
-void mgm_rcu_barrier(void)
+void shim_rcu_barrier(void)
 {
 	flush_workqueue(&callbacks);
-	mgm_finish_rcu();
+	shim_finish_rcu();
 }
 
-void mgm_free_rcu(struct rcu_head *head, size_t offset)
+void shim_free_rcu(struct rcu_head *head, size_t offset)
 {
-	*head = (struct rcu_head){ .next = to_free[mgm_task()], .offset = offset };
-	to_free[mgm_task()] = head;
+	*head = (struct rcu_head){ .next = to_free[shim_task()], .offset = offset };
+	to_free[shim_task()] = head;
 }
 
-void mgm_finish_rcu(void)
+void shim_finish_rcu(void)
 {
-	struct rcu_head **first = &to_free[mgm_task()], *head;
+	struct rcu_head **first = &to_free[shim_task()], *head;
 
 	while ((head = *first)) {
 		*first = head->next;

@@ -2,33 +2,33 @@
 #include "runtime.h"
 
 const struct mgm_bus *mgm_host;
-const char *mgm_module;
-MGM_SCRATCH struct mgm_source_line mgm_places[MGM_TASKS];
+const char *shim_module;
+MGM_SCRATCH struct mgm_source_line mgm_places[SHIM_TASKS];
 
-void mgm_at(const char *file, int line)
+void shim_at(const char *file, int line)
 {
 	mgm_place = (struct mgm_source_line){ file, line };
 }
 
-void mgm_start(const struct mgm_bus *bus, const char *module)
+void shim_start(const struct mgm_bus *bus, const char *module)
 {
 	mgm_host = bus;
-	mgm_module = module;
+	shim_module = module;
 }
 
 int mgm_leave(int result)
 {
-	mgm_finish_rcu();
+	shim_finish_rcu();
 	set_current_state(TASK_RUNNING);
 	if (result > 0)
 		mgm_host->report(mgm_host, "positive-errno", "the call returns an error without its minus sign");
-	mgm_call_returns();
+	shim_call_returns();
 	return result;
 }
 
 void mgm_finish(void)
 {
-	mgm_report_pending_work();
+	shim_report_pending_work();
 	mgm_report_leaked_mailbox();
 }
 

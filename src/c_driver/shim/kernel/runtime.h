@@ -7,8 +7,8 @@
 
 #include "mgm_driver.h"
 
-#ifndef MGM_UNTRACED
-#define MGM_UNTRACED
+#ifndef SHIM_UNTRACED
+#define SHIM_UNTRACED
 #endif
 #include "kernel.h"
 
@@ -24,8 +24,8 @@ extern const struct mgm_bus *mgm_host;
 
 /* The last place that each task noted. With this line, its `file` is a return address. */
 enum { MGM_LINE_AT_ADDRESS = -1 };
-extern struct mgm_source_line { const char *file; int line; } mgm_places[MGM_TASKS];
-#define mgm_place mgm_places[mgm_task()]
+extern struct mgm_source_line { const char *file; int line; } mgm_places[SHIM_TASKS];
+#define mgm_place mgm_places[shim_task()]
 #define MGM_PLACE mgm_place.file, mgm_place.line
 
 /* Zeroed memory that is not the driver's: no fault fails it, and it lasts until the next init. */
@@ -43,15 +43,15 @@ extern struct mgm_machine {
 	void (*reset_card)(const struct mgm_bus *);
 } mgm_machine;
 /* The card that this call is for. The second is probed last and removed first. */
-#define mgm_card_called() (mgm_machine.card_of_caller[mgm_caller()])
+#define mgm_card_called() (mgm_machine.card_of_caller[shim_caller()])
 
 /* Comes first in init. */
-void mgm_start(const struct mgm_bus *bus, const char *module);
+void shim_start(const struct mgm_bus *bus, const char *module);
 /* Surround each entry into the driver. The second passes on its result. */
-#define MGM_ENTER() mgm_call_begins(__builtin_frame_address(0))
+#define MGM_ENTER() shim_call_begins(__builtin_frame_address(0))
 int mgm_leave(int result);
 /* Comes first in each function that the driver calls, for findings to name its line. */
-#define MGM_CALLED(wrappers) mgm_at_caller(__builtin_return_address(0), wrappers)
+#define MGM_CALLED(wrappers) shim_at_caller(__builtin_return_address(0), wrappers)
 /* Comes last in the first card's cleanup. */
 void mgm_finish(void);
 

@@ -46,7 +46,7 @@ static void *take(u8 *region, size_t *used, size_t size)
 {
 	size = round_up(size, ALIGNMENT);
 	if (size > REGION_BYTES - *used)
-		mgm_report("memory-leak", "the kernel's own structures outgrow %d MiB", REGION_BYTES >> 20);
+		shim_report("memory-leak", "the kernel's own structures outgrow %d MiB", REGION_BYTES >> 20);
 	*used += size;
 	return __builtin_memset(region + *used - size, 0, size);
 }
@@ -58,7 +58,7 @@ void *mgm_own_memory(size_t size)
 
 void *mgm_callers_gid(const u8 *bytes)
 {
-	return __builtin_memcpy(mgm_storage.mapping + (2 * mgm_caller() + 1) * page_size - GID_BYTES, bytes, GID_BYTES);
+	return __builtin_memcpy(mgm_storage.mapping + (2 * shim_caller() + 1) * page_size - GID_BYTES, bytes, GID_BYTES);
 }
 
 void *mgm_qp_object(u32 qpn, size_t size, void (*set_up)(void *object, u32 qpn))

@@ -40,84 +40,84 @@ __attribute__((visibility("default"))) MGM_SCRATCH struct {
 	bool (*is_pending)(host, const void *, int how);
 	void (*before_free)(host);
 	void (*report_jobs_left)(host);
-} mgm_link = { mgm_places, mgm_run_job };
+} mgm_link = { mgm_places, shim_run_job };
 
 #define ASK(function, ...) mgm_link.function(mgm_link.host, ##__VA_ARGS__)
 #define LOCK_AT(lock) ((struct lock_at){ lock, (lock)->kind, (lock)->count })
 
 /* The return addresses of each task's calls in progress. A deep one overwrites the oldest. */
-static MGM_SCRATCH struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[MGM_TASKS];
+static MGM_SCRATCH struct { unsigned int depth; void *returns_to[KEPT_CALLS]; } calls[SHIM_TASKS];
 
-int mgm_task(void) { return mgm_link.task; }
-int mgm_caller(void) { return mgm_link.task == 1; }
-int mgm_acquire(struct mgm_lock *lock, int how) { return ASK(acquire, LOCK_AT(lock), how); }
-void mgm_release(struct mgm_lock *lock, int how) { ASK(release, LOCK_AT(lock), how); }
-bool mgm_holds(const struct mgm_lock *lock, int how) { return ASK(is_held, lock, false, how); }
-bool mgm_is_locked(const struct mgm_lock *lock) { return ASK(point), ASK(is_held, lock, true, 0); }
-int mgm_depth(int section) { return ASK(depth, section, -1); }
-void mgm_set_depth(int section, int depth) { ASK(depth, section, depth); }
-void mgm_may_sleep(void) { ASK(may_sleep); }
-u64 mgm_microseconds(void) { return ASK(clock); }
-void mgm_ignore_races(int change) { ASK(ignore_races, change); }
-void mgm_call_returns(void) { ASK(call_returns); }
-void mgm_report_here(const char *rule, const char *message) { ASK(report, rule, message); }
-void mgm_before_atomic(const volatile void *at, size_t size, int how) { ASK(atomic, at, size, how, NULL); }
-unsigned long mgm_exchange_source(const void *block, unsigned long source) { return ASK(exchange_source, block, source); }
-size_t mgm_block_size(const void *block) { return ASK(block_size, block); }
-bool mgm_wait_fails(void) { return ASK(wait_fails); }
-void mgm_listen(const void *queue, bool is_interruptible, bool is_over) { ASK(listen, queue, is_interruptible, is_over); }
-u64 mgm_sleep(u64 microseconds) { return ASK(sleep, microseconds); }
-void mgm_wake(const void *queue, bool only_interruptible) { ASK(wake, queue, only_interruptible); }
-bool mgm_queue_job(void *job, const void *queue, u64 delay, int how) { return ASK(queue, job, queue, delay, how); }
-bool mgm_cancel_job(const void *job, int how) { return ASK(cancel, job, how); }
-bool mgm_flush_jobs(const void *address, int how) { return ASK(flush, address, how); }
-bool mgm_is_pending(const void *address, int how) { return ASK(is_pending, address, how); }
-void mgm_report_pending_work(void) { ASK(report_jobs_left); }
+int shim_task(void) { return mgm_link.task; }
+int shim_caller(void) { return mgm_link.task == 1; }
+int shim_acquire(struct shim_lock *lock, int how) { return ASK(acquire, LOCK_AT(lock), how); }
+void shim_release(struct shim_lock *lock, int how) { ASK(release, LOCK_AT(lock), how); }
+bool shim_holds(const struct shim_lock *lock, int how) { return ASK(is_held, lock, false, how); }
+bool shim_is_locked(const struct shim_lock *lock) { return ASK(point), ASK(is_held, lock, true, 0); }
+int shim_depth(int section) { return ASK(depth, section, -1); }
+void shim_set_depth(int section, int depth) { ASK(depth, section, depth); }
+void shim_may_sleep(void) { ASK(may_sleep); }
+u64 shim_microseconds(void) { return ASK(clock); }
+void shim_ignore_races(int change) { ASK(ignore_races, change); }
+void shim_call_returns(void) { ASK(call_returns); }
+void shim_report_here(const char *rule, const char *message) { ASK(report, rule, message); }
+void shim_before_atomic(const volatile void *at, size_t size, int how) { ASK(atomic, at, size, how, NULL); }
+unsigned long shim_exchange_source(const void *block, unsigned long source) { return ASK(exchange_source, block, source); }
+size_t shim_block_size(const void *block) { return ASK(block_size, block); }
+bool shim_wait_fails(void) { return ASK(wait_fails); }
+void shim_listen(const void *queue, bool is_interruptible, bool is_over) { ASK(listen, queue, is_interruptible, is_over); }
+u64 shim_sleep(u64 microseconds) { return ASK(sleep, microseconds); }
+void shim_wake(const void *queue, bool only_interruptible) { ASK(wake, queue, only_interruptible); }
+bool shim_queue_job(void *job, const void *queue, u64 delay, int how) { return ASK(queue, job, queue, delay, how); }
+bool shim_cancel_job(const void *job, int how) { return ASK(cancel, job, how); }
+bool shim_flush_jobs(const void *address, int how) { return ASK(flush, address, how); }
+bool shim_is_pending(const void *address, int how) { return ASK(is_pending, address, how); }
+void shim_report_pending_work(void) { ASK(report_jobs_left); }
 
-void mgm_before_free(void)
+void shim_before_free(void)
 {
 	if (mgm_link.is_concurrent)
 		ASK(before_free);
 }
 
-void mgm_point(void)
+void shim_point(void)
 {
 	if (mgm_link.is_concurrent)
 		ASK(point);
 }
 
-void mgm_init_lock(struct mgm_lock *lock, int kind, int count)
+void shim_init_lock(struct shim_lock *lock, int kind, int count)
 {
-	mgm_access(lock, sizeof *lock, true);
+	shim_access(lock, sizeof *lock, true);
 	ASK(init_lock, lock);
-	*lock = (struct mgm_lock){ kind, count };
+	*lock = (struct shim_lock){ kind, count };
 }
 
-void mgm_delay(u64 microseconds, bool sleeps)
+void shim_delay(u64 microseconds, bool sleeps)
 {
 	might_sleep_if(sleeps);
 	ASK(delay, microseconds);
 }
 
-void mgm_access(const volatile void *address, size_t size, bool writes)
+void shim_access(const volatile void *address, size_t size, bool writes)
 {
 	if (mgm_link.is_concurrent && size)
 		ASK(access, address, size, writes, NULL);
 }
 
-void mgm_before_command(int command, const void *mailbox, size_t size)
+void shim_before_command(int command, const void *mailbox, size_t size)
 {
-	ASK(command, command == MGM_WRITE_COMMAND);
-	mgm_access(mailbox, size, command == MGM_READ_COMMAND);
+	ASK(command, command == SHIM_WRITE_COMMAND);
+	shim_access(mailbox, size, command == SHIM_READ_COMMAND);
 }
 
-void mgm_call_begins(const void *frame)
+void shim_call_begins(const void *frame)
 {
 	calls[mgm_link.task].depth = 0;
 	ASK(call_begins, frame);
 }
 
-void mgm_at_caller(void *return_address, unsigned int wrappers)
+void shim_at_caller(void *return_address, unsigned int wrappers)
 {
 	unsigned int depth = calls[mgm_link.task].depth;
 
@@ -125,7 +125,7 @@ void mgm_at_caller(void *return_address, unsigned int wrappers)
 	wrappers = min(wrappers, depth ? depth - 1 : 0);
 	if (wrappers)
 		return_address = calls[mgm_link.task].returns_to[(depth - wrappers) % KEPT_CALLS];
-	mgm_at(return_address, MGM_LINE_AT_ADDRESS);
+	shim_at(return_address, MGM_LINE_AT_ADDRESS);
 }
 
 /* What -fsanitize=thread calls. The sanitizer's own library is never linked. */

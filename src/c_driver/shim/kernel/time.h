@@ -20,18 +20,18 @@
 
 /* As in a kernel, the low 32 bits wrap after five minutes. */
 #define INITIAL_JIFFIES ((unsigned long)(u32)(-300 * HZ))
-#define jiffies ((unsigned long)(INITIAL_JIFFIES + mgm_microseconds() * HZ / USEC_PER_SEC))
+#define jiffies ((unsigned long)(INITIAL_JIFFIES + shim_microseconds() * HZ / USEC_PER_SEC))
 #define get_jiffies_64() ((u64)jiffies)
 #define MAX_SCHEDULE_TIMEOUT LONG_MAX
 #define usecs_to_jiffies(time) ((unsigned long)DIV_ROUND_UP((u64)(time) * HZ, USEC_PER_SEC))
 #define MAX_JIFFY_OFFSET ((LONG_MAX >> 1) - 1)
 /* A negative time means for ever. */
-#define MGM_JIFFIES(time) ((int)(time) < 0 ? MAX_JIFFY_OFFSET : usecs_to_jiffies((u64)(u32)(time) * USEC_PER_MSEC))
-static inline unsigned long mgm_jiffies(unsigned int time) { return MGM_JIFFIES(time); }
-#define msecs_to_jiffies(time) (__builtin_constant_p(time) ? MGM_JIFFIES(time) : mgm_jiffies(time))
+#define SHIM_JIFFIES(time) ((int)(time) < 0 ? MAX_JIFFY_OFFSET : usecs_to_jiffies((u64)(u32)(time) * USEC_PER_MSEC))
+static inline unsigned long shim_jiffies(unsigned int time) { return SHIM_JIFFIES(time); }
+#define msecs_to_jiffies(time) (__builtin_constant_p(time) ? SHIM_JIFFIES(time) : shim_jiffies(time))
 #define secs_to_jiffies(time) ((unsigned long)(time) * HZ)
-#define MGM_MICROSECONDS(ticks) (min_t(u64, ticks, U32_MAX) * USEC_PER_SEC / HZ)
-#define jiffies_to_usecs(ticks) ((unsigned int)MGM_MICROSECONDS(ticks))
+#define SHIM_MICROSECONDS(ticks) (min_t(u64, ticks, U32_MAX) * USEC_PER_SEC / HZ)
+#define jiffies_to_usecs(ticks) ((unsigned int)SHIM_MICROSECONDS(ticks))
 #define jiffies_to_msecs(ticks) ((unsigned int)((u64)(ticks) * MSEC_PER_SEC / HZ))
 #define time_before(a, b) ((long)((a) - (b)) < 0)
 #define time_after(a, b) time_before(b, a)
@@ -44,7 +44,7 @@ static inline unsigned long mgm_jiffies(unsigned int time) { return MGM_JIFFIES(
 #define time_is_after_eq_jiffies(time) time_after_eq(time, jiffies)
 
 typedef s64 ktime_t, time64_t;
-#define ktime_get_ns() ((u64)mgm_microseconds() * NSEC_PER_USEC)
+#define ktime_get_ns() ((u64)shim_microseconds() * NSEC_PER_USEC)
 #define ktime_get() ((ktime_t)ktime_get_ns())
 #define ktime_get_real ktime_get
 #define ktime_get_boottime ktime_get
@@ -67,51 +67,51 @@ static inline int ktime_compare(ktime_t a, ktime_t b) { return (a > b) - (a < b)
 #define ktime_before(a, b) (ktime_compare(a, b) < 0)
 #define ktime_after(a, b) (ktime_compare(a, b) > 0)
 
-#define udelay(time) MGM_TRACED(mgm_delay(time, false))
+#define udelay(time) SHIM_TRACED(shim_delay(time, false))
 #define ndelay(time) udelay(DIV_ROUND_UP(time, NSEC_PER_USEC))
 #define mdelay(time) udelay((u64)(time) * USEC_PER_MSEC)
 #define cpu_relax() udelay(1)
-#define fsleep(time) MGM_TRACED(mgm_delay(time, true))
+#define fsleep(time) SHIM_TRACED(shim_delay(time, true))
 #define usleep_range(least, most) ((void)(most), fsleep(least))
 #define msleep(time) fsleep((u64)(time) * USEC_PER_MSEC)
-#define msleep_interruptible(time) ({ unsigned long mgm_left = (time); signal_pending(current) ? mgm_left : (msleep(mgm_left), 0); })
+#define msleep_interruptible(time) ({ unsigned long shim_left = (time); signal_pending(current) ? shim_left : (msleep(shim_left), 0); })
 #define ssleep(time) msleep((u64)(time) * MSEC_PER_SEC)
 #define yield() fsleep(1)
 #define cond_resched() ({ yield(); 0; })
 #define need_resched() false
 /* Gives the jiffies that are left. A task that has not set its state does not sleep. */
-long mgm_schedule(long ticks);
-#define schedule_timeout(ticks) MGM_TRACED(mgm_schedule(ticks))
+long shim_schedule(long ticks);
+#define schedule_timeout(ticks) SHIM_TRACED(shim_schedule(ticks))
 #define schedule() ((void)schedule_timeout(MAX_SCHEDULE_TIMEOUT))
 #define schedule_timeout_interruptible(ticks) (set_current_state(TASK_INTERRUPTIBLE), schedule_timeout(ticks))
 #define schedule_timeout_uninterruptible(ticks) (set_current_state(TASK_UNINTERRUPTIBLE), schedule_timeout(ticks))
 #define schedule_timeout_killable schedule_timeout_interruptible
 
 /* Gives 0 or -ETIMEDOUT. A timeout of 0 is none. The condition gets a last look after the deadline. */
-#define MGM_POLL(wait, read, value, condition, pause, timeout, pauses_first, ...) ({ \
-	u64 mgm_pause = (pause), mgm_timeout = (timeout), mgm_start = mgm_microseconds(); \
-	bool mgm_is_late = false; \
+#define SHIM_POLL(wait, read, value, condition, pause, timeout, pauses_first, ...) ({ \
+	u64 shim_pause = (pause), shim_timeout = (timeout), shim_start = shim_microseconds(); \
+	bool shim_is_late = false; \
 	if (pauses_first) \
-		wait(mgm_pause); \
-	while ((value) = read(__VA_ARGS__), !(condition) && !mgm_is_late) { \
-		mgm_is_late = mgm_timeout && mgm_microseconds() - mgm_start > mgm_timeout; \
-		wait(mgm_pause); \
+		wait(shim_pause); \
+	while ((value) = read(__VA_ARGS__), !(condition) && !shim_is_late) { \
+		shim_is_late = shim_timeout && shim_microseconds() - shim_start > shim_timeout; \
+		wait(shim_pause); \
 	} \
 	(condition) ? 0 : -ETIMEDOUT; })
-#define MGM_SLEEP_IF_ANY(time) mgm_delay(time, time)
-#define read_poll_timeout(...) MGM_TRACED(MGM_POLL(MGM_SLEEP_IF_ANY, __VA_ARGS__))
-#define read_poll_timeout_atomic(...) MGM_POLL(udelay, __VA_ARGS__)
+#define SHIM_SLEEP_IF_ANY(time) shim_delay(time, time)
+#define read_poll_timeout(...) SHIM_TRACED(SHIM_POLL(SHIM_SLEEP_IF_ANY, __VA_ARGS__))
+#define read_poll_timeout_atomic(...) SHIM_POLL(udelay, __VA_ARGS__)
 
 #define TASK_COMM_LEN 16
 enum { TASK_RUNNING, TASK_INTERRUPTIBLE, TASK_UNINTERRUPTIBLE, TASK_KILLABLE };
 struct task_struct { char comm[TASK_COMM_LEN]; pid_t pid, tgid; int state; };
-struct task_struct *mgm_current(void);
-#define current mgm_current()
+struct task_struct *shim_current(void);
+#define current shim_current()
 #define task_pid_nr(task) ((task)->pid)
-void mgm_set_state(int state);
-#define set_current_state(state) mgm_set_state(state)
+void shim_set_state(int state);
+#define set_current_state(state) shim_set_state(state)
 #define __set_current_state set_current_state
-#define signal_pending(task) ((void)(task), MGM_TRACED(mgm_wait_fails()))
+#define signal_pending(task) ((void)(task), SHIM_TRACED(shim_wait_fails()))
 #define fatal_signal_pending signal_pending
 
 #endif

@@ -73,8 +73,8 @@ static inline bool rdma_is_multicast_addr(const struct in6_addr *address)
 #define ibdev_warn ibdev_err
 #define ibdev_notice ibdev_err
 #define ibdev_info ibdev_err
-#define ibdev_dbg(...) MGM_IF_DEBUG(ibdev_err(__VA_ARGS__))
-#define ibdev_err_ratelimited(...) MGM_LIMITED(ibdev_err(__VA_ARGS__))
+#define ibdev_dbg(...) SHIM_IF_DEBUG(ibdev_err(__VA_ARGS__))
+#define ibdev_err_ratelimited(...) SHIM_LIMITED(ibdev_err(__VA_ARGS__))
 #define ibdev_warn_ratelimited ibdev_err_ratelimited
 #define ibdev_info_ratelimited ibdev_err_ratelimited
 #define ibdev_dbg_ratelimited ibdev_dbg

@@ -3,8 +3,8 @@
 #include <linux/mlx4/cmd.h>
 #include "mlx4.h"
 
-#undef MGM_TRACED
-#define MGM_TRACED(call) (call)
+#undef SHIM_TRACED
+#define SHIM_TRACED(call) (call)
 
 enum { PORT_BYTE = 5, FLAGS_BYTE = 7, UNICAST = 1 << 1 };
 /* Between __mlx4_cmd and the line that matters lie mlx4_cmd and one such as mlx4_READ_ENTRY. */
@@ -44,7 +44,7 @@ void mlx4_free_cmd_mailbox(struct mlx4_dev *dev, struct mlx4_cmd_mailbox *box)
 /* The other caller may free the mailbox while this one waits for its turn. */
 static void *buffer_for(struct mlx4_dev *dev, int command, u64 address, size_t size)
 {
-	mgm_before_command(command, mgm_mailbox_buffer((void *)(uintptr_t)address), size);
+	shim_before_command(command, mgm_mailbox_buffer((void *)(uintptr_t)address), size);
 	if (cards[1])
 		mgm_machine.use_card(mgm_host, dev == &cards[1]->priv.dev);
 	return mgm_mailbox_buffer((void *)(uintptr_t)address);
@@ -67,7 +67,7 @@ static int errno_of(struct mlx4_dev *dev, int outcome)
 
 static int hash(struct mlx4_dev *dev, u64 mailbox, u8 function, u64 *result)
 {
-	const u8 *gid = buffer_for(dev, MGM_HASH_COMMAND, mailbox, sizeof(union ib_gid));
+	const u8 *gid = buffer_for(dev, SHIM_HASH_COMMAND, mailbox, sizeof(union ib_gid));
 	typeof(mgm_host->mgid_hash) command = function ? mgm_host->ethernet_hash : mgm_host->mgid_hash;
 	u16 bucket = 0;
 	int error = is_reset(dev) ? -EIO : errno_of(dev, command(mgm_host, gid, &bucket, MGM_PLACE));
@@ -78,18 +78,18 @@ static int hash(struct mlx4_dev *dev, u64 mailbox, u8 function, u64 *result)
 
 static int read_entry(struct mlx4_dev *dev, u64 mailbox, u32 index)
 {
-	void *entry = buffer_for(dev, MGM_READ_COMMAND, mailbox, mgm_host->entry_size);
+	void *entry = buffer_for(dev, SHIM_READ_COMMAND, mailbox, mgm_host->entry_size);
 
 	return is_reset(dev) ? -EIO : errno_of(dev, mgm_host->read_mgm(mgm_host, index, entry, MGM_PLACE));
 }
 
 static int write_entry(struct mlx4_dev *dev, u64 mailbox, u32 which, bool is_default)
 {
-	const void *entry = buffer_for(dev, MGM_WRITE_COMMAND, mailbox, mgm_host->entry_size);
+	const void *entry = buffer_for(dev, SHIM_WRITE_COMMAND, mailbox, mgm_host->entry_size);
 	typeof(mgm_host->write_mgm) command = is_default ? mgm_host->write_default : mgm_host->write_mgm;
 
 	if (is_default && mgm_machine.has_one_port && which >> 16 == 2)
-		mgm_report("command-rejected", "a default entry of port 2, which the card lacks, is written");
+		shim_report("command-rejected", "a default entry of port 2, which the card lacks, is written");
 	return is_reset(dev) ? -EIO : errno_of(dev, command(mgm_host, which, entry, MGM_PLACE));
 }
 
@@ -128,48 +128,13 @@ int __mlx4_cmd(struct mlx4_dev *dev, u64 input, u64 *output, int is_immediate, u
 		return read_entry(dev, *output, modifier);
 	if (opcode == MLX4_CMD_WRITE_MCG && variant <= 1)
 		return write_entry(dev, input, modifier, variant);
-	mgm_report("command-rejected", "command %#x with modifier %d, which B0 steering does not use, is issued", opcode, variant);
+	shim_report("command-rejected", "command %#x with modifier %d, which B0 steering does not use, is issued", opcode, variant);
 	return -EIO;
 }
 
-#define FOR_EACH_LIST(dev, port, type) \
-	for (struct mlx4_steer *port = mlx4_priv(dev)->steer; port < mlx4_priv(dev)->steer + dev->caps.num_ports; port++) \
-		for (int type = 0; type < MLX4_NUM_STEERS; type++)
-
-/* These two stand in for mlx4_init_steering and mlx4_clear_steering, if the driver comes without main.c. */
-int __weak mgm_set_up_steering(struct mlx4_dev *dev)
-{
-	mlx4_priv(dev)->steer = kcalloc(dev->caps.num_ports, sizeof(struct mlx4_steer), GFP_KERNEL);
-	if (!mlx4_priv(dev)->steer)
-		return -ENOMEM;
-	FOR_EACH_LIST(dev, port, type) {
-		INIT_LIST_HEAD(&port->promisc_qps[type]);
-		INIT_LIST_HEAD(&port->steer_entries[type]);
-	}
-	return 0;
-}
-
-static void free_qps(struct list_head *qps)
-{
-	struct mlx4_promisc_qp *qp, *next;
-
-	list_for_each_entry_safe(qp, next, qps, list)
-		kfree(qp);
-}
-
-void __weak mgm_take_down_steering(struct mlx4_dev *dev)
-{
-	struct mlx4_steer_index *entry, *next;
-
-	FOR_EACH_LIST(dev, port, type) {
-		free_qps(&port->promisc_qps[type]);
-		list_for_each_entry_safe(entry, next, &port->steer_entries[type], list) {
-			free_qps(&entry->duplicates);
-			kfree(entry);
-		}
-	}
-	kfree(mlx4_priv(dev)->steer);
-}
+/* From the driver's main.c, or else from steering.c. */
+int mgm_set_up_steering(struct mlx4_dev *dev);
+void mgm_take_down_steering(struct mlx4_dev *dev);
 
 static int init(const struct mgm_bus *bus)
 {
@@ -177,7 +142,7 @@ static int init(const struct mgm_bus *bus)
 	struct card *card;
 	int error;
 
-	mgm_start(bus, "mlx4_core");
+	shim_start(bus, "mlx4_core");
 	card = cards[mgm_card_called()] = mgm_own_memory(sizeof *card);
 	dev = &card->priv.dev;
 	card->pci_device = (struct pci_dev){ .vendor = 0x15b3, .device = 0x1003 };

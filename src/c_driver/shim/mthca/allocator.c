@@ -6,8 +6,8 @@
 #include "mthca_dev.h"
 
 /* The lines here are ours, so a finding keeps the driver's. */
-#undef MGM_TRACED
-#define MGM_TRACED(call) (call)
+#undef SHIM_TRACED
+#define SHIM_TRACED(call) (call)
 
 int mthca_alloc_init(struct mthca_alloc *alloc, u32 count, u32 mask, u32 reserved)
 {

@@ -4,8 +4,8 @@
 #include "mthca_dev.h"
 #include "mthca_cmd.h"
 
-#undef MGM_TRACED
-#define MGM_TRACED(call) (call)
+#undef SHIM_TRACED
+#define SHIM_TRACED(call) (call)
 
 static struct card { struct mthca_dev dev; struct pci_dev pci_device; bool is_initialised; } *cards[MGM_CARDS];
 
@@ -44,34 +44,34 @@ void mthca_free_mailbox(struct mthca_dev *dev, struct mthca_mailbox *box)
 /* The other caller may free the mailbox while this one waits for its turn. */
 static void *buffer_for(struct mthca_dev *dev, int command, struct mthca_mailbox *box, size_t size)
 {
-	mgm_before_command(command, mgm_mailbox_buffer(box), size);
+	shim_before_command(command, mgm_mailbox_buffer(box), size);
 	if (cards[1])
 		mgm_machine.use_card(mgm_host, dev == &cards[1]->dev);
 	return mgm_mailbox_buffer(box);
 }
 #define buffer_for(...) (MGM_CALLED(0), buffer_for(__VA_ARGS__))
 
-int mthca_MGID_HASH(struct mthca_dev *dev, struct mthca_mailbox *box, u16 *hash MGM_STATUS_PARAMETER)
+int mthca_MGID_HASH(struct mthca_dev *dev, struct mthca_mailbox *box, u16 *hash SHIM_STATUS_PARAMETER)
 {
-	const u8 *gid = buffer_for(dev, MGM_HASH_COMMAND, box, sizeof(union ib_gid));
+	const u8 *gid = buffer_for(dev, SHIM_HASH_COMMAND, box, sizeof(union ib_gid));
 	u16 bucket = 0;
 	int outcome = mgm_host->mgid_hash(mgm_host, gid, &bucket, MGM_PLACE);
 
-	mgm_access(hash, sizeof *hash, true);
+	shim_access(hash, sizeof *hash, true);
 	*hash = bucket;
 	RETURN(outcome);
 }
 
-int mthca_READ_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box MGM_STATUS_PARAMETER)
+int mthca_READ_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box SHIM_STATUS_PARAMETER)
 {
-	void *entry = buffer_for(dev, MGM_READ_COMMAND, box, MTHCA_MGM_ENTRY_SIZE);
+	void *entry = buffer_for(dev, SHIM_READ_COMMAND, box, MTHCA_MGM_ENTRY_SIZE);
 
 	RETURN(mgm_host->read_mgm(mgm_host, index, entry, MGM_PLACE));
 }
 
-int mthca_WRITE_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box MGM_STATUS_PARAMETER)
+int mthca_WRITE_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box SHIM_STATUS_PARAMETER)
 {
-	const void *entry = buffer_for(dev, MGM_WRITE_COMMAND, box, MTHCA_MGM_ENTRY_SIZE);
+	const void *entry = buffer_for(dev, SHIM_WRITE_COMMAND, box, MTHCA_MGM_ENTRY_SIZE);
 
 	RETURN(mgm_host->write_mgm(mgm_host, index, entry, MGM_PLACE));
 }
@@ -106,7 +106,7 @@ static int init(const struct mgm_bus *bus)
 	struct card *card;
 	int error;
 
-	mgm_start(bus, "ib_mthca");
+	shim_start(bus, "ib_mthca");
 	card = cards[mgm_card_called()] = mgm_own_memory(sizeof *card);
 	MGM_ENTER();
 	probe(bus, &card->dev, &card->pci_device);

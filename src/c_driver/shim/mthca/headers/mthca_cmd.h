@@ -12,8 +12,8 @@ struct mthca_mailbox { dma_addr_t dma; void *buf; };
 
 struct mthca_mailbox *mthca_alloc_mailbox(struct mthca_dev *dev, gfp_t flags);
 void mthca_free_mailbox(struct mthca_dev *dev, struct mthca_mailbox *box);
-int mthca_MGID_HASH(struct mthca_dev *dev, struct mthca_mailbox *box, u16 *hash MGM_STATUS_PARAMETER);
-int mthca_READ_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box MGM_STATUS_PARAMETER);
-int mthca_WRITE_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box MGM_STATUS_PARAMETER);
+int mthca_MGID_HASH(struct mthca_dev *dev, struct mthca_mailbox *box, u16 *hash SHIM_STATUS_PARAMETER);
+int mthca_READ_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box SHIM_STATUS_PARAMETER);
+int mthca_WRITE_MGM(struct mthca_dev *dev, int index, struct mthca_mailbox *box SHIM_STATUS_PARAMETER);
 
 #endif

@@ -16,10 +16,10 @@ struct mthca_alloc {
 };
 #endif
 #ifndef MGM_HAS_MTHCA_MGM_ENTRY_SIZE
-enum { MTHCA_MGM_ENTRY_SIZE = MGM_ENTRY_SIZE };
+enum { MTHCA_MGM_ENTRY_SIZE = SHIM_ENTRY_SIZE };
 #endif
 
-#include "mgm_partial_header.h"
+#include "shim_partial_header.h"
 
 #ifndef MGM_HAS_MTHCA_QP_PER_MGM
 enum { MTHCA_QP_PER_MGM = (MTHCA_MGM_ENTRY_SIZE - 32) / 4 };
@@ -68,8 +68,8 @@ int mthca_multicast_attach(struct ib_qp *qp, union ib_gid *gid, u16 lid);
 int mthca_multicast_detach(struct ib_qp *qp, union ib_gid *gid, u16 lid);
 
 /* The other half of mthca_allocator.c, on queue buffers, has only to compile. */
-#define mthca_mr_alloc_phys(...) MGM_UNMODELLED(int, mthca_mr_alloc_phys)
-#define mthca_free_mr(...) MGM_UNMODELLED(void, mthca_free_mr)
+#define mthca_mr_alloc_phys(...) SHIM_UNMODELLED(int, mthca_mr_alloc_phys)
+#define mthca_free_mr(...) SHIM_UNMODELLED(void, mthca_free_mr)
 void mthca_buf_free(struct mthca_dev *dev, int size, union mthca_buf *buf, int is_direct,
 		    struct mthca_mr *mr);
 
