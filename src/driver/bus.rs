@@ -8,7 +8,7 @@ use mgm_hw_model::{Card, Entries, Fault, FrameClass, Geometry, Gid, Index, Key, 
 use zerocopy::IntoBytes;
 
 use super::caller::{Caller, Purpose};
-use super::cards::Cards;
+use super::cards::{Cards, larger_than};
 use super::command::{CommandError, TableCommand, post};
 use super::faults::{Activity, Effect, FaultPlan};
 use super::machine::CardId;
@@ -194,6 +194,17 @@ impl Bus {
         self.microseconds_lost = 0;
         self.stopped = None;
 
+        self.give_table(geometry);
+        self.cards.start(&self.card);
+        if self.cards.machine.has_second_card {
+            let larger = larger_than(self.geometry());
+            self.turn_to(CardId::Second);
+            self.give_table(larger);
+            self.turn_to(CardId::First);
+        }
+    }
+
+    fn give_table(&mut self, geometry: Geometry) {
         let mailbox = self.mailboxes.take(Location::caller()).expect("all were just reclaimed");
         let parameters = InitHca::asking_for(geometry.with_family(self.model().family()));
         self.mailboxes.memory[mailbox.address()..][..size_of::<InitHca>()]
@@ -203,7 +214,6 @@ impl Bus {
         post(&mut self.card, &command, &mut self.mailboxes.memory, &mut ())
             .expect("a reset card takes any checked geometry");
         self.free_mailbox(mailbox);
-        self.cards.start(&self.card);
     }
 
     pub(crate) fn save(&self) -> SavedBus {

@@ -2,7 +2,7 @@
 
 use std::mem::swap;
 
-use mgm_hw_model::Card;
+use mgm_hw_model::{BucketHash, Card, Entries, Geometry, Key, Protocol};
 
 use super::journal::Journal;
 use super::machine::{CardId, Machine};
@@ -27,14 +27,12 @@ struct OtherCard {
 }
 
 impl Cards {
-    /// Starts afresh. A second card is a copy of the first.
+    /// Starts afresh. A second card is of the first's model, and has no table yet.
     pub fn start(&mut self, first: &Card) {
         let other = self.machine.has_second_card.then(|| {
-            Box::new(OtherCard {
-                card: first.clone(),
-                journal: Journal::default(),
-                is_reset: false,
-            })
+            let mut card = Card::new(first.model());
+            *card.hash_mut() = with_one_more_bit(first);
+            Box::new(OtherCard { card, journal: Journal::default(), is_reset: false })
         });
         *self = Self { machine: self.machine, other, ..Self::default() };
     }
@@ -58,4 +56,21 @@ impl Cards {
     pub fn clear_other_journal(&mut self) {
         self.other.iter_mut().for_each(|other| other.journal.clear());
     }
+}
+
+/// The second card's table is twice the first's, if it can be. So nothing that a driver has learnt
+/// of one card holds for the other.
+pub fn larger_than(table: Geometry) -> Geometry {
+    let larger = Geometry::new(2 * table.entries(), 2 * table.heads(), table.entry_size() as u32);
+    larger.map_or(table, |larger| larger.with_family(table.family()))
+}
+
+/// Groups that collide on this card collide under that hash too, in the upper half of the heads.
+fn with_one_more_bit(card: &Card) -> BucketHash {
+    let table = card.table().geometry();
+    let of = |protocol| {
+        let hash = card.hash().clone();
+        move |gid| (hash.bucket_of(Key::new(gid, protocol), table).get() + table.heads()) as u16
+    };
+    BucketHash::from_fn(of(Protocol::InfiniBand)).with_ethernet_fn(of(Protocol::Ethernet))
 }

@@ -13,7 +13,7 @@ pub struct Machine {
     pub has_one_port: bool,
     /// For a ConnectX: the driver runs the physical function of a card with virtual ones.
     pub is_sriov_host: bool,
-    /// A like card beside the first, which the same loaded driver serves.
+    /// A card with a larger table beside the first, which the same loaded driver serves.
     pub has_second_card: bool,
 }
 
@@ -24,16 +24,20 @@ impl Machine {
     pub const SRIOV_HOST: Self = Self { is_sriov_host: true, ..Self::PLAIN };
     pub const TWO_CARDS: Self = Self { has_second_card: true, ..Self::PLAIN };
 
-    /// Whether a call can have its effect here. Linux gives an SR-IOV host no unicast promiscuous mode.
+    /// Whether the card has the port that a call names.
     pub fn takes(self, request: Request) -> bool {
-        let (class, is_promisc) = match request {
-            Request::Promisc { class, .. } => (Some(class), true),
-            Request::Attach { key, .. } | Request::Detach { key, .. } => (key.frame_class(), false),
+        let class = match request {
+            Request::Promisc { class, .. } => Some(class),
+            Request::Attach { key, .. } | Request::Detach { key, .. } => key.frame_class(),
         };
-        class.is_none_or(|class| {
-            (!self.has_one_port || class.port() == Port::FIRST)
-                && !(self.is_sriov_host && is_promisc && class.cast() == Cast::Unicast)
-        })
+        !self.has_one_port || class.is_none_or(|class| class.port() == Port::FIRST)
+    }
+
+    /// Whether a call may return 0 and do nothing. Linux treats unicast promiscuous mode so on an
+    /// SR-IOV host.
+    pub fn may_ignore(self, request: Request) -> bool {
+        self.is_sriov_host
+            && matches!(request, Request::Promisc { class, on: true, .. } if class.cast() == Cast::Unicast)
     }
 
     /// Each difference from the plainest, as a scenario's option and in words.

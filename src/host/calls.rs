@@ -7,7 +7,8 @@ use mgm_hw_model::{Family, FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn, T
 
 use super::machine::Host;
 use crate::driver::{
-    Activity, Actor, Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Request, Turn, Verb,
+    Activity, Actor, Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Record, Request,
+    Turn, Verb,
 };
 use crate::judge::Outcome;
 use crate::report::Finding;
@@ -210,6 +211,12 @@ impl<D: Driver> Host<D> {
     }
 
     pub(super) fn judge_call(&mut self, call: Request, result: Option<Result<(), Errno>>) {
+        if self.bus.cards.machine.may_ignore(call)
+            && result == Some(Ok(()))
+            && !self.journal().records().iter().any(Record::is_write)
+        {
+            return;
+        }
         let outcome = result.map(|result| self.outcome(call, result));
         if self.bus.cards.is_reset {
             return outcome.iter().for_each(|it| self.judge_after_reset(it));

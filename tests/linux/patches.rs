@@ -80,7 +80,9 @@ const HASH_CACHE: &[Edit] = &[
         err = memcmp(last_gid, gid, 16) ? mthca_MGID_HASH(dev, mailbox, hash) : 0;
         if (!err) { memcpy(last_gid, gid, 16); last_hash = *hash; }",
     ),
-    define!("static u8 last_gid[16]; static u16 last_hash;"),
+    define!(
+        "static u8 gids[2][16]; static u16 hashes[2];\n#define last_gid gids[dev->ib_dev.name[5] - '0']\n#define last_hash hashes[dev->ib_dev.name[5] - '0']"
+    ),
 ];
 
 const OUTER_LOCK: &[Edit] = &[

@@ -54,11 +54,13 @@ fn largest_entries(target: Target, model: Model) -> Vec<Scenario> {
         let (head, tail) = keys.split_at(1);
         if kind == 2 {
             case.attach(extra, head).promisc(past_a_byte, class, true).attach(extra, tail);
+            case.promisc(&members[..1], class, false).promisc(&members[..1], class, true);
             case.detach(extra, tail).promisc(&reversed(past_a_byte), class, false);
         } else {
             // Ethernet entries have the same slots, and what differs is done once a count wraps.
             let members = if kind == 0 { members } else { past_a_byte };
             case.attach(extra, head).attach(members, tail).attach(extra, tail);
+            case.detach(&members[..1], tail).attach(&members[..1], tail);
             case.detach(extra, head).promisc(extra, class, true).promisc(extra, class, false);
             case.detach(extra, tail).detach(&reversed(members), tail);
         }

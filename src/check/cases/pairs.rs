@@ -102,6 +102,9 @@ fn situations(target: Target, model: Model) -> Vec<Situation> {
         let members = [attach(p, macs[1]), attach(r, macs[0]), detach(p, macs[0])];
         let toggles =
             [promisc(r, class, true), promisc(q, class, false), promisc(r, other_class, true)];
+        // A promiscuous QP's own attach and detach are kept in records beside the table.
+        let own = vec![members[0], members[2], attach(q, macs[0]), attach(q, macs[1]), toggles[1]];
+        situations.push(Situation { before: before.clone(), calls: own });
         situations.push(Situation { before, calls: [members, toggles].concat() });
     }
     situations

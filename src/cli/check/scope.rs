@@ -23,10 +23,7 @@ pub fn not_run(Checked { compiled, report }: &Checked<'_>) -> Vec<String> {
     );
     let is_mlx4 = target.has_two_callers && target.is_connectx();
     add(is_mlx4, "device-managed and A0 steering, as the card is in B0 mode");
-    add(
-        is_mlx4,
-        "of SR-IOV: the guests, the resource tracker's wrappers, and unicast promiscuous mode",
-    );
+    add(is_mlx4, "SR-IOV's guests, and the resource tracker's wrappers");
     add(is_mlx4 && report.has_faults, "timeouts that do not reset the card (internal_err_reset=0)");
     let unread = compiled.changed_and_unread.iter().map(|it| shortened(it).display().to_string());
     lines.extend(unread.map(|path| format!("{path}, though it differs from the baseline's")));
