@@ -7,7 +7,7 @@ use crate::mlx4_edits::REPAIRS;
 use crate::trees::{MLX4, tree_with};
 use crate::{Patched, TREE, finding, stock};
 
-const AGAINST_STOCK: [&str; 5] = ["--baseline", TREE, "--json", "--depth", "3"];
+const AGAINST_STOCK: [&str; 3] = ["--baseline", TREE, "--json"];
 
 /// Asserts that the finding's reproducer has this text in it, and repeats the finding.
 #[track_caller]
@@ -21,13 +21,9 @@ fn shows(ran: Ran, driver: &Patched, rule: &str, text: &str) {
 }
 
 #[track_caller]
-fn are_told_apart(
-    wrong: &[&[Edit]],
-    right: &[&[Edit]],
-    flags: &[&str],
-    (rule, text): (&str, &str),
-) {
-    let (wrong, flags) = (patched(wrong.iter().copied()), [&AGAINST_STOCK, flags].concat());
+fn are_told_apart(wrong: &[&[Edit]], right: &[&[Edit]], depth: &str, (rule, text): (&str, &str)) {
+    let (wrong, flags) =
+        (patched(wrong.iter().copied()), [&AGAINST_STOCK[..], &["--depth", depth]].concat());
     shows(check(&wrong, &flags), &wrong, rule, text);
     check(&patched(right.iter().copied()), &flags).exits(0);
 }
@@ -55,7 +51,7 @@ fn a_rollback_from_a_full_entry_must_spare_a_real_member() {
         err = -ENOMEM;",
     )];
     let (wrong, right) = ([each("SPARED", "(was_member && 0)")], [each("SPARED", "was_member")]);
-    are_told_apart(&[ROLLBACK, &wrong], &[ROLLBACK, &right], &[], ("member-lost", "promisc"));
+    are_told_apart(&[ROLLBACK, &wrong], &[ROLLBACK, &right], "4", ("member-lost", "promisc"));
 }
 
 #[test]
@@ -66,7 +62,7 @@ fn the_largest_entry_outgrows_a_byte() {
         each(COUNT, "u8 members_count; int index = -1, prev;"),
         each(COUNT, "u16 members_count; int index = -1, prev;"),
     );
-    are_told_apart(&[&[wrong]], &[&[right]], &[], ("member-lost", "entry-size=4096"));
+    are_told_apart(&[&[wrong]], &[&[right]], "3", ("member-lost", "entry-size=4096"));
 }
 
 #[test]
@@ -74,7 +70,7 @@ fn the_largest_entry_outgrows_a_byte() {
 fn a_card_with_one_port_has_one_port_s_lists() {
     let (repair, both_ports) =
         (REPAIRS[0].edits, [each("2 * card->caps.num_ports", "2 * MLX4_MAX_PORTS")]);
-    are_told_apart(&[repair, &both_ports], &[repair], &[], ("driver-crash", "ports=1"));
+    are_told_apart(&[repair, &both_ports], &[repair], "3", ("driver-crash", "ports=1"));
 }
 
 #[test]
@@ -84,10 +80,10 @@ fn an_sriov_host_s_calls_go_through_the_wrapped_commands() {
         each("qpn |= (1 << 31);", "qpn |= BIT(27);"),
         each("qpn |= (1 << 31);", "qpn |= BIT(31);"),
     );
-    are_told_apart(&[&[wrong]], &[&[right]], &[], ("wrong-loopback", "sriov=on"));
+    are_told_apart(&[&[wrong]], &[&[right]], "3", ("wrong-loopback", "sriov=on"));
     let swapped = each("if (vhcr->op_modifier)", "if (!vhcr->op_modifier)");
     let kept = each("if (vhcr->op_modifier)", "if (vhcr->op_modifier != 0)");
-    are_told_apart(&[&[swapped]], &[&[kept]], &[], ("promisc-ineffective", "sriov=on"));
+    are_told_apart(&[&[swapped]], &[&[kept]], "3", ("promisc-ineffective", "sriov=on"));
 }
 
 #[test]
