@@ -29,7 +29,7 @@ const MAX_THREADS: usize = 1024;
 const POLL: Duration = Duration::from_millis(2);
 /// About five seconds. Counting polls, not time, keeps a suspended job from looking hung.
 const POLLS_TO_HANG: u32 = 2500;
-const POLLS_BETWEEN_WEIGHINGS: u32 = 16;
+const POLLS_PER_MEMORY_CHECK: u32 = 16;
 /// What Rust exits with after a panic.
 const PANICKED: u8 = 101;
 
@@ -292,7 +292,7 @@ fn wait(
                 verdict.get_or_insert(Waited::Stuck(thread));
             }
         }
-        polls = (polls + 1) % POLLS_BETWEEN_WEIGHINGS;
+        polls = (polls + 1) % POLLS_PER_MEMORY_CHECK;
         let is_exceeded =
             |&limit: &u64| polls == 0 && resident_kibibytes(child) > Some(limit << 20);
         verdict = verdict.or(max_gibibytes.filter(is_exceeded).map(Waited::Outgrew));

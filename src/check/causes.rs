@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::counterexample::{Counterexample, Standing};
-use super::tester::Ruling;
+use super::sides::Ruling;
 
 /// What a patch has done to one cause. Only the first fails a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

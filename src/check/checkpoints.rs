@@ -3,15 +3,15 @@
 //! One is taken wherever a case parts from the one before it. Cases come in the order of a search,
 //! so those that follow mostly part at the same place.
 
-use super::trial::Trial;
+use super::execution::Execution;
 use crate::host::Snapshot;
 use crate::scenario::{Scenario, Statement};
 
 pub struct Checkpoint {
     /// How many statements had run.
-    pub length: usize,
+    pub position: usize,
     pub host: Snapshot,
-    pub trial: Trial,
+    pub execution: Execution,
 }
 
 #[derive(Default)]
@@ -37,16 +37,16 @@ impl Checkpoints {
         let shared = latest.statements().zip(case.statements()).take_while(|(a, b)| a == b).count();
         latest.statements.truncate(shared);
         latest.statements.extend_from_slice(&case.statements[shared..]);
-        self.saved.truncate(self.saved.partition_point(|it| it.length <= shared));
+        self.saved.truncate(self.saved.partition_point(|it| it.position <= shared));
 
         let Some(skippable) = first_to_run.checked_sub(1) else { return (None, None) };
         // A snapshot holds no planned fault.
         let start = &case.statements[..shared.min(skippable)];
-        let length = start.iter().rposition(|it| !matches!(it.1, Statement::Fail(_)));
-        let length = length.map_or(0, |position| position + 1);
-        self.saved.truncate(self.saved.partition_point(|it| it.length <= length));
+        let position = start.iter().rposition(|it| !matches!(it.1, Statement::Fail(_)));
+        let position = position.map_or(0, |index| index + 1);
+        self.saved.truncate(self.saved.partition_point(|it| it.position <= position));
         let last = self.saved.last();
-        (Some(length).filter(|&length| last.is_none_or(|it| it.length < length)), last)
+        (Some(position).filter(|&position| last.is_none_or(|it| it.position < position)), last)
     }
 
     pub fn push(&mut self, checkpoint: Checkpoint) {

@@ -4,11 +4,11 @@
 //! same calls, with each fault on every like step of its own or on none, under every schedule.
 
 use super::faults::faults_mut;
-use super::harm::Harm;
+use super::impact::Impact;
 use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
 use super::steps::Step;
-use super::subject::Subject;
-use super::trial::{Hit, Mode, Trial};
+use super::executor::Executor;
+use super::execution::{Violation, Mode, Execution};
 use crate::scenario::Scenario;
 
 /// The number of a step that no call reaches.
@@ -27,83 +27,83 @@ pub enum Other {
 /// One case on both drivers. The other driver runs only as much as the questions need.
 pub struct Comparison<'a> {
     pub case: &'a Scenario,
-    pub trial: &'a Trial,
+    pub execution: &'a Execution,
     /// The case as it is, if its faults strike the other driver in the same way.
-    same_case: Option<Option<Trial>>,
-    counterparts: Option<Vec<(Scenario, Trial)>>,
+    same_case: Option<Option<Execution>>,
+    counterparts: Option<Vec<(Scenario, Execution)>>,
 }
 
-fn run(other: &mut Subject<'_>, case: &Scenario, focus: Option<usize>) -> Trial {
+fn run(other: &mut Executor<'_>, case: &Scenario, focus: Option<usize>) -> Execution {
     other.run(case, Mode { focus, persists: true, ..Mode::default() })
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(case: &'a Scenario, trial: &'a Trial) -> Self {
-        Self { case, trial, same_case: None, counterparts: None }
+    pub fn new(case: &'a Scenario, execution: &'a Execution) -> Self {
+        Self { case, execution, same_case: None, counterparts: None }
     }
 
-    pub fn judge(&mut self, other: &mut Subject<'_>, hit: Hit) -> Other {
-        let (case, ours) = (self.case, self.trial);
+    pub fn judge(&mut self, other: &mut Executor<'_>, violation: Violation) -> Other {
+        let (case, ours) = (self.case, self.execution);
         // This counterpart settles nearly every question, and takes one run to find.
         let same_case = self.same_case.get_or_insert_with(|| {
             let is_like = |(theirs, ours): (&Step, &Step)| theirs.is_like(ours);
             Some(run(other, case, None)).filter(|it| it.strikes().zip(ours.strikes()).all(is_like))
         });
-        if same_case.as_ref().is_some_and(|theirs| theirs.has(hit.rule, hit.length)) {
+        if same_case.as_ref().is_some_and(|theirs| theirs.has(violation.rule, violation.position)) {
             return Other::BreaksItToo(case.clone());
         }
         let counterparts = self.counterparts.get_or_insert_with(|| counterparts(other, case, ours));
-        let find = |is_wanted: &dyn Fn(&Trial) -> bool| {
+        let find = |is_wanted: &dyn Fn(&Execution) -> bool| {
             counterparts.iter().find(|(_, theirs)| is_wanted(theirs)).map(|it| it.0.clone())
         };
-        if let Some(case) = find(&|theirs| theirs.has(hit.rule, hit.length)) {
+        if let Some(case) = find(&|theirs| theirs.has(violation.rule, violation.position)) {
             return Other::BreaksItToo(case);
         }
         let hidden = || {
             let last_struck =
-                ours.strikes().map(|it| it.length).filter(|&it| it < hit.length).max();
-            let last_struck = last_struck.filter(|_| Harm::of(hit.rule) != Harm::Conduct)?;
+                ours.strikes().map(|it| it.position).filter(|&it| it < violation.position).max();
+            let last_struck = last_struck.filter(|_| Impact::of(violation.rule) != Impact::Conduct)?;
             counterparts.iter().find_map(|(case, _)| hidden_corruption(other, case, last_struck))
         };
-        let wrong = find(&|theirs| is_as_wrong(theirs, ours, hit)).or_else(hidden);
+        let wrong = find(&|theirs| is_as_wrong(theirs, ours, violation)).or_else(hidden);
         wrong.map_or(Other::KeepsIt, Other::IsAlreadyWrong)
     }
 }
 
-/// Whether `theirs` has gone wrong by the time of `hit`, so badly that `hit` is no worse.
-fn is_as_wrong(theirs: &Trial, ours: &Trial, hit: Hit) -> bool {
-    let harm = Harm::of(hit.rule);
-    let is_struck = |length| ours.strikes().any(|strike| strike.length == length);
-    let is_as_bad = |error: &Hit| match Harm::of(error.rule) {
+/// Whether `theirs` has gone wrong by the time of `violation`, so badly that `violation` is no worse.
+fn is_as_wrong(theirs: &Execution, ours: &Execution, violation: Violation) -> bool {
+    let impact = Impact::of(violation.rule);
+    let is_struck = |position| ours.strikes().any(|strike| strike.position == position);
+    let is_as_bad = |error: &Violation| match Impact::of(error.rule) {
         // Only a driver that was stopped never had the chance to misbehave.
-        _ if harm == Harm::Conduct => theirs.stopped_at == Some(error.length),
-        _ if ours.has(error.rule, error.length) && Harm::of(error.rule) == Harm::Local => false,
-        their_harm if error.length == hit.length => their_harm >= harm,
-        Harm::Local => harm == Harm::Local && is_struck(error.length),
-        their_harm => their_harm.may_lead_to(hit.rule),
+        _ if impact == Impact::Conduct => theirs.stopped_at == Some(error.position),
+        _ if ours.has(error.rule, error.position) && Impact::of(error.rule) == Impact::Local => false,
+        their_impact if error.position == violation.position => their_impact >= impact,
+        Impact::Local => impact == Impact::Local && is_struck(error.position),
+        their_impact => their_impact.may_lead_to(violation.rule),
     };
-    let last = if harm == Harm::Conduct { hit.length.saturating_sub(1) } else { hit.length };
+    let last = if impact == Impact::Conduct { violation.position.saturating_sub(1) } else { violation.position };
     // A driver that never started has shown nothing, and so excuses nothing.
-    !theirs.never_started() && theirs.errors().filter(|it| it.length <= last).any(is_as_bad)
+    !theirs.never_started() && theirs.errors().filter(|it| it.position <= last).any(is_as_bad)
 }
 
 /// An allocator that takes a linked index for free is corrupt already, though it depends on its
 /// policy when that shows. Gives the case if its first statements leave it so.
-fn hidden_corruption(other: &mut Subject<'_>, case: &Scenario, length: usize) -> Option<Scenario> {
+fn hidden_corruption(other: &mut Executor<'_>, case: &Scenario, position: usize) -> Option<Scenario> {
     let mut start = case.clone();
-    start.statements.truncate(length);
+    start.statements.truncate(position);
     let theirs = other.run(&start, Mode { persists: true, overfills: true, ..Mode::default() });
-    let is_corrupt = theirs.errors().any(|error| Harm::of(error.rule) == Harm::Corruption);
+    let is_corrupt = theirs.errors().any(|error| Impact::of(error.rule) == Impact::Corruption);
     (is_corrupt && !theirs.never_started()).then_some(start)
 }
 
-fn counterparts(other: &mut Subject<'_>, case: &Scenario, ours: &Trial) -> Vec<(Scenario, Trial)> {
+fn counterparts(other: &mut Executor<'_>, case: &Scenario, ours: &Execution) -> Vec<(Scenario, Execution)> {
     let (mut tried, preemptions) = (Vec::new(), if has_pair(case) { MAX_PREEMPTIONS } else { 0 });
     for case in with_moved_faults(other, case, ours) {
         let _ = schedules::for_each(&case, preemptions, |case| {
-            let mut trial = run(other, case, None);
-            let choices = std::mem::take(&mut trial.choices);
-            tried.push((case.clone(), trial));
+            let mut execution = run(other, case, None);
+            let choices = std::mem::take(&mut execution.choices);
+            tried.push((case.clone(), execution));
             Some(choices)
         });
     }
@@ -111,21 +111,21 @@ fn counterparts(other: &mut Subject<'_>, case: &Scenario, ours: &Trial) -> Vec<(
 }
 
 /// Moves one fault after another, since each changes the steps that the next can strike.
-fn with_moved_faults(other: &mut Subject<'_>, case: &Scenario, ours: &Trial) -> Vec<Scenario> {
+fn with_moved_faults(other: &mut Executor<'_>, case: &Scenario, ours: &Execution) -> Vec<Scenario> {
     let mut calm = case.clone();
     let aims: Vec<_> = faults_mut(&mut calm)
         .into_iter()
-        .map(|(length, fault)| (length, fault.effect, std::mem::replace(&mut fault.nth, NEVER)))
+        .map(|(position, fault)| (position, fault.effect, std::mem::replace(&mut fault.nth, NEVER)))
         .collect();
     let mut cases = vec![calm];
-    for (number, (length, effect, nth)) in aims.into_iter().enumerate() {
+    for (number, (position, effect, nth)) in aims.into_iter().enumerate() {
         let is_aim = |it: &&Step| {
-            (it.length, it.attempt.activity, it.attempt.nth) == (length, effect.activity(), nth)
+            (it.position, it.attempt.activity, it.attempt.nth) == (position, effect.activity(), nth)
         };
         let Some(struck) = ours.strikes().find(is_aim) else { continue };
         for case in cases.clone() {
-            let theirs = run(other, &case, Some(length));
-            let steps: Vec<_> = theirs.steps.iter().filter(|step| step.length == length).collect();
+            let theirs = run(other, &case, Some(position));
+            let steps: Vec<_> = theirs.steps.iter().filter(|step| step.position == position).collect();
             let unstruck = steps.rsplit(|step| step.attempt.struck.is_some()).next();
             for step in unstruck.into_iter().flatten().filter(|step| step.is_like(struck)) {
                 let mut moved = case.clone();

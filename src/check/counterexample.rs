@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::faults::faults_of;
 use super::schedules::has_pair;
-use super::tester::Ruling;
+use super::sides::Ruling;
 use crate::report::Finding;
 use crate::scenario::Scenario;
 use crate::text::{Counted, Printable};

@@ -9,8 +9,8 @@ use super::names::is_undoing;
 use super::rename::with_own_pins;
 use super::schedules::has_pair;
 use super::steps::{self, Step};
-use super::subject::Subject;
-use super::tester::Ruling;
+use super::executor::Executor;
+use super::sides::Ruling;
 use super::work::Side;
 use crate::driver::{Driver, Effect, Origin, Record, Request};
 use crate::host::{CallError, Host};
@@ -32,19 +32,19 @@ struct Told<'a> {
 }
 
 pub fn explain(
-    subject: &mut Subject<'_>,
+    executor: &mut Executor<'_>,
     case: Scenario,
     rule: &str,
     (side, ruling): (Side, Ruling),
 ) -> Counterexample {
     let mut case = with_own_pins(case);
-    case.geometry = subject.table(&case);
+    case.geometry = executor.table(&case);
     let setup = Scenario { statements: Vec::new(), ..case.clone() }.to_string();
     let (mut told, mut steps, mut last_command) = (Vec::new(), Vec::new(), None);
 
     let mut undoings = Vec::new();
-    subject.start(&case);
-    let runner = &mut subject.runner;
+    executor.start(&case);
+    let runner = &mut executor.runner;
     steps::note(&runner.host, 0, None, &mut steps);
     let mut before = runner.host.card().table().clone();
     // The reproducer's first line is a comment.
@@ -158,7 +158,7 @@ fn undoing_in_words(statement: &Statement, ending: [Option<&Record>; 2]) -> Stri
 fn circumstances(case: &Scenario, strikes: &[Step], undoing: Option<String>) -> Option<String> {
     let in_words = |step: &Step| {
         let what = step.opcode.map_or("the allocation".to_owned(), |opcode| opcode.to_string());
-        let (origin, place) = (step.attempt.origin, if step.length == 0 { " in init" } else { "" });
+        let (origin, place) = (step.attempt.origin, if step.position == 0 { " in init" } else { "" });
         match step.attempt.struck {
             Some(Effect::Interrupted) => format!("the wait at {origin}{place} is interrupted"),
             Some(Effect::Command(Fault::Late)) => {

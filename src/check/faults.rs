@@ -42,23 +42,23 @@ pub fn further_faults(steps: &[Step]) -> Vec<PlannedFault> {
 /// faults, so one of them stands for all.
 pub fn path_of(steps: &[Step]) -> u64 {
     let mut digest = FxHasher::default();
-    steps.iter().for_each(|step| Step { length: 0, ..*step }.hash(&mut digest));
+    steps.iter().for_each(|step| Step { position: 0, ..*step }.hash(&mut digest));
     digest.finish()
 }
 
-/// The case with faults aimed at its statement number `length`, or at init for 0, and the number
+/// The case with faults aimed at its statement number `position`, or at init for 0, and the number
 /// that the statement then has.
 pub fn with_faults(
     mut case: Scenario,
-    length: usize,
+    position: usize,
     faults: &[PlannedFault],
 ) -> (Scenario, usize) {
-    let Some(at) = length.checked_sub(1) else {
+    let Some(at) = position.checked_sub(1) else {
         case.init_faults.extend(faults);
         return (case, 0);
     };
     case.statements.splice(at..at, faults.iter().map(|&fault| (0, Statement::Fail(fault))));
-    (case, length + faults.len())
+    (case, position + faults.len())
 }
 
 pub fn faults_of(case: &Scenario) -> impl Iterator<Item = &PlannedFault> {
@@ -70,11 +70,11 @@ pub fn faults_of(case: &Scenario) -> impl Iterator<Item = &PlannedFault> {
 
 /// Each fault, with the number of the statement that it is aimed at.
 pub fn faults_mut(case: &mut Scenario) -> Vec<(usize, &mut PlannedFault)> {
-    let (mut aimed, mut length) = (Vec::new(), case.statements.len() + 1);
+    let (mut aimed, mut position) = (Vec::new(), case.statements.len() + 1);
     for (at, (_, statement)) in case.statements.iter_mut().enumerate().rev() {
         match statement {
-            Statement::Fail(fault) => aimed.push((length, fault)),
-            Statement::Call(_) | Statement::Together(_) | Statement::Audit => length = at + 1,
+            Statement::Fail(fault) => aimed.push((position, fault)),
+            Statement::Call(_) | Statement::Together(_) | Statement::Audit => position = at + 1,
             _ => {}
         }
     }

@@ -1,10 +1,10 @@
-//! Validating a driver. This has no rules of its own: it generates scenarios, and keeps a shortest
-//! one for each rule that the judge reports.
+//! The model checker. It has no rules of its own: it generates scenarios, called cases, runs them on
+//! a driver, and keeps a shortest counterexample for each rule that the judge reports.
 //!
-//! `cases` makes the scenarios of each stage that `work` says is owed, as jobs that `session` spreads
-//! over a `pool` of threads. A job runs each through a `probe` on a `subject`, which is a driver in
-//! its host, and asks `standing` whether the baseline has the same defect. At the end `conclude`
-//! has each reproducer shrunk and explained, for the `report`.
+//! `work` lists the stages that a check owes, and `cases` generates the cases of each. The `explorer`
+//! spreads them as jobs over a `pool` of threads. There an `executor` runs each case, and a
+//! `collector` keeps the plainest that fail, asking `standing` whether the baseline has the same
+//! defect. At the end `conclude` has them shrunk and explained, for the `report`.
 
 mod cases;
 mod causes;
@@ -16,24 +16,24 @@ mod explain;
 mod explored;
 mod faults;
 pub mod fuzz;
-mod harm;
+mod impact;
 mod names;
 mod pool;
-mod probe;
+mod collector;
 mod rename;
 mod report;
 mod run;
 mod schedules;
-mod session;
+mod explorer;
 mod settings;
 mod shrink;
 mod standing;
 mod steps;
-mod subject;
+mod executor;
 mod target;
-mod tester;
+mod sides;
 pub mod triage;
-mod trial;
+mod execution;
 mod work;
 
 pub use self::cases::SPARE_STATES;

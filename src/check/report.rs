@@ -37,10 +37,10 @@ pub(super) fn by_rule(mut all: Vec<Counterexample>) -> Vec<Counterexample> {
     all.sort_by_key(|it| (it.standing, it.scenario.statements.len()));
     let mut kept: Vec<Counterexample> = Vec::new();
     for found in all {
-        let topic = |it: &Counterexample| (it.standing, it.finding.rule());
+        let defect = |it: &Counterexample| (it.standing, it.finding.rule());
         let is_same =
             |it: &Counterexample| (it.ruling, it.signature()) == (found.ruling, found.signature());
-        match kept.iter_mut().find(|it| topic(it) == topic(&found)) {
+        match kept.iter_mut().find(|it| defect(it) == defect(&found)) {
             None => kept.push(found),
             Some(first) if first.others.iter().chain([&*first]).any(is_same) => {}
             Some(first) => first.others.push(found),

@@ -6,11 +6,11 @@ use super::cases;
 use super::explored::Explored;
 use super::pool::Pool;
 use super::report::{CheckReport, by_rule};
-use super::session::Session;
+use super::explorer::Explorer;
 use super::settings::Check;
-use super::subject::SizedDriver;
+use super::executor::SizedDriver;
 use super::target::Target;
-use super::tester::Tester;
+use super::sides::Sides;
 use super::work::{Side, Work};
 use crate::driver::Driver;
 
@@ -57,42 +57,42 @@ impl Check {
         let owed = sides.into_iter().filter_map(|(side, target)| Some((side, target?)));
         let work = Work::owing(owed.map(|(side, target)| (side, cases::stages(self, target))));
         std::thread::scope(|scope| {
-            let mut pool = Pool::new(self.tester(candidate, baseline));
+            let mut pool = Pool::new(self.sides(candidate, baseline));
             for tasks in std::iter::repeat_with(|| pool.add_helper()).take(helpers) {
                 scope.spawn(move || {
                     let Some(mut drivers) = load() else { return };
                     let (candidate, baseline) = drivers.lend();
-                    tasks.serve(&mut self.tester(candidate, baseline));
+                    tasks.serve(&mut self.sides(candidate, baseline));
                 });
             }
-            let mut session = Session::new(self, target, work, pool, progress);
-            session.share = 0.0..if baseline_target.is_some() { 0.6 } else { 1.0 };
-            cases::run_owed(&mut session);
+            let mut explorer = Explorer::new(self, target, work, pool, progress);
+            explorer.share = 0.0..if baseline_target.is_some() { 0.6 } else { 1.0 };
+            cases::run_owed(&mut explorer);
             if let Some(baseline_target) = baseline_target {
                 let explored =
-                    session.turn_to(Side::Baseline, baseline_target, Explored::default());
-                session.share = 0.6..1.0;
-                cases::run_owed(&mut session);
-                session.turn_to(Side::Candidate, target, explored);
+                    explorer.turn_to(Side::Baseline, baseline_target, Explored::default());
+                explorer.share = 0.6..1.0;
+                cases::run_owed(&mut explorer);
+                explorer.turn_to(Side::Candidate, target, explored);
             }
             if let Some(deadline) = deadline {
-                session.share = 0.0..1.0;
-                cases::run_until(&mut session, deadline);
+                explorer.share = 0.0..1.0;
+                cases::run_until(&mut explorer, deadline);
             }
-            let (found, explored, work) = session.conclude();
+            let (found, explored, work) = explorer.conclude();
             let (has_baseline, has_faults) = (baseline_target.is_some(), self.faults);
             let counterexamples = by_rule(found);
             CheckReport { counterexamples, explored, work, has_baseline, has_faults, target }
         })
     }
 
-    fn tester<'a>(
+    fn sides<'a>(
         &self,
         candidate: SizedDriver<'a>,
         baseline: Option<SizedDriver<'a>>,
-    ) -> Tester<'a> {
-        let mut tester = Tester::new(candidate, baseline, &self.allowed);
-        tester.stops_are_costly = self.stops_are_costly;
-        tester
+    ) -> Sides<'a> {
+        let mut sides = Sides::new(candidate, baseline, &self.allowed);
+        sides.stops_are_costly = self.stops_are_costly;
+        sides
     }
 }

@@ -7,8 +7,8 @@ use super::faults::{faults_mut, faults_of};
 use super::rename::{RENAMINGS, calls_mut, with_own_pins};
 use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
 use super::steps::Step;
-use super::tester::{Ruling, Tester};
-use super::trial::{Hit, Mode, Trial};
+use super::sides::{Ruling, Sides};
+use super::execution::{Violation, Mode, Execution};
 use crate::driver::{Activity, Call, Machine, PlannedFault, Verb};
 use crate::host::audit_attach;
 use crate::scenario::{Scenario, Statement};
@@ -27,8 +27,8 @@ pub struct Goal<'a> {
     pub rule: &'static str,
     /// How it must stand against the other driver, if that matters.
     pub ruling: Option<Ruling>,
-    /// A hit and its trial, if it must fail in their manner and after none but their faults.
-    pub like: Option<(Hit, &'a Trial)>,
+    /// If set, it must fail with this violation's signature, after only this execution's faults.
+    pub like: Option<(Violation, &'a Execution)>,
 }
 
 impl Goal<'_> {
@@ -37,23 +37,23 @@ impl Goal<'_> {
         Self { rule, ruling: None, like: None }
     }
 
-    fn is_met_by(&self, hit: Hit, trial: &Trial) -> bool {
+    fn is_met_by(&self, violation: Violation, execution: &Execution) -> bool {
         let fault = |step: &Step| (step.attempt.origin, step.attempt.struck, step.role);
-        let is_like = |(model, its_trial): (Hit, &Trial)| {
+        let is_like = |(model, its_trial): (Violation, &Execution)| {
             let is_its_own = |step| its_trial.strikes().any(|it| fault(it) == fault(step));
-            // An audit's hit has no manner, until its calls are spelled out.
-            [0, hit.manner].contains(&model.manner) && trial.strikes().all(is_its_own)
+            // An audit's violation has no signature, until its calls are spelled out.
+            [0, violation.signature].contains(&model.signature) && execution.strikes().all(is_its_own)
         };
-        hit.rule == self.rule && self.like.is_none_or(is_like)
+        violation.rule == self.rule && self.like.is_none_or(is_like)
     }
 }
 
-pub fn shrink(tester: &mut Tester<'_>, case: Scenario, goal: Goal<'_>) -> Scenario {
-    let (statements, hangs) = work_done(tester);
+pub fn shrink(sides: &mut Sides<'_>, case: Scenario, goal: Goal<'_>) -> Scenario {
+    let (statements, hangs) = work_done(sides);
     let limits = (statements + MAX_STATEMENTS, hangs + MAX_HANGS);
-    let mut shrinker = Shrinker { tester, case: with_own_pins(case), goal, limits };
+    let mut shrinker = Shrinker { sides, case: with_own_pins(case), goal, limits };
     // Each new way to fail would cost a process.
-    if shrinker.tester.stops_are_costly {
+    if shrinker.sides.stops_are_costly {
         shrinker.spell_out_audits();
         return shrinker.case;
     }
@@ -77,12 +77,12 @@ pub fn shrink(tester: &mut Tester<'_>, case: Scenario, goal: Goal<'_>) -> Scenar
     shrinker.case
 }
 
-fn work_done(tester: &Tester<'_>) -> (u64, u64) {
-    (tester.total(|it| it.statements), tester.total(|it| it.hangs.into()))
+fn work_done(sides: &Sides<'_>) -> (u64, u64) {
+    (sides.total(|it| it.statements), sides.total(|it| it.hangs.into()))
 }
 
 struct Shrinker<'a, 'd> {
-    tester: &'a mut Tester<'d>,
+    sides: &'a mut Sides<'d>,
     case: Scenario,
     goal: Goal<'a>,
     /// The counts of statements and hangs at which to give up.
@@ -91,7 +91,7 @@ struct Shrinker<'a, 'd> {
 
 impl Shrinker<'_, '_> {
     fn is_spent(&self) -> bool {
-        let (statements, hangs) = work_done(self.tester);
+        let (statements, hangs) = work_done(self.sides);
         statements >= self.limits.0 || hangs >= self.limits.1
     }
 
@@ -109,16 +109,16 @@ impl Shrinker<'_, '_> {
             if self.is_spent() {
                 return None;
             }
-            let trial = self.tester.subject().run(case, Mode::default());
-            let mut comparison = Comparison::new(case, &trial);
+            let execution = self.sides.current().run(case, Mode::default());
+            let mut comparison = Comparison::new(case, &execution);
             let Goal { ruling, .. } = self.goal;
-            let mut hits = trial.hits.iter().filter(|&&hit| self.goal.is_met_by(hit, &trial));
-            let hit = hits.find(|&&hit| {
-                ruling.is_none_or(|ruling| self.tester.rule_on(&mut comparison, hit) == ruling)
+            let mut violations = execution.violations.iter().filter(|&&violation| self.goal.is_met_by(violation, &execution));
+            let violation = violations.find(|&&violation| {
+                ruling.is_none_or(|ruling| self.sides.rule_on(&mut comparison, violation) == ruling)
             });
-            let Some(hit) = hit else { return Some(trial.choices) };
+            let Some(violation) = violation else { return Some(execution.choices) };
             self.case = case.clone();
-            self.case.statements.truncate(hit.length);
+            self.case.statements.truncate(violation.position);
             is_met = true;
             None
         });
@@ -133,8 +133,8 @@ impl Shrinker<'_, '_> {
             || faults_of(&self.case).any(can_move)
                 && self.attempt(|case| {
                     remove(case);
-                    for (length, fault) in faults_mut(case) {
-                        fault.nth -= u32::from(length > 0 && can_move(fault));
+                    for (position, fault) in faults_mut(case) {
+                        fault.nth -= u32::from(position > 0 && can_move(fault));
                     }
                 })
     }

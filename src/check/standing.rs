@@ -6,55 +6,55 @@ use rustc_hash::FxHashSet;
 use super::comparison::{Comparison, Other};
 use super::names::is_undoing;
 use super::shrink::{Goal, shrink};
-use super::tester::Tester;
-use super::trial::{Hit, Mode, Trial};
+use super::sides::Sides;
+use super::execution::{Violation, Mode, Execution};
 use crate::scenario::{Scenario, Statement};
 
-/// Whether the other driver, which keeps the rule of `hit` in this case, does so only by luck.
+/// Whether the other driver, which keeps the rule of `violation` in this case, does so only by luck.
 ///
 /// Two defects can cancel out, and a defect can depend on the order of a list. Then the other
 /// driver has a failing case of its own among these calls.
-pub fn is_luck(tester: &mut Tester<'_>, case: &Scenario, trial: &Trial, hit: Hit) -> bool {
-    if !tester.has_baseline() || !tester.may_vary_calls() {
+pub fn is_luck(sides: &mut Sides<'_>, case: &Scenario, execution: &Execution, violation: Violation) -> bool {
+    if !sides.has_baseline() || !sides.may_vary_calls() {
         return false;
     }
-    let hit = trial.root_of(hit);
-    let case = without_spare_calls(tester, case, trial, hit);
-    let key = (tester.side, hit.rule, case.to_string());
-    let known = tester.is_luck.get(&key).copied();
-    let is_luck = known.unwrap_or_else(|| own_case(tester, &case, hit.rule).is_some());
-    tester.is_luck.insert(key, is_luck);
+    let violation = execution.root_of(violation);
+    let case = without_spare_calls(sides, case, execution, violation);
+    let key = (sides.side, violation.rule, case.to_string());
+    let known = sides.is_luck.get(&key).copied();
+    let is_luck = known.unwrap_or_else(|| own_case(sides, &case, violation.rule).is_some());
+    sides.is_luck.insert(key, is_luck);
     is_luck
 }
 
 /// The shortest part of a case that still fails in the same way: by the same lines of the driver,
 /// after faults at the same lines.
 pub fn without_spare_calls(
-    tester: &mut Tester<'_>,
+    sides: &mut Sides<'_>,
     case: &Scenario,
-    trial: &Trial,
-    hit: Hit,
+    execution: &Execution,
+    violation: Violation,
 ) -> Scenario {
     let mut case = case.clone();
-    case.statements.truncate(hit.length);
-    shrink(tester, case, Goal { like: Some((hit, trial)), ..Goal::any(hit.rule) })
+    case.statements.truncate(violation.position);
+    shrink(sides, case, Goal { like: Some((violation, execution)), ..Goal::any(violation.rule) })
 }
 
 /// A case in which the other driver breaks the rule that this one breaks at the end of `case`,
 /// which has no call to spare.
-pub fn own_case(tester: &mut Tester<'_>, case: &Scenario, rule: &str) -> Option<Scenario> {
-    let (subject, other) = tester.both()?;
-    let trial = subject.run(case, Mode::default());
-    let hit = trial.root_of(*trial.hits.iter().rfind(|hit| hit.rule == rule)?);
+pub fn own_case(sides: &mut Sides<'_>, case: &Scenario, rule: &str) -> Option<Scenario> {
+    let (executor, other) = sides.both()?;
+    let execution = executor.run(case, Mode::default());
+    let violation = execution.root_of(*execution.violations.iter().rfind(|violation| violation.rule == rule)?);
     let breaks_it =
-        |driver: &mut _, case: &Scenario| match Comparison::new(case, &trial).judge(driver, hit) {
+        |driver: &mut _, case: &Scenario| match Comparison::new(case, &execution).judge(driver, violation) {
             Other::BreaksItToo(counterpart) => Some(counterpart),
             _ => None,
         };
     // If this driver fails in the other order too, then it fails more often, and that is no luck.
     breaks_it(other, case).or_else(|| {
         reorderings(case).find_map(|case| {
-            breaks_it(other, &case).filter(|_| breaks_it(subject, &case).is_none())
+            breaks_it(other, &case).filter(|_| breaks_it(executor, &case).is_none())
         })
     })
 }

@@ -24,7 +24,7 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     /// The number of the call's statement, or 0 for init.
-    pub length: usize,
+    pub position: usize,
     pub attempt: Attempt,
     /// For a command, which one, and on what.
     pub opcode: Option<Opcode>,
@@ -39,7 +39,7 @@ impl Step {
     /// landed, any failure leaves the call half done. A write that times out may do so by itself.
     pub fn is_like(&self, other: &Self) -> bool {
         let is_same_job = (self.opcode, self.role) == (other.opcode, other.role);
-        (self.length, self.attempt.activity) == (other.length, other.attempt.activity)
+        (self.position, self.attempt.activity) == (other.position, other.attempt.activity)
             && match (self.follows_write, other.follows_write) {
                 (true, true) => true,
                 (false, false) => is_same_job,
@@ -52,7 +52,7 @@ impl Step {
 #[inline]
 pub fn note(
     host: &Host<impl Driver>,
-    length: usize,
+    position: usize,
     call: Option<&Request>,
     steps: &mut Vec<Step>,
 ) {
@@ -62,7 +62,7 @@ pub fn note(
         let record = record.filter(|_| attempt.activity == Activity::Command);
         let role = call.zip(record).and_then(|(call, record)| role(host, call, record));
         let (opcode, is_write) = (record.map(|it| it.opcode), record.is_some_and(Record::is_write));
-        steps.push(Step { length, attempt, opcode, role, follows_write, is_write });
+        steps.push(Step { position, attempt, opcode, role, follows_write, is_write });
         follows_write |=
             is_write && attempt.struck.is_none_or(|it| it == Effect::Command(Fault::Late));
     }

@@ -2,7 +2,7 @@
 
 use mgm_hw_model::{Family, Geometry, Model};
 
-use super::subject::SizedDriver;
+use super::executor::SizedDriver;
 use crate::driver::{Limits, Machine};
 
 /// The smallest entries that mlx4 can be told to use. They keep a full group's scenario short.

@@ -5,9 +5,9 @@ use mgm_hw_model::{FrameClass, Geometry, Gid, Lid, Model, Qpn};
 use super::ethernet;
 use super::script::{Script, qps, reversed};
 use crate::check::names::{nth_gid, nth_qp};
-use crate::check::session::Session;
+use crate::check::explorer::Explorer;
 use crate::check::target::Target;
-use crate::check::trial::Mode;
+use crate::check::execution::Mode;
 use crate::driver::{Request, Verb};
 use crate::scenario::{Scenario, Statement};
 
@@ -31,14 +31,14 @@ const MAX_DEBUGGED_CALLS: usize = 300;
 /// More than a `u8` can count.
 const PAST_A_BYTE: usize = 258;
 
-pub fn run(session: &mut Session<'_, '_>) {
-    let target = session.target;
-    session.report_progress("directed cases", 0.6);
+pub fn run(explorer: &mut Explorer<'_, '_>) {
+    let target = explorer.target;
+    explorer.report_progress("directed cases", 0.6);
     // The two memory-free cards differ in nothing that these cases are about.
     let models = target.models().iter().take(2);
     let cases = models.flat_map(|&model| FAMILIES.map(|family| family(target, model)));
-    session.run(cases.flatten().collect(), |probe, case| {
-        probe.found.explored.directed += u64::from(probe.try_case(case, Mode::default()).is_some());
+    explorer.run(cases.flatten().collect(), |collector, case| {
+        collector.found.explored.directed += u64::from(collector.try_case(case, Mode::default()).is_some());
     });
 }
 

@@ -2,15 +2,15 @@
 
 use super::script::{Script, qps};
 use super::sweep::sweep;
-use crate::check::session::Session;
+use crate::check::explorer::Explorer;
 
-pub fn run(session: &mut Session<'_, '_>) {
-    let target = session.target;
+pub fn run(explorer: &mut Explorer<'_, '_>) {
+    let target = explorer.target;
     let cases = target.models().iter().map(|&model| {
         let mut script = Script::on(model, target.table(4));
         let (groups, members) = (script.new_groups(2, 1), qps(2));
         script.attach(&members, &groups).detach(&members, &groups);
         script.audited()
     });
-    session.run(cases.collect(), |probe, case| sweep(probe, case, 0));
+    explorer.run(cases.collect(), |collector, case| sweep(collector, case, 0));
 }

@@ -1,4 +1,4 @@
-//! The stages of a check. Each makes cases of its own kind, and hands them to the session.
+//! The stages of a check. Each makes cases of its own kind, and hands them to the explorer.
 
 mod directed;
 mod ethernet;
@@ -14,7 +14,7 @@ mod two_cards;
 use std::time::Instant;
 
 pub use self::search::SPARE_STATES;
-use super::session::Session;
+use super::explorer::Explorer;
 use super::settings::{Check, Depth};
 use super::target::Target;
 use super::work::{Obstacle, Stage};
@@ -32,39 +32,39 @@ pub fn stages(settings: &Check, target: Target) -> Vec<Stage> {
     all.into_iter().filter_map(|(stage, is_owed)| is_owed.then_some(stage)).collect()
 }
 
-/// Runs the stages on the session's present side.
-pub fn run_owed(session: &mut Session<'_, '_>) {
-    let settings = session.settings;
-    for stage in stages(settings, session.target) {
-        session.run_stage(stage, |session| match stage {
-            Stage::Sequences => search::run(session, settings.depth.unwrap_or_default(), None),
-            Stage::FaultsInInit => init::run(session),
-            Stage::Directed => directed::run(session),
-            Stage::TwoCallers => run_pairs(session),
-            Stage::TwoCards => two_cards::run(session),
-            Stage::Random => random::run(session, None),
+/// Runs the stages on the explorer's present side.
+pub fn run_owed(explorer: &mut Explorer<'_, '_>) {
+    let settings = explorer.settings;
+    for stage in stages(settings, explorer.target) {
+        explorer.run_stage(stage, |explorer| match stage {
+            Stage::Sequences => search::run(explorer, settings.depth.unwrap_or_default(), None),
+            Stage::FaultsInInit => init::run(explorer),
+            Stage::Directed => directed::run(explorer),
+            Stage::TwoCallers => run_pairs(explorer),
+            Stage::TwoCards => two_cards::run(explorer),
+            Stage::Random => random::run(explorer, None),
         });
     }
 }
 
-fn run_pairs(session: &mut Session<'_, '_>) {
-    pairs::run(session);
+fn run_pairs(explorer: &mut Explorer<'_, '_>) {
+    pairs::run(explorer);
     // A pair is run only if it is right for one caller. Whoever allows a rule has waived that.
-    if session.is_on_candidate()
-        && session.explored.counts.pairs == 0
-        && session.settings.allowed.is_empty()
+    if explorer.is_on_candidate()
+        && explorer.explored.counts.pairs == 0
+        && explorer.settings.allowed.is_empty()
     {
-        session.meet(Obstacle::NoCaseEnds(Stage::TwoCallers));
+        explorer.meet(Obstacle::NoCaseEnds(Stage::TwoCallers));
     }
 }
 
 /// Fills the time that is left once the work owed is done: the search deepens for half of it,
 /// unless a depth was asked for, and random runs take the rest.
-pub fn run_until(session: &mut Session<'_, '_>, deadline: Instant) {
+pub fn run_until(explorer: &mut Explorer<'_, '_>, deadline: Instant) {
     let now = Instant::now();
-    if session.settings.depth.is_none() && now < deadline {
+    if explorer.settings.depth.is_none() && now < deadline {
         let half = now + (deadline - now) / 2;
-        session.run_stage(Stage::Sequences, |session| search::run(session, Depth::All, Some(half)));
+        explorer.run_stage(Stage::Sequences, |explorer| search::run(explorer, Depth::All, Some(half)));
     }
-    session.run_stage(Stage::Random, |session| random::run(session, Some(deadline)));
+    explorer.run_stage(Stage::Random, |explorer| random::run(explorer, Some(deadline)));
 }

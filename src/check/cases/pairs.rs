@@ -5,11 +5,11 @@ use mgm_hw_model::{FrameClass, Key, Model};
 use super::script::{Script, qps};
 use crate::check::faults::{single_faults, with_faults};
 use crate::check::names::{attach, detach, nth_qp, promisc};
-use crate::check::probe::Probe;
+use crate::check::collector::Collector;
 use crate::check::schedules::{self, MAX_PREEMPTIONS};
-use crate::check::session::Session;
+use crate::check::explorer::Explorer;
 use crate::check::target::Target;
-use crate::check::trial::{Mode, Trial};
+use crate::check::execution::{Mode, Execution};
 use crate::driver::{Activity, Pair, Request};
 use crate::scenario::{Scenario, Statement};
 
@@ -27,12 +27,12 @@ struct Job {
     with_faults: bool,
 }
 
-pub fn run(session: &mut Session<'_, '_>) {
-    let (target, with_faults) = (session.target, session.settings.faults);
+pub fn run(explorer: &mut Explorer<'_, '_>) {
+    let (target, with_faults) = (explorer.target, explorer.settings.faults);
     if !target.has_two_callers {
         return;
     }
-    session.report_progress("two callers", 0.7);
+    explorer.report_progress("two callers", 0.7);
     let mut jobs = Vec::new();
     // Locking seldom depends on the card, so the memory-free one gets a single preemption.
     for (&model, preemptions) in target.models().iter().zip([MAX_PREEMPTIONS, 1]) {
@@ -43,7 +43,7 @@ pub fn run(session: &mut Session<'_, '_>) {
             jobs.extend(pairs.map(job));
         }
     }
-    session.run(jobs, try_pair);
+    explorer.run(jobs, try_pair);
 }
 
 fn situations(target: Target, model: Model) -> Vec<Situation> {
@@ -117,29 +117,29 @@ fn case(before: &Script, statements: impl IntoIterator<Item = Statement>) -> Sce
     if script.table().entries() <= 8 { script.audited() } else { script.finish() }
 }
 
-fn try_pair(probe: &mut Probe<'_, '_>, job: &Job) -> Option<()> {
-    let ([first, second], length) = (job.calls, job.before.length() + 1);
+fn try_pair(collector: &mut Collector<'_, '_>, job: &Job) -> Option<()> {
+    let ([first, second], position) = (job.calls, job.before.length() + 1);
     let in_turn = |calls: [Request; 2]| job.before.clone().calls(calls).clone().finish();
     let pair = Pair { calls: job.calls, switches: Vec::new() };
     let together = case(&job.before, [Statement::Together(Box::new(pair))]);
 
     // What is wrong for one caller has been found by now, and would only confuse.
-    let is_right = |trial: &Trial| trial.first_error().is_none() && !trial.has_allowed_error;
-    let alone = probe.try_case(&in_turn([first, second]), Mode::focused_on(length))?;
-    if !is_right(&alone) || !is_right(&probe.try_case(&in_turn([second, first]), Mode::default())?)
+    let is_right = |execution: &Execution| execution.first_error().is_none() && !execution.has_allowed_error;
+    let alone = collector.try_case(&in_turn([first, second]), Mode::focused_on(position))?;
+    if !is_right(&alone) || !is_right(&collector.try_case(&in_turn([second, first]), Mode::default())?)
     {
         return None;
     }
-    probe.found.explored.pairs += 1;
-    try_schedules(probe, &together, job.preemptions, 0)?;
+    collector.found.explored.pairs += 1;
+    try_schedules(collector, &together, job.preemptions, 0)?;
 
     // Error paths lock and unlock too. The fault must strike the first caller, as it did alone.
     for fault in single_faults(&alone.steps).filter(|_| job.with_faults) {
-        let struck = |case: &Scenario| with_faults(case.clone(), length, &[fault]).0;
+        let struck = |case: &Scenario| with_faults(case.clone(), position, &[fault]).0;
         if fault.effect.activity() == Activity::Command
-            && is_right(&probe.try_case(&struck(&in_turn(job.calls)), Mode::default())?)
+            && is_right(&collector.try_case(&struck(&in_turn(job.calls)), Mode::default())?)
         {
-            try_schedules(probe, &struck(&together), 1, fault.nth as usize)?;
+            try_schedules(collector, &struck(&together), 1, fault.nth as usize)?;
         }
     }
     Some(())
@@ -148,16 +148,16 @@ fn try_pair(probe: &mut Probe<'_, '_>, job: &Job) -> Option<()> {
 /// Counts only schedules in which the first turn has this many commands. It gives `None` after the
 /// first schedule that breaks the table, since the rest would only repeat that.
 fn try_schedules(
-    probe: &mut Probe<'_, '_>,
+    collector: &mut Collector<'_, '_>,
     case: &Scenario,
     preemptions: usize,
     commands: usize,
 ) -> Option<()> {
     schedules::for_each(case, preemptions, |case| {
-        let counts = |trial: &Trial| trial.commands_of_first_turn >= commands;
-        let trial = probe.try_case_if(case, Mode::default(), counts)?;
-        probe.found.explored.schedules += 1;
-        let is_broken = trial.stopped_at.or(trial.spoilt_at).is_some();
-        (!is_broken || !counts(&trial)).then_some(trial.choices)
+        let counts = |execution: &Execution| execution.commands_of_first_turn >= commands;
+        let execution = collector.try_case_if(case, Mode::default(), counts)?;
+        collector.found.explored.schedules += 1;
+        let is_broken = execution.stopped_at.or(execution.corrupted_at).is_some();
+        (!is_broken || !counts(&execution)).then_some(execution.choices)
     })
 }

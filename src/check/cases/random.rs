@@ -8,9 +8,9 @@ use mgm_hw_model::{Fault, FrameClass, Gid, Key, Qpn};
 use super::script::Script;
 use crate::check::faults::with_faults;
 use crate::check::names::{attach, attach_without_loopback, detach, mac_key, nth_mac, promisc};
-use crate::check::session::Session;
+use crate::check::explorer::Explorer;
 use crate::check::target::Target;
-use crate::check::trial::Mode;
+use crate::check::execution::Mode;
 use crate::driver::{CardId, Effect, PlannedFault, Request};
 use crate::scenario::{Scenario, Statement};
 
@@ -19,31 +19,31 @@ const DEFAULT_RUNS: u64 = 300;
 const BATCH: u64 = 100;
 
 /// Makes the runs that are owed or, with a deadline, more of them until then.
-pub fn run(session: &mut Session<'_, '_>, deadline: Option<Instant>) {
-    let (target, faults, start) = (session.target, session.settings.faults, Instant::now());
-    let mut rng = Rng::with_seed(session.settings.seed);
-    (0..session.explored.counts.random).for_each(|_| _ = rng.u64(..));
+pub fn run(explorer: &mut Explorer<'_, '_>, deadline: Option<Instant>) {
+    let (target, faults, start) = (explorer.target, explorer.settings.faults, Instant::now());
+    let mut rng = Rng::with_seed(explorer.settings.seed);
+    (0..explorer.explored.counts.random).for_each(|_| _ = rng.u64(..));
     loop {
         let done = match deadline {
             Some(end) => start.elapsed().div_duration_f64(end.saturating_duration_since(start)),
-            None => session.explored.counts.random as f64 / DEFAULT_RUNS as f64,
+            None => explorer.explored.counts.random as f64 / DEFAULT_RUNS as f64,
         };
-        if session.is_cut_short() || !(..1.0).contains(&done) {
+        if explorer.is_cut_short() || !(..1.0).contains(&done) {
             return;
         }
-        session.report_progress("random runs", 0.9 + 0.1 * done);
-        session.run((0..BATCH).map(|_| rng.u64(..)).collect(), move |probe, &seed| {
+        explorer.report_progress("random runs", 0.9 + 0.1 * done);
+        explorer.run((0..BATCH).map(|_| rng.u64(..)).collect(), move |collector, &seed| {
             let mut rng = Rng::with_seed(seed);
             let case = on_random_machine(random_case(target, &mut rng), target, &mut rng);
-            probe.try_case(&case, Mode::default());
+            collector.try_case(&case, Mode::default());
             if faults {
                 let calls =
                     (1..).zip(case.statements()).filter(|it| matches!(it.1, Statement::Call(_)));
-                let length = rng.choice(calls.collect::<Vec<_>>()).map_or(0, |it| it.0);
-                let (case, _) = with_faults(case, length, &[random_fault(&mut rng)]);
-                probe.try_case(&case, Mode::default());
+                let position = rng.choice(calls.collect::<Vec<_>>()).map_or(0, |it| it.0);
+                let (case, _) = with_faults(case, position, &[random_fault(&mut rng)]);
+                collector.try_case(&case, Mode::default());
             }
-            probe.found.explored.random += 1;
+            collector.found.explored.random += 1;
         });
     }
 }

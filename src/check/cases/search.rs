@@ -15,11 +15,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::tables::{self, TinyTable};
 use crate::check::explored::Searched;
 use crate::check::faults::{further_faults, path_of, single_faults};
-use crate::check::probe::Probe;
-use crate::check::session::Session;
+use crate::check::collector::Collector;
+use crate::check::explorer::Explorer;
 use crate::check::settings::Depth;
 use crate::check::steps::Step;
-use crate::check::trial::{Look, Mode, State};
+use crate::check::execution::{StateRequest, Mode, State};
 use crate::check::work::Obstacle;
 use crate::driver::{PlannedFault, digest_of};
 use crate::scenario::{Scenario, Statement};
@@ -86,8 +86,8 @@ struct Reached {
 }
 
 /// With a deadline the search is extra work: it may end anywhere, and only adds to what is known.
-pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant>) {
-    let mut searches: Vec<_> = tables::all(session.target).into_iter().map(Search::new).collect();
+pub fn run(explorer: &mut Explorer<'_, '_>, asked: Depth, deadline: Option<Instant>) {
+    let mut searches: Vec<_> = tables::all(explorer.target).into_iter().map(Search::new).collect();
     let limit = match asked {
         Depth::Calls(calls) => calls,
         Depth::All => u32::MAX,
@@ -106,18 +106,18 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
             }
             let last_faulted =
                 own_limit.saturating_sub(CALLS_AFTER_FAULT).max(own_limit.min(CALLS_AFTER_FAULT));
-            let with_faults = session.settings.faults && depth <= last_faulted;
+            let with_faults = explorer.settings.faults && depth <= last_faulted;
             let (frontier, others) =
                 (std::mem::take(&mut search.frontier), states - search.searched.states);
             let is_exact = !search.searched.has_dropped_a_state;
             for batch in frontier.chunks(BATCH) {
                 let done = 0.6 * f64::from(depth - 1) / f64::from(limit.min(depth + 4));
-                session.report_progress("every sequence", done);
-                let ended_early = session.explored.counts.ended_early;
-                search.extend(session, batch, with_faults);
-                search.searched.has_errors |= session.explored.counts.ended_early > ended_early;
+                explorer.report_progress("every sequence", done);
+                let ended_early = explorer.explored.counts.ended_early;
+                search.extend(explorer, batch, with_faults);
+                search.searched.has_errors |= explorer.explored.counts.ended_early > ended_early;
                 if others + search.searched.states > MAX_STATES
-                    || session.is_cut_short()
+                    || explorer.is_cut_short()
                     || is_late()
                 {
                     break 'deepen;
@@ -127,7 +127,7 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
                 search.end_level(depth, is_exact, with_faults);
             }
         }
-        session.explored.depth = session.explored.depth.max(depth);
+        explorer.explored.depth = explorer.explored.depth.max(depth);
         if searches.iter().all(|search| search.frontier.is_empty()) {
             break;
         }
@@ -135,15 +135,15 @@ pub fn run(session: &mut Session<'_, '_>, asked: Depth, deadline: Option<Instant
     for (number, Search { searched, table, .. }) in searches.into_iter().enumerate() {
         let owed = limit.saturating_sub(table.fewer_calls).max(limit.min(1));
         if deadline.is_none() && !searched.reaches(owed, asked) {
-            session.meet(Obstacle::TooManyStates(format!(
+            explorer.meet(Obstacle::TooManyStates(format!(
                 "{} on {}",
                 searched.table, searched.machine
             )));
         }
-        match session.explored.tables.get_mut(number) {
+        match explorer.explored.tables.get_mut(number) {
             Some(known) if searched.is_deeper_than(known) => *known = searched,
             Some(_) => {}
-            None => session.explored.tables.push(searched),
+            None => explorer.explored.tables.push(searched),
         }
     }
 }
@@ -192,7 +192,7 @@ impl Search {
     /// Tries each call after each of the nodes and, if `with_faults`, each fault in that call.
     fn extend(
         &mut self,
-        session: &mut Session<'_, '_>,
+        explorer: &mut Explorer<'_, '_>,
         nodes: &[Option<usize>],
         with_faults: bool,
     ) {
@@ -202,8 +202,8 @@ impl Search {
         };
         let jobs = nodes.chunks(STATES_PER_JOB.min(nodes.len().div_ceil(8))).map(job).collect();
         let (table, seen) = (Arc::clone(&self.table), Arc::clone(&self.seen));
-        let results = session.run(jobs, move |probe, parents| {
-            let mut trying = Trying::new(probe, &table, &seen);
+        let results = explorer.run(jobs, move |collector, parents| {
+            let mut trying = Trying::new(collector, &table, &seen);
             for &(ref case, parent, is_faulted) in parents {
                 let mut case = case.clone();
                 for call in 0..table.calls.len() {
@@ -221,26 +221,26 @@ impl Search {
             if let Some((_, faults)) = further.filter(|(path, _)| self.paths.insert(*path)) {
                 further_jobs.push((self.case(node.parent), node.clone(), faults));
             }
-            self.add(session, node, reached);
+            self.add(explorer, node, reached);
         }
         let (table, seen) = (Arc::clone(&self.table), Arc::clone(&self.seen));
-        let results = session.run(further_jobs, move |probe, (case, node, faults)| {
-            let (mut trying, mut case) = (Trying::new(probe, &table, &seen), case.clone());
+        let results = explorer.run(further_jobs, move |collector, (case, node, faults)| {
+            let (mut trying, mut case) = (Trying::new(collector, &table, &seen), case.clone());
             faults.iter().for_each(|&fault| drop(trying.node(&mut case, node.and(fault), false)));
             trying.tried
         });
         for Tried { node, reached, .. } in results.into_iter().flatten() {
-            self.add(session, node, reached);
+            self.add(explorer, node, reached);
         }
     }
 
-    fn add(&mut self, session: &mut Session<'_, '_>, node: Node, reached: Option<Reached>) {
+    fn add(&mut self, explorer: &mut Explorer<'_, '_>, node: Node, reached: Option<Reached>) {
         let Some(Reached { state, tables, is_clean }) = reached else { return };
         let mut seen = self.seen.write().expect("no job panics");
         if state.and_then(|state| seen.get(&state)).is_some_and(|it| it.covers(node.is_faulted)) {
             return;
         }
-        session.explored.has_unread_memory |= state.is_none();
+        explorer.explored.has_unread_memory |= state.is_none();
         let has_new_table = !self.seen_tables.contains(&(tables, false))
             && self.seen_tables.insert((tables, node.is_faulted));
         let budget = SPARE_STATES.0 + (SPARE_STATES.1 + 1) * self.seen_tables.len() as u64;
@@ -278,7 +278,7 @@ fn add_call(case: &mut Scenario, table: &TinyTable, node: &Node) {
 
 /// One job's part of a search.
 struct Trying<'a, 'p, 'd> {
-    probe: &'a mut Probe<'p, 'd>,
+    collector: &'a mut Collector<'p, 'd>,
     table: &'a TinyTable,
     seen: std::sync::RwLockReadGuard<'a, FxHashMap<u128, Seen>>,
     /// What this job has reached, which the others learn only after the batch.
@@ -288,45 +288,45 @@ struct Trying<'a, 'p, 'd> {
 
 impl<'a, 'p, 'd> Trying<'a, 'p, 'd> {
     fn new(
-        probe: &'a mut Probe<'p, 'd>,
+        collector: &'a mut Collector<'p, 'd>,
         table: &'a TinyTable,
         seen: &'a RwLock<FxHashMap<u128, Seen>>,
     ) -> Self {
         let seen = seen.read().expect("no job panics");
-        Self { probe, table, seen, seen_here: FxHashMap::default(), tried: Vec::new() }
+        Self { collector, table, seen, seen_here: FxHashMap::default(), tried: Vec::new() }
     }
 
     /// Runs the node's call after `case`. If it `sweeps`, this gives the steps of that call.
     fn node(&mut self, case: &mut Scenario, node: Node, sweeps: bool) -> Vec<Step> {
         let before = case.statements.len();
         add_call(case, self.table, &node);
-        let length = case.statements.len();
+        let position = case.statements.len();
         case.statements.push((0, Statement::Audit));
         let is_known = |state: &State| {
             let is_done = |seen: &Seen| seen.is_clean && seen.covers(node.is_faulted);
             let maps = [&*self.seen, &self.seen_here];
             exact(state).is_some_and(|it| maps.iter().any(|map| map.get(&it).is_some_and(is_done)))
         };
-        let looks_at_state = Some(Look { length, is_known: &is_known });
-        let mode = Mode { focus: sweeps.then_some(length), looks_at_state, ..Mode::default() };
-        let trial = self.probe.try_case(case, mode);
+        let state_request = Some(StateRequest { position, is_known: &is_known });
+        let mode = Mode { focus: sweeps.then_some(position), state_request, ..Mode::default() };
+        let execution = self.collector.try_case(case, mode);
         case.statements.truncate(before);
-        let Some(trial) = trial else { return Vec::new() };
-        self.probe.found.explored.sequences += 1;
-        self.probe.found.explored.faults += u64::from(!node.faults.is_empty());
+        let Some(execution) = execution else { return Vec::new() };
+        self.collector.found.explored.sequences += 1;
+        self.collector.found.explored.faults += u64::from(!node.faults.is_empty());
 
-        let reached = trial.state.zip(trial.cards_at_end).map(|(state, audited)| Reached {
+        let reached = execution.state.zip(execution.cards_at_end).map(|(state, audited)| Reached {
             state: exact(&state),
             tables: digest_of(&(state.cards, audited)),
-            is_clean: trial.hits.iter().all(|hit| hit.length <= length),
+            is_clean: execution.violations.iter().all(|violation| violation.position <= position),
         });
         if let Some(Reached { state: Some(state), is_clean, .. }) = reached {
             self.seen_here.insert(state, Seen { needs_fault: node.is_faulted, is_clean });
         }
         // A fault adds nothing to a call that is wrong without it.
-        let is_right = !node.faults.is_empty() || trial.errors().all(|it| it.length != length);
-        let mut steps = if sweeps && is_right { trial.steps } else { Vec::new() };
-        steps.retain(|step| step.length == length);
+        let is_right = !node.faults.is_empty() || execution.errors().all(|it| it.position != position);
+        let mut steps = if sweeps && is_right { execution.steps } else { Vec::new() };
+        steps.retain(|step| step.position == position);
         let further = Some(further_faults(&steps)).filter(|faults| !faults.is_empty());
         let further = further.map(|faults| (path_of(&steps), faults));
         if reached.is_some() || further.is_some() {

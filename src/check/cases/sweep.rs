@@ -1,22 +1,22 @@
 //! Every fault, and every second fault, in one call of a case.
 
 use crate::check::faults::{further_faults, single_faults, with_faults};
-use crate::check::probe::Probe;
+use crate::check::collector::Collector;
 use crate::check::steps::Step;
-use crate::check::trial::Mode;
+use crate::check::execution::Mode;
 use crate::driver::PlannedFault;
 use crate::scenario::Scenario;
 
 /// Sweeps the statement with this number, or init for 0.
-pub fn sweep(probe: &mut Probe<'_, '_>, case: &Scenario, length: usize) {
+pub fn sweep(collector: &mut Collector<'_, '_>, case: &Scenario, position: usize) {
     let mut steps_with = |faults: &[PlannedFault]| -> Vec<Step> {
-        let (case, length) = with_faults(case.clone(), length, faults);
-        let Some(trial) = probe.try_case(&case, Mode::focused_on(length)) else {
+        let (case, position) = with_faults(case.clone(), position, faults);
+        let Some(execution) = collector.try_case(&case, Mode::focused_on(position)) else {
             return Vec::new();
         };
-        probe.found.explored.faults += u64::from(!faults.is_empty());
-        let is_wrong_anyway = faults.is_empty() && trial.errors().any(|it| it.length <= length);
-        if is_wrong_anyway { Vec::new() } else { trial.steps }
+        collector.found.explored.faults += u64::from(!faults.is_empty());
+        let is_wrong_anyway = faults.is_empty() && execution.errors().any(|it| it.position <= position);
+        if is_wrong_anyway { Vec::new() } else { execution.steps }
     };
     let calm = steps_with(&[]);
     for fault in further_faults(&calm) {

@@ -6,16 +6,16 @@ use mgm_hw_model::FrameClass;
 use super::script::Script;
 use crate::check::names::{attach, detach, nth_qp, promisc};
 use crate::check::schedules;
-use crate::check::session::Session;
-use crate::check::trial::Mode;
+use crate::check::explorer::Explorer;
+use crate::check::execution::Mode;
 use crate::driver::{CardId, Machine, Pair};
 use crate::scenario::Statement;
 
 /// With no lock between them, one call can run whole at any point of the other.
 const PREEMPTIONS: usize = 1;
 
-pub fn run(session: &mut Session<'_, '_>) {
-    let (target, class) = (session.target, FrameClass::ALL[0]);
+pub fn run(explorer: &mut Explorer<'_, '_>) {
+    let (target, class) = (explorer.target, FrameClass::ALL[0]);
     let mut before = Script::on(target.models()[0], target.table(8));
     // The cards hold different groups in different places, so that a mix-up shows.
     let calls = CardId::BOTH.map(|card| {
@@ -42,12 +42,12 @@ pub fn run(session: &mut Session<'_, '_>) {
         }
         case.finish().on_machine(Machine::TWO_CARDS)
     });
-    session.run(cases.collect(), |probe, case| {
-        probe.found.explored.pairs += 1;
+    explorer.run(cases.collect(), |collector, case| {
+        collector.found.explored.pairs += 1;
         schedules::for_each(case, PREEMPTIONS, |case| {
-            let trial = probe.try_case(case, Mode::default())?;
-            probe.found.explored.schedules += 1;
-            (!trial.has_ended_early(case)).then_some(trial.choices)
+            let execution = collector.try_case(case, Mode::default())?;
+            collector.found.explored.schedules += 1;
+            (!execution.has_ended_early(case)).then_some(execution.choices)
         })
     });
 }

@@ -12,8 +12,8 @@ use super::counterexample::Counterexample;
 use super::explain::explain;
 use super::shrink::{Goal, shrink};
 use super::standing;
-use super::tester::{Ruling, Tester};
-use super::trial::Mode;
+use super::sides::{Ruling, Sides};
+use super::execution::Mode;
 use super::work::Side;
 use crate::driver::Driver;
 use crate::report::{Findings, Rule};
@@ -67,17 +67,17 @@ pub fn triage<'a>(
     allowed: &[&'static Rule],
     shrinks: bool,
 ) -> Option<Counterexample> {
-    let mut tester = Tester::new((driver, None), baseline.map(|it| (it, None)), allowed);
-    tester.stops_are_costly = !shrinks;
-    let trial = tester.subject().run(&case, Mode::default());
-    let error = trial.first_error()?;
-    let ruling = tester.rule_on(&mut Comparison::new(&case, &trial), error);
-    (ruling == Ruling::Differs && !standing::is_luck(&mut tester, &case, &trial, error)).then(
+    let mut sides = Sides::new((driver, None), baseline.map(|it| (it, None)), allowed);
+    sides.stops_are_costly = !shrinks;
+    let execution = sides.current().run(&case, Mode::default());
+    let error = execution.first_error()?;
+    let ruling = sides.rule_on(&mut Comparison::new(&case, &execution), error);
+    (ruling == Ruling::Differs && !standing::is_luck(&mut sides, &case, &execution, error)).then(
         || {
-            case.statements.truncate(error.length);
+            case.statements.truncate(error.position);
             let case =
-                shrink(&mut tester, case, Goal { ruling: Some(ruling), ..Goal::any(error.rule) });
-            explain(tester.subject(), case, error.rule, (Side::Candidate, ruling))
+                shrink(&mut sides, case, Goal { ruling: Some(ruling), ..Goal::any(error.rule) });
+            explain(sides.current(), case, error.rule, (Side::Candidate, ruling))
         },
     )
 }

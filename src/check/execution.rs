@@ -1,19 +1,19 @@
-//! What one driver made of one case: the rules that it broke, and where.
+//! The result of running one case on one driver: the rules that it broke, and where.
 
-use super::harm::Harm;
+use super::impact::Impact;
 use super::steps::Step;
 use crate::scenario::Scenario;
 
 /// A rule that a statement broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hit {
+pub struct Violation {
     pub rule: &'static str,
     pub is_error: bool,
-    /// How many statements it takes: none for init, and one more than there are for cleanup.
-    pub length: usize,
-    /// A digest of the kind of call, its result and its last write. Two hits of one rule that
+    /// The statement's number, from 1. Init is 0, and cleanup comes after the last.
+    pub position: usize,
+    /// A digest of the kind of call, its result and its last write. Two violations of one rule that
     /// differ in this may have different causes.
-    pub manner: u64,
+    pub signature: u64,
     /// A digest of how the first earlier call that undid something ended, or 0. What such a call
     /// leaves behind is often the cause.
     pub undoing: u64,
@@ -29,13 +29,13 @@ pub struct State {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Trial {
-    pub hits: Vec<Hit>,
+pub struct Execution {
+    pub violations: Vec<Violation>,
     /// How many statements had run when the driver was stopped, or its init had failed.
     pub stopped_at: Option<usize>,
     /// How many had run when an error changed the table with no fault to blame. Whatever followed
     /// would only be its consequence.
-    pub spoilt_at: Option<usize>,
+    pub corrupted_at: Option<usize>,
     /// What each call that had a fault planned attempted, and the call in focus.
     pub steps: Vec<Step>,
     /// Where a `together` could have switched callers.
@@ -52,27 +52,27 @@ pub struct Trial {
     pub(super) undoing: u64,
 }
 
-impl Trial {
-    pub fn errors(&self) -> impl Iterator<Item = &Hit> {
-        self.hits.iter().filter(|hit| hit.is_error)
+impl Execution {
+    pub fn errors(&self) -> impl Iterator<Item = &Violation> {
+        self.violations.iter().filter(|violation| violation.is_error)
     }
 
-    pub fn first_error(&self) -> Option<Hit> {
+    pub fn first_error(&self) -> Option<Violation> {
         self.errors().next().copied()
     }
 
-    /// The earlier error of which `hit` may be a mere consequence, or else `hit` itself.
-    pub fn root_of(&self, hit: Hit) -> Hit {
-        let leads_to_it = |error: &&Hit| {
-            error.length < hit.length
-                && Harm::of(hit.rule) != Harm::Conduct
-                && Harm::of(error.rule).may_lead_to(hit.rule)
+    /// The earlier error of which `violation` may be a mere consequence, or else `violation` itself.
+    pub fn root_of(&self, violation: Violation) -> Violation {
+        let leads_to_it = |error: &&Violation| {
+            error.position < violation.position
+                && Impact::of(violation.rule) != Impact::Conduct
+                && Impact::of(error.rule).may_lead_to(violation.rule)
         };
-        self.errors().find(leads_to_it).copied().unwrap_or(hit)
+        self.errors().find(leads_to_it).copied().unwrap_or(violation)
     }
 
-    pub fn has(&self, rule: &str, length: usize) -> bool {
-        self.hits.iter().any(|hit| hit.rule == rule && hit.length == length)
+    pub fn has(&self, rule: &str, position: usize) -> bool {
+        self.violations.iter().any(|violation| violation.rule == rule && violation.position == position)
     }
 
     pub fn strikes(&self) -> impl Iterator<Item = &Step> + Clone {
@@ -87,7 +87,7 @@ impl Trial {
     /// Whether an error kept statements of the case from running. An init may fail under a fault.
     pub fn has_ended_early(&self, case: &Scenario) -> bool {
         let has_failed_in_init = self.stopped_at == Some(0) && !self.never_started();
-        let end = self.stopped_at.into_iter().chain(self.spoilt_at).min();
+        let end = self.stopped_at.into_iter().chain(self.corrupted_at).min();
         end.is_some_and(|at| at < case.statements.len()) && !has_failed_in_init
     }
 }
@@ -97,24 +97,24 @@ impl Trial {
 pub struct Mode<'a> {
     /// Also note the steps of the statement with this number, counting from 1, or of init for 0.
     pub focus: Option<usize>,
-    /// Go on after the table is spoilt.
+    /// Go on after the table is corrupted.
     pub persists: bool,
     /// At the end, attach groups until the driver refuses. That exposes a linked index that it
     /// takes for free.
     pub overfills: bool,
-    pub looks_at_state: Option<Look<'a>>,
+    pub state_request: Option<StateRequest<'a>>,
 }
 
-/// A wish for the state after one statement.
+/// Asks for the state after the statement at `position`.
 #[derive(Clone, Copy)]
-pub struct Look<'a> {
-    pub length: usize,
+pub struct StateRequest<'a> {
+    pub position: usize,
     /// Whether the rest of the case, and cleanup, are known to show nothing from this state.
     pub is_known: &'a dyn Fn(&State) -> bool,
 }
 
 impl Mode<'_> {
-    pub fn focused_on(length: usize) -> Self {
-        Self { focus: Some(length), ..Self::default() }
+    pub fn focused_on(position: usize) -> Self {
+        Self { focus: Some(position), ..Self::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! What one job of a check works with: it runs cases, and keeps the best reproducer of each finding.
+//! Runs the cases of one job, and keeps the plainest failing case of each distinct defect.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
@@ -10,8 +10,8 @@ use super::comparison::Comparison;
 use super::explored::Counts;
 use super::faults::faults_of;
 use super::standing;
-use super::tester::{Ruling, Tester};
-use super::trial::{Hit, Mode, Trial};
+use super::sides::{Ruling, Sides};
+use super::execution::{Violation, Mode, Execution};
 use super::work::{Obstacle, Side};
 use crate::driver::{Effect, digest_of};
 use crate::scenario::{Scenario, Statement};
@@ -21,14 +21,14 @@ const MAX_TELLING_CALLS: usize = 8;
 /// A card that fails for good strikes every later command, and those tell no more.
 const MAX_TELLING_FAULTS: usize = 2;
 
-/// What a reproducer is kept for.
+/// Tells distinct defects apart. One failing case is kept for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Topic {
+pub struct DefectKey {
     pub side: Side,
     pub ruling: Ruling,
     pub rule: &'static str,
     /// Tells apart the likely causes of a case's first error. It is 0 for all else.
-    pub manner: u64,
+    pub signature: u64,
 }
 
 /// Orders reproducers, the plainest first.
@@ -43,7 +43,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn of(case: &Scenario, length: usize) -> Self {
+    pub fn of(case: &Scenario, position: usize) -> Self {
         let is_odd = |effect| effect == Effect::Command(Fault::Lost);
         let mut cost = Self {
             has_pair: false,
@@ -54,7 +54,7 @@ impl Cost {
                 + usize::from(matches!(case.model, Model::Arbel | Model::Sinai))
                 + case.machine.differences().count(),
         };
-        for statement in case.statements().take(length) {
+        for statement in case.statements().take(position) {
             match statement {
                 Statement::Audit => cost.has_audit = true,
                 Statement::Fail(_) => cost.faults += 1,
@@ -78,8 +78,8 @@ impl Cost {
 /// What a job is told when it starts.
 #[derive(Clone, Debug, Default)]
 pub struct Known {
-    /// Of the best reproducer of each topic.
-    pub costs: BTreeMap<Topic, Cost>,
+    /// Of the best reproducer of each defect.
+    pub costs: BTreeMap<DefectKey, Cost>,
     /// The ways to fail that the other driver has been shown to escape only by luck.
     pub lucky: BTreeSet<u128>,
 }
@@ -87,7 +87,7 @@ pub struct Known {
 /// What a job found, and how much it looked at.
 #[derive(Debug, Default)]
 pub struct Found {
-    pub best: BTreeMap<Topic, (Cost, Scenario)>,
+    pub best: BTreeMap<DefectKey, (Cost, Scenario)>,
     pub lucky: BTreeSet<u128>,
     pub explored: Counts,
     /// What ends the whole check.
@@ -96,104 +96,104 @@ pub struct Found {
     pub never_starts_on: Option<String>,
 }
 
-pub struct Probe<'a, 'd> {
-    tester: &'a mut Tester<'d>,
+pub struct Collector<'a, 'd> {
+    sides: &'a mut Sides<'d>,
     known: &'a Known,
     pub found: Found,
 }
 
-impl<'a, 'd> Probe<'a, 'd> {
-    pub fn new(tester: &'a mut Tester<'d>, known: &'a Known) -> Self {
-        Self { tester, known, found: Found::default() }
+impl<'a, 'd> Collector<'a, 'd> {
+    pub fn new(sides: &'a mut Sides<'d>, known: &'a Known) -> Self {
+        Self { sides, known, found: Found::default() }
     }
 
-    /// Runs a case and keeps what it shows. There is no trial once the check is cut short.
-    pub fn try_case(&mut self, case: &Scenario, mode: Mode<'_>) -> Option<Trial> {
+    /// Runs a case and keeps what it shows. There is no execution once the check is cut short.
+    pub fn try_case(&mut self, case: &Scenario, mode: Mode<'_>) -> Option<Execution> {
         self.try_case_if(case, mode, |_| true)
     }
 
-    /// As [`Probe::try_case`], but what a trial shows is kept only if it `counts`.
+    /// As [`Collector::try_case`], but what an execution shows is kept only if it `counts`.
     pub fn try_case_if(
         &mut self,
         case: &Scenario,
         mode: Mode<'_>,
-        counts: impl FnOnce(&Trial) -> bool,
-    ) -> Option<Trial> {
+        counts: impl FnOnce(&Execution) -> bool,
+    ) -> Option<Execution> {
         if self.found.obstacle.is_some() {
             return None;
         }
-        self.tester.forget_stops();
-        let trial = self.tester.subject().run(case, mode);
-        if counts(&trial) {
-            let mut comparison = Comparison::new(case, &trial);
-            // A search has considered the hits of a sequence's start already.
-            let start = mode.looks_at_state.map_or(0, |look| look.length);
-            let hits = trial.hits.iter().filter(|hit| hit.length >= start || hit.length == 0);
-            let rulings = hits.filter_map(|&hit| self.consider(&mut comparison, hit));
+        self.sides.forget_stops();
+        let execution = self.sides.current().run(case, mode);
+        if counts(&execution) {
+            let mut comparison = Comparison::new(case, &execution);
+            // A search has considered the violations of a sequence's start already.
+            let start = mode.state_request.map_or(0, |request| request.position);
+            let violations = execution.violations.iter().filter(|violation| violation.position >= start || violation.position == 0);
+            let rulings = violations.filter_map(|&violation| self.consider(&mut comparison, violation));
             let is_uncompared = rulings.filter(|&ruling| ruling == Ruling::NotCompared).count() > 0;
             self.found.explored.uncompared += u64::from(is_uncompared);
         }
         self.found.explored.cases += 1;
-        self.found.explored.ended_early += u64::from(trial.has_ended_early(case));
-        if trial.never_started() && self.found.never_starts_on.is_none() {
+        self.found.explored.ended_early += u64::from(execution.has_ended_early(case));
+        if execution.never_started() && self.found.never_starts_on.is_none() {
             self.found.never_starts_on = case.to_string().lines().next().map(str::to_owned);
         }
-        self.found.obstacle = self.tester.obstacle();
-        Some(trial)
+        self.found.obstacle = self.sides.obstacle();
+        Some(execution)
     }
 
     /// There is no ruling if none could give a better reproducer than those that are known.
-    fn consider(&mut self, comparison: &mut Comparison<'_>, hit: Hit) -> Option<Ruling> {
-        let (case, side) = (comparison.case, self.tester.side);
-        let cost = Cost::of(case, hit.length);
-        let manner = self.manner(comparison.trial, hit, cost);
-        let topic = |ruling| Topic { side, ruling, rule: hit.rule, manner };
-        let is_all_wanted = side == Side::Candidate && self.tester.has_baseline();
+    fn consider(&mut self, comparison: &mut Comparison<'_>, violation: Violation) -> Option<Ruling> {
+        let (case, side) = (comparison.case, self.sides.side);
+        let cost = Cost::of(case, violation.position);
+        let signature = self.signature(comparison.execution, violation, cost);
+        let defect = |ruling| DefectKey { side, ruling, rule: violation.rule, signature };
+        let is_all_wanted = side == Side::Candidate && self.sides.has_baseline();
         // Once a defect is known to be one driver's alone, its longer cases have nothing to add.
-        let may_differ = self.would_improve(topic(Ruling::Differs), cost);
+        let may_differ = self.would_improve(defect(Ruling::Differs), cost);
         // A consequence stands as its root does, and that has been ruled on.
-        let root = comparison.trial.root_of(hit);
-        let may_differ = may_differ && (root == hit || self.is_known_to_differ(root.rule));
-        let is_wanted = root == hit || self.would_improve(topic(Ruling::Shared), cost);
+        let root = comparison.execution.root_of(violation);
+        let may_differ = may_differ && (root == violation || self.is_known_to_differ(root.rule));
+        let is_wanted = root == violation || self.would_improve(defect(Ruling::Shared), cost);
         if !(may_differ || is_all_wanted && is_wanted) {
             return None;
         }
-        let ruling = match self.tester.rule_on(comparison, hit) {
+        let ruling = match self.sides.rule_on(comparison, violation) {
             Ruling::Differs if !may_differ => return None,
-            Ruling::Differs if self.is_luck(comparison, hit) => Ruling::Uncovered,
+            Ruling::Differs if self.is_luck(comparison, violation) => Ruling::Uncovered,
             ruling => ruling,
         };
-        if (is_all_wanted || ruling == Ruling::Differs) && self.would_improve(topic(ruling), cost) {
+        if (is_all_wanted || ruling == Ruling::Differs) && self.would_improve(defect(ruling), cost) {
             let mut shorter = case.clone();
-            shorter.statements.truncate(hit.length);
-            self.found.best.insert(topic(ruling), (cost, shorter));
+            shorter.statements.truncate(violation.position);
+            self.found.best.insert(defect(ruling), (cost, shorter));
         }
         Some(ruling)
     }
 
     /// Finding that out takes hundreds of runs. So one case stands for all that fail alike: by the
     /// same kind of call and the same last write, after the same undoing and the same faults.
-    fn is_luck(&mut self, Comparison { case, trial, .. }: &Comparison<'_>, hit: Hit) -> bool {
-        let Hit { rule, manner, undoing, .. } = trial.root_of(hit);
-        let faults = trial.strikes().map(|it| (it.attempt.origin, it.attempt.struck, it.role));
+    fn is_luck(&mut self, Comparison { case, execution, .. }: &Comparison<'_>, violation: Violation) -> bool {
+        let Violation { rule, signature, undoing, .. } = execution.root_of(violation);
+        let faults = execution.strikes().map(|it| (it.attempt.origin, it.attempt.struck, it.role));
         let faults: Vec<_> = faults.take(MAX_TELLING_FAULTS).collect();
-        let way = digest_of(&(self.tester.side, rule, manner, undoing, faults, case.machine));
+        let way = digest_of(&(self.sides.side, rule, signature, undoing, faults, case.machine));
         let is_luck = self.known.lucky.contains(&way)
             || self.found.lucky.contains(&way)
-            || standing::is_luck(self.tester, case, trial, hit);
+            || standing::is_luck(self.sides, case, execution, violation);
         self.found.lucky.extend(is_luck.then_some(way));
         is_luck
     }
 
     /// A comparison needs each fault's defects apart, to tell which a patch has fixed.
-    fn manner(&self, trial: &Trial, hit: Hit, cost: Cost) -> u64 {
-        let is_first = hit.is_error && trial.errors().all(|error| error.length >= hit.length);
+    fn signature(&self, execution: &Execution, violation: Violation, cost: Cost) -> u64 {
+        let is_first = violation.is_error && execution.errors().all(|error| error.position >= violation.position);
         let is_short = cost.calls <= MAX_TELLING_CALLS;
-        match trial.strikes().next().map(|step| step.attempt) {
+        match execution.strikes().next().map(|step| step.attempt) {
             _ if !is_first || cost.has_pair => 0,
-            None if is_short => FxBuildHasher.hash_one((hit.manner, hit.undoing)),
-            None => hit.manner,
-            Some(struck) if is_short && self.tester.has_baseline() => {
+            None if is_short => FxBuildHasher.hash_one((violation.signature, violation.undoing)),
+            None => violation.signature,
+            Some(struck) if is_short && self.sides.has_baseline() => {
                 FxBuildHasher.hash_one((struck.origin, struck.struck))
             }
             Some(_) => 0,
@@ -201,15 +201,15 @@ impl<'a, 'd> Probe<'a, 'd> {
     }
 
     fn is_known_to_differ(&self, rule: &'static str) -> bool {
-        let topic =
-            |manner| Topic { side: self.tester.side, ruling: Ruling::Differs, rule, manner };
-        let topics = || topic(0)..=topic(u64::MAX);
-        self.known.costs.range(topics()).next().is_some()
-            || self.found.best.range(topics()).next().is_some()
+        let defect =
+            |signature| DefectKey { side: self.sides.side, ruling: Ruling::Differs, rule, signature };
+        let defects = || defect(0)..=defect(u64::MAX);
+        self.known.costs.range(defects()).next().is_some()
+            || self.found.best.range(defects()).next().is_some()
     }
 
-    fn would_improve(&self, topic: Topic, cost: Cost) -> bool {
-        let own = self.found.best.get(&topic).map(|(cost, _)| cost);
-        own.or(self.known.costs.get(&topic)).is_none_or(|best| cost < *best)
+    fn would_improve(&self, defect: DefectKey, cost: Cost) -> bool {
+        let own = self.found.best.get(&defect).map(|(cost, _)| cost);
+        own.or(self.known.costs.get(&defect)).is_none_or(|best| cost < *best)
     }
 }

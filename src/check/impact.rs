@@ -1,11 +1,11 @@
-//! How far the damage of a broken rule reaches.
+//! Sorts the rules by how much a violation damages the table, to tell a cause from its consequences.
 
 use crate::report::Rule;
 use crate::report::rules::{conduct, membership, steering, table};
 
 /// The table's three come in the order of their gravity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Harm {
+pub enum Impact {
     /// The driver misbehaves in a way that owes nothing to the table's state.
     Conduct,
     /// One call has a wrong result or leaves something untidy. Other groups are served as before.
@@ -45,7 +45,7 @@ static PROMISCUOUS: &[&Rule] = &[
     &steering::PROMISC_LOST,
 ];
 
-impl Harm {
+impl Impact {
     pub fn of(rule: &str) -> Self {
         let is_in = |rules: &[&Rule]| rules.iter().any(|it| it.id() == rule);
         match () {
@@ -56,7 +56,7 @@ impl Harm {
         }
     }
 
-    /// Whether a later call may break `rule` for no other reason than this harm.
+    /// Whether a later call may break `rule` for no other reason than this impact.
     pub fn may_lead_to(self, rule: &str) -> bool {
         let crashes = [&conduct::DRIVER_CRASH, &conduct::MEMORY_MISUSE].map(Rule::id);
         self == Self::Corruption || self == Self::Promiscuous && !crashes.contains(&rule)

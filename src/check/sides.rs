@@ -1,10 +1,11 @@
-//! The driver under test, perhaps with a baseline, as one thread has them.
+//! The two sides of a check as one thread has them: the driver under test and, if there is one, the
+//! baseline that it is compared with.
 
 use rustc_hash::FxHashMap;
 
 use super::comparison::{Comparison, Other};
-use super::subject::{SizedDriver, Subject};
-use super::trial::Hit;
+use super::executor::{SizedDriver, Executor};
+use super::execution::Violation;
 use super::work::{Obstacle, Side};
 use crate::report::Rule;
 use crate::report::rules::conduct;
@@ -22,9 +23,9 @@ pub enum Ruling {
     NotCompared,
 }
 
-pub struct Tester<'a> {
-    candidate: Subject<'a>,
-    baseline: Option<Subject<'a>>,
+pub struct Sides<'a> {
+    candidate: Executor<'a>,
+    baseline: Option<Executor<'a>>,
     pub side: Side,
     /// Whether each run that stops a driver may cost a whole process.
     pub stops_are_costly: bool,
@@ -32,15 +33,15 @@ pub struct Tester<'a> {
     pub is_luck: FxHashMap<(Side, &'static str, String), bool>,
 }
 
-impl<'a> Tester<'a> {
+impl<'a> Sides<'a> {
     pub fn new(
         candidate: SizedDriver<'a>,
         baseline: Option<SizedDriver<'a>>,
         allowed: &[&'static Rule],
     ) -> Self {
-        let subject = |driver| Subject::new(driver, allowed);
+        let executor = |driver| Executor::new(driver, allowed);
         let (side, stops_are_costly, is_luck) = Default::default();
-        let (candidate, baseline) = (subject(candidate), baseline.map(subject));
+        let (candidate, baseline) = (executor(candidate), baseline.map(executor));
         Self { candidate, baseline, side, stops_are_costly, is_luck }
     }
 
@@ -49,7 +50,7 @@ impl<'a> Tester<'a> {
     }
 
     /// The driver whose defects are being looked for.
-    pub fn subject(&mut self) -> &mut Subject<'a> {
+    pub fn current(&mut self) -> &mut Executor<'a> {
         match (self.side, &mut self.baseline) {
             (Side::Baseline, Some(baseline)) => baseline,
             _ => &mut self.candidate,
@@ -57,7 +58,7 @@ impl<'a> Tester<'a> {
     }
 
     /// That driver and the other, if there are two.
-    pub fn both(&mut self) -> Option<(&mut Subject<'a>, &mut Subject<'a>)> {
+    pub fn both(&mut self) -> Option<(&mut Executor<'a>, &mut Executor<'a>)> {
         let (candidate, baseline) = (&mut self.candidate, self.baseline.as_mut()?);
         Some(if self.side == Side::Candidate {
             (candidate, baseline)
@@ -66,10 +67,10 @@ impl<'a> Tester<'a> {
         })
     }
 
-    /// How a hit on the subject stands in this one case. A consequence stands as its root does.
-    pub fn rule_on(&mut self, comparison: &mut Comparison<'_>, hit: Hit) -> Ruling {
-        let hit = comparison.trial.root_of(hit);
-        match self.both().map(|(_, other)| comparison.judge(other, hit)) {
+    /// How a violation by the current driver stands in this case. A consequence stands as its root.
+    pub fn rule_on(&mut self, comparison: &mut Comparison<'_>, violation: Violation) -> Ruling {
+        let violation = comparison.execution.root_of(violation);
+        match self.both().map(|(_, other)| comparison.judge(other, violation)) {
             None | Some(Other::KeepsIt) => Ruling::Differs,
             Some(Other::BreaksItToo(_)) => Ruling::Shared,
             Some(Other::IsAlreadyWrong(_)) => Ruling::NotCompared,
@@ -81,7 +82,7 @@ impl<'a> Tester<'a> {
         !self.stops_are_costly && self.obstacle().is_none()
     }
 
-    /// Why the check cannot go on, if a run since [`Tester::forget_stops`] has shown a reason. Each
+    /// Why the check cannot go on, if a run since [`Sides::forget_stops`] has shown a reason. Each
     /// further hang, or death of the process, would cost as much again.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let ends_check = |rule: &str| {
@@ -90,8 +91,8 @@ impl<'a> Tester<'a> {
         };
         let sides = [Side::Candidate, Side::Baseline].into_iter();
         sides.zip([&self.candidate].into_iter().chain(&self.baseline)).find_map(
-            |(side, subject)| {
-                let stop = subject.stops.iter().find(|stop| ends_check(stop.rule()))?;
+            |(side, executor)| {
+                let stop = executor.stops.iter().find(|stop| ends_check(stop.rule()))?;
                 Some(Obstacle::Stopped(side, stop.clone()))
             },
         )
@@ -102,7 +103,7 @@ impl<'a> Tester<'a> {
     }
 
     /// A count summed over both drivers.
-    pub fn total(&self, count: impl Fn(&Subject<'_>) -> u64) -> u64 {
+    pub fn total(&self, count: impl Fn(&Executor<'_>) -> u64) -> u64 {
         count(&self.candidate) + self.baseline.as_ref().map_or(0, count)
     }
 }

@@ -1,4 +1,5 @@
-//! One check in progress: it runs the jobs that the stages make, and keeps the best of what they find.
+//! The main loop of a check: it runs each stage's jobs on the threads, and merges the failing cases
+//! that they find.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -8,13 +9,13 @@ use super::conclude::conclude;
 use super::counterexample::Counterexample;
 use super::explored::Explored;
 use super::pool::Pool;
-use super::probe::{Cost, Known, Probe, Topic};
+use super::collector::{Cost, Known, Collector, DefectKey};
 use super::settings::Check;
 use super::target::Target;
 use super::work::{Obstacle, Side, Stage, Work};
 use crate::scenario::Scenario;
 
-pub struct Session<'a, 'd> {
+pub struct Explorer<'a, 'd> {
     pub settings: &'a Check,
     pub target: Target,
     /// Of the present side.
@@ -22,7 +23,7 @@ pub struct Session<'a, 'd> {
     pub work: Work,
     pool: Pool<'d>,
     known: Arc<Known>,
-    best: BTreeMap<Topic, (Cost, Scenario)>,
+    best: BTreeMap<DefectKey, (Cost, Scenario)>,
     /// What the present stage has met.
     obstacle: Option<Obstacle>,
     is_cut_short: bool,
@@ -31,7 +32,7 @@ pub struct Session<'a, 'd> {
     progress: &'a mut dyn FnMut(&str, f64),
 }
 
-impl<'a, 'd> Session<'a, 'd> {
+impl<'a, 'd> Explorer<'a, 'd> {
     pub fn new(
         settings: &'a Check,
         target: Target,
@@ -62,7 +63,7 @@ impl<'a, 'd> Session<'a, 'd> {
     }
 
     pub fn is_on_candidate(&self) -> bool {
-        self.pool.tester.side == Side::Candidate
+        self.pool.sides.side == Side::Candidate
     }
 
     /// Runs a stage, and strikes it off the work owed if its cases show that it was done.
@@ -70,7 +71,7 @@ impl<'a, 'd> Session<'a, 'd> {
         if self.is_cut_short {
             return;
         }
-        let (side, before) = (self.pool.tester.side, self.explored.counts);
+        let (side, before) = (self.pool.sides.side, self.explored.counts);
         run(self);
         let after = self.explored.counts;
         let (cases, ended_early) =
@@ -91,15 +92,15 @@ impl<'a, 'd> Session<'a, 'd> {
     pub fn run<J: Send + Sync + 'static, R: Send + 'static>(
         &mut self,
         jobs: Vec<J>,
-        work: impl Fn(&mut Probe<'_, '_>, &J) -> R + Send + Sync + 'static,
+        work: impl Fn(&mut Collector<'_, '_>, &J) -> R + Send + Sync + 'static,
     ) -> Vec<R> {
         if self.is_cut_short {
             return Vec::new();
         }
         let known = Arc::clone(&self.known);
-        let done = self.pool.map(jobs, move |tester, job| {
-            let mut probe = Probe::new(tester, &known);
-            let result = (work(&mut probe, job), probe.found);
+        let done = self.pool.map(jobs, move |sides, job| {
+            let mut collector = Collector::new(sides, &known);
+            let result = (work(&mut collector, job), collector.found);
             match result.1.obstacle {
                 Some(_) => ControlFlow::Break(result),
                 None => ControlFlow::Continue(result),
@@ -110,16 +111,16 @@ impl<'a, 'd> Session<'a, 'd> {
             results.push(result);
             self.explored.counts += found.explored;
             self.is_cut_short |= found.obstacle.is_some();
-            let side = self.pool.tester.side;
+            let side = self.pool.sides.side;
             let never_starts = found.never_starts_on.map(|it| Obstacle::NeverStarts(side, it));
             self.obstacle = found.obstacle.or(self.obstacle.take()).or(never_starts);
             if !found.lucky.is_subset(&self.known.lucky) {
                 Arc::make_mut(&mut self.known).lucky.extend(found.lucky);
             }
-            for (topic, (cost, case)) in found.best {
-                if self.best.get(&topic).is_none_or(|(best, _)| cost < *best) {
-                    Arc::make_mut(&mut self.known).costs.insert(topic, cost);
-                    self.best.insert(topic, (cost, case));
+            for (defect, (cost, case)) in found.best {
+                if self.best.get(&defect).is_none_or(|(best, _)| cost < *best) {
+                    Arc::make_mut(&mut self.known).costs.insert(defect, cost);
+                    self.best.insert(defect, (cost, case));
                 }
             }
         }
@@ -128,7 +129,7 @@ impl<'a, 'd> Session<'a, 'd> {
 
     /// Turns to one driver's defects, and gives what had been explored until now.
     pub fn turn_to(&mut self, side: Side, target: Target, explored: Explored) -> Explored {
-        (self.pool.tester.side, self.target) = (side, target);
+        (self.pool.sides.side, self.target) = (side, target);
         std::mem::replace(&mut self.explored, explored)
     }
 
