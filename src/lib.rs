@@ -39,13 +39,15 @@ mod host;
 #[allow(missing_docs, reason = "its names are public only through `unstable`")]
 mod c_driver;
 
+mod scenario;
+
+mod check;
+
 mod fabric;
 
 mod subnet;
 
-mod scenario;
-
-mod check;
+mod simulation;
 
 mod dump;
 
@@ -64,14 +66,17 @@ mod cli;
 struct Manual;
 
 pub use check::{Check, CheckReport, Counterexample, Standing};
-pub use driver::{Bus, CommandError, ConnectXDriver, Driver, Hardened, Limits, Mailbox, Mthca};
+pub use driver::{
+    Bus, CommandError, ConnectXDriver, Driver, Hardened, Limits, Mailbox, Mthca, Request, Verb,
+};
 pub use host::{CallError, Datagram, Host, PinError, Receives};
 pub use mgm_hw_model as hw;
 pub use mgm_hw_model::{
     Cast, Family, Fault, FrameClass, Geometry, Gid, Index, Key, Lid, Loopback, Mac, Port, Qpn,
 };
 pub use report::{Finding, Rule, Severity};
-pub use scenario::Scenario;
+pub use scenario::HostScenario;
+pub use simulation::Scenario;
 pub use text::{Errno, InputError, Located};
 
 /// What only the binary, the benchmarks and the fuzzers need. It can change in any release.
@@ -79,9 +84,10 @@ pub use text::{Errno, InputError, Located};
 pub mod unstable {
     #[cfg(feature = "c-driver")]
     pub use crate::c_driver::{
-        AfterReport, BuildOptions, Built, CDriver, DriverSource, Flavour, on_sanitizer_report,
+        AfterReport, BuildOptions, Built, CDriver, CompileFlags, DriverSource, Flavour,
+        on_sanitizer_report,
     };
-    pub use crate::check::fuzz::{CONNECTX_MARK, Input, Interpreter, MARK, encode, triage};
+    pub use crate::check::fuzz::{Input, Interpreter, MARK_SIZE, MARKS, encode, mark_of, triage};
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
     pub use crate::fabric::fuzz_management;

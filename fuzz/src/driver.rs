@@ -31,13 +31,8 @@ impl LoadedDriver {
         flavour: &Flavour,
         entry_size: Option<u32>,
     ) -> Result<Self> {
-        let options = BuildOptions {
-            entry_size,
-            include_folders: settings.include_folders.clone(),
-            includes: settings.includes.clone(),
-            flavour: flavour.clone(),
-            ..BuildOptions::default()
-        };
+        let options =
+            BuildOptions { flavour: flavour.clone(), ..settings.compile.options(entry_size) };
         let built = source.build(&options).map_err(|error| error.in_full())?;
         let (driver, for_shrinking) = (built.load()?, built.load()?);
         Ok(Self {

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use mgm_emu::Rule;
+use mgm_emu::unstable::CompileFlags;
 
 use crate::error::Result;
 
@@ -11,8 +12,7 @@ use crate::error::Result;
 pub struct Settings {
     pub driver: PathBuf,
     pub baseline: Option<PathBuf>,
-    pub include_folders: Vec<PathBuf>,
-    pub includes: Vec<PathBuf>,
+    pub compile: CompileFlags,
     pub faults: bool,
     pub allowed: Vec<&'static Rule>,
     /// With a folder to save findings in, the run carries on past them.
@@ -25,8 +25,11 @@ impl Settings {
         Ok(Self {
             driver: path("MGM_DRIVER").unwrap_or_else(example),
             baseline: path("MGM_BASELINE"),
-            include_folders: paths("MGM_INCLUDE_PATH"),
-            includes: paths("MGM_INCLUDE"),
+            compile: CompileFlags {
+                include_folders: paths("MGM_INCLUDE_PATH"),
+                includes: paths("MGM_INCLUDE"),
+                ..CompileFlags::default()
+            },
             faults: match text("MGM_FAULTS").as_str() {
                 "" | "0" => false,
                 "1" => true,
@@ -35,7 +38,9 @@ impl Settings {
             allowed: text("MGM_ALLOW")
                 .split([',', ' '])
                 .filter(|id| !id.is_empty())
-                .map(rule)
+                .map(|id| {
+                    Ok(Rule::parse(id).map_err(|error| format!("MGM_ALLOW has `{id}`: {error}"))?)
+                })
                 .collect::<Result<_>>()?,
             findings: path("MGM_FINDINGS"),
         })
@@ -52,9 +57,4 @@ fn path(variable: &str) -> Option<PathBuf> {
 
 fn paths(variable: &str) -> Vec<PathBuf> {
     path(variable).iter().flat_map(env::split_paths).collect()
-}
-
-fn rule(id: &str) -> Result<&'static Rule> {
-    Rule::find(id)
-        .ok_or_else(|| format!("MGM_ALLOW: there is no rule `{id}`; `mgm rules` lists them").into())
 }

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::chain::Entries;
+use crate::family::Model;
 use crate::fault::{Fault, Faults};
 use crate::geometry::Geometry;
 use crate::hash::BucketHash;
-use crate::ids::{Gid, Index, Qpn};
+use crate::ids::{Index, Qpn};
 use crate::key::Key;
 use crate::layout::{CommandRegister, Status};
 use crate::memory::HostMemory;
-use crate::model::Model;
 use crate::observer::{Completion, Observer};
 use crate::qp::QpAttributes;
 use crate::table::Table;
@@ -72,16 +72,10 @@ impl Card {
         &mut self.hash
     }
 
-    /// The bucket that MGID_HASH gives for a group.
-    #[inline]
-    pub fn bucket(&self, group: Gid) -> Index {
-        self.hash.bucket(group, self.table.geometry())
-    }
-
-    /// The bucket that the card looks in for a key.
+    /// The bucket that MGID_HASH gives for a GID or any other key, and that the card looks in.
     #[inline(always)]
-    pub fn bucket_of(&self, key: Key) -> Index {
-        self.hash.bucket_of(key, self.table.geometry())
+    pub fn bucket(&self, key: impl Into<Key>) -> Index {
+        self.hash.bucket(key, self.table.geometry())
     }
 
     /// A QP's attributes, if it exists.
@@ -127,7 +121,7 @@ impl Card {
     /// The value of [`crate::layout::Command::toggle`] that the next command must have.
     #[inline]
     pub fn next_toggle(&self) -> bool {
-        self.model == Model::ConnectX && !self.register.toggle()
+        self.model.description().has_command_toggle && !self.register.toggle()
     }
 
     /// Writes the word at a byte offset of the command register. Setting the go bit runs the
@@ -153,7 +147,7 @@ impl Card {
             return false;
         }
         let is_stale = offset == CommandRegister::CONTROL
-            && self.model == Model::ConnectX
+            && self.model.description().has_command_toggle
             && CommandRegister::toggle_in(word) == self.register.toggle();
         if is_stale {
             return false;

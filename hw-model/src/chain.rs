@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ethernet::FrameClass;
 use crate::geometry::Geometry;
-use crate::ids::{Gid, Index};
+use crate::ids::Index;
 use crate::key::Key;
 use crate::layout::Entry;
 
@@ -34,15 +34,10 @@ pub trait Entries {
         (entries, end)
     }
 
-    /// The entry that the card would use for an InfiniBand group, or how the chain ended without one.
-    #[inline]
-    fn find(&self, head: Index, group: Gid) -> Result<(Index, Entry<'_>), ChainEnd> {
-        self.find_key(head, group.into())
-    }
-
-    /// As [`Entries::find`], for a key of any protocol.
+    /// The entry that the card would use for a group, or how the chain ended without one.
     #[inline(always)]
-    fn find_key(&self, head: Index, key: Key) -> Result<(Index, Entry<'_>), ChainEnd> {
+    fn find(&self, head: Index, key: impl Into<Key>) -> Result<(Index, Entry<'_>), ChainEnd> {
+        let key = key.into();
         let mut walk = self.walk(head);
         loop {
             let (index, entry) = walk.step()?;

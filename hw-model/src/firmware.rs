@@ -9,7 +9,6 @@ use crate::ids::{Gid, Index};
 use crate::key::Key;
 use crate::layout::{Command, DeviceLimits, InitHca, MAILBOX_SIZE, Opcode, Status};
 use crate::memory::{BadAddress, HostMemory};
-use crate::model::Model;
 
 impl Card {
     /// Runs a command. MGID_HASH alone has a result.
@@ -32,7 +31,7 @@ impl Card {
                 memory.read(mailbox(command.in_param)?, &mut bytes)?;
                 let group = Gid::from_bytes(bytes);
                 let key = Key::new(group, command.hashed_protocol());
-                return Ok(Some((group, self.bucket_of(key))));
+                return Ok(Some((group, self.bucket(key))));
             }
             Opcode::READ_MGM => {
                 let entry = self.table.entry(index).ok_or(Status::BAD_INDEX)?;
@@ -66,7 +65,7 @@ impl Card {
         command.op_modifier == 1
             && match command.opcode {
                 Opcode::CLOSE_HCA => true,
-                Opcode::MGID_HASH | Opcode::WRITE_MGM => self.model == Model::ConnectX,
+                Opcode::MGID_HASH | Opcode::WRITE_MGM => self.model.description().has_ethernet,
                 _ => false,
             }
     }
@@ -77,7 +76,7 @@ impl Card {
         }
         let mut parameters = InitHca::new_zeroed();
         memory.read(mailbox(command.in_param)?, parameters.as_mut_bytes())?;
-        self.table.reset(parameters.geometry_for(self.model.family()).ok_or(Status::BAD_PARAM)?);
+        self.table.reset(parameters.geometry(self.model.family()).ok_or(Status::BAD_PARAM)?);
         self.steers_unicast = parameters.steers_unicast();
         self.initialised = true;
         Ok(())

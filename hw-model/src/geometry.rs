@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use crate::family::{Description, Family};
 use crate::ids::Index;
-use crate::model::Family;
 
 /// How many entries a table has, their size and format, and how many are hash heads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,10 +34,9 @@ pub enum GeometryError {
 
 impl Geometry {
     /// Linux's table since 2.6.24: 8192 entries of 256 bytes, half of them heads.
-    pub const LINUX: Self =
-        Self { entries: 8192, heads: 4096, entry_size: 256, family: Family::InfiniHost };
+    pub const LINUX: Self = Self::default_for(Family::InfiniHost);
     /// Linux's table on a ConnectX: 8192 entries of 1024 bytes, half of them heads.
-    pub const CONNECTX: Self = Self { entry_size: 1024, family: Family::ConnectX, ..Self::LINUX };
+    pub const CONNECTX: Self = Self::default_for(Family::ConnectX);
     /// The most entries that the model takes.
     pub const MAX_ENTRIES: u32 = 1 << 20;
     /// The largest power of two that the 16-bit count in INIT_HCA can hold.
@@ -64,17 +63,8 @@ impl Geometry {
         }
     }
 
-    /// As [`Geometry::new`], with Linux's choice for each number left out: 8192 entries, half of
-    /// them heads, 256 bytes each.
-    pub fn with_defaults(
-        entries: Option<u32>,
-        heads: Option<u32>,
-        entry_size: Option<u32>,
-    ) -> Result<Self, GeometryError> {
-        Self::for_family(Family::InfiniHost, entries, heads, entry_size)
-    }
-
-    /// As [`Geometry::with_defaults`], with the entries and the defaults of either family.
+    /// A table of a family, with Linux's choice for each number left out. Half of the entries are
+    /// then heads.
     pub fn for_family(
         family: Family,
         entries: Option<u32>,
@@ -89,9 +79,11 @@ impl Geometry {
 
     /// The table that Linux gives such a card.
     pub const fn default_for(family: Family) -> Self {
-        match family {
-            Family::InfiniHost => Self::LINUX,
-            Family::ConnectX => Self::CONNECTX,
+        Self {
+            entries: 8192,
+            heads: 4096,
+            entry_size: family.description().linux_entry_size,
+            family,
         }
     }
 
@@ -103,6 +95,12 @@ impl Geometry {
     /// Whose format the entries have.
     pub const fn family(self) -> Family {
         self.family
+    }
+
+    /// The description of that family.
+    #[inline(always)]
+    pub const fn description(self) -> Description {
+        self.family.description()
     }
 
     /// Heads and overflow entries together.

@@ -37,24 +37,17 @@ impl BucketHash {
         self
     }
 
-    /// Sends one InfiniBand group to one bucket, whatever the function says.
-    pub fn pin(&mut self, group: Gid, bucket: Index) {
-        self.pin_key(group.into(), bucket);
-    }
-
-    /// Pins a key under the function of its protocol. The other function is not pinned by it.
-    pub fn pin_key(&mut self, key: Key, bucket: Index) {
+    /// Sends one GID or other key to one bucket, whatever the function of its protocol says. The
+    /// other function is not pinned by it.
+    pub fn pin(&mut self, key: impl Into<Key>, bucket: Index) {
+        let key = key.into();
         let function = if is_ethernet(key) { &mut self.ethernet } else { &mut self.general };
         function.pins.insert(key.gid(), bucket);
     }
 
-    /// The bucket that an InfiniBand group is pinned to.
-    pub fn pinned(&self, group: Gid) -> Option<Index> {
-        self.pinned_key(group.into())
-    }
-
     /// The bucket that a key is pinned to.
-    pub fn pinned_key(&self, key: Key) -> Option<Index> {
+    pub fn pinned(&self, key: impl Into<Key>) -> Option<Index> {
+        let key = key.into();
         let function = if is_ethernet(key) { &self.ethernet } else { &self.general };
         function.pins.get(&key.gid()).copied()
     }
@@ -65,18 +58,13 @@ impl BucketHash {
         self.ethernet.pins.clear();
     }
 
-    /// The head of an InfiniBand group's chain. It is always inside the hash area.
-    #[inline(always)]
-    pub fn bucket(&self, group: Gid, geometry: Geometry) -> Index {
-        self.general.bucket(group, 0, geometry)
-    }
-
     /// The head of a key's chain. It is always inside the hash area.
     #[inline(always)]
-    pub fn bucket_of(&self, key: Key, geometry: Geometry) -> Index {
+    pub fn bucket(&self, key: impl Into<Key>, geometry: Geometry) -> Index {
+        let key = key.into();
         match is_ethernet(key) {
             true => self.ethernet.bucket(key.gid(), ETHERNET_SEED, geometry),
-            false => self.bucket(key.gid(), geometry),
+            false => self.general.bucket(key.gid(), 0, geometry),
         }
     }
 }

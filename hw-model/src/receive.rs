@@ -6,7 +6,6 @@ use crate::ethernet::{Cast, FrameClass, Mac};
 use crate::ids::{Index, PKey, Port, QKey, Qpn};
 use crate::key::{Key, Loopback};
 use crate::layout::{Packet, PacketError};
-use crate::model::Model;
 use crate::qp::{QpState, Transport};
 
 /// Where a packet goes once every check has passed.
@@ -195,13 +194,14 @@ impl Card {
         if !self.initialised {
             return Err(DropReason::CardDown);
         }
-        let class = FrameClass::new(port, mac.cast()).filter(|_| self.model == Model::ConnectX);
+        let class =
+            FrameClass::new(port, mac.cast()).filter(|_| self.model.description().has_ethernet);
         let class = class.ok_or(DropReason::NoEthernetPort)?;
         if mac.cast() == Cast::Unicast && !self.steers_unicast {
             return Err(DropReason::NoUnicastSteering);
         }
         let key = Key::ethernet(mac, port);
-        let entry = match self.table.find_key(self.bucket_of(key), key) {
+        let entry = match self.table.find(self.bucket(key), key) {
             Ok((index, entry)) => {
                 reception.entry = Some(index);
                 entry

@@ -7,7 +7,6 @@ use crate::ethernet::FrameClass;
 use crate::geometry::Geometry;
 use crate::ids::Index;
 use crate::layout::{Entry, EntryMut, MAILBOX_SIZE};
-use crate::model::Family;
 
 static UNWRITTEN: [u8; MAILBOX_SIZE] = [0; MAILBOX_SIZE];
 
@@ -75,7 +74,7 @@ impl Table {
     /// A default entry's bytes for writing, or `None` in a table that is not a ConnectX's.
     pub fn default_bytes_mut(&mut self, class: FrameClass) -> Option<&mut [u8]> {
         let size = self.geometry.entry_size();
-        (self.geometry.family() == Family::ConnectX).then(|| {
+        self.geometry.description().has_ethernet.then(|| {
             self.defaults.resize(FrameClass::ALL.len() * size, 0);
             &mut self.defaults[class.position() * size..][..size]
         })
@@ -132,6 +131,6 @@ impl Entries for Table {
         let (family, size) = (self.geometry.family(), self.geometry.entry_size());
         let bytes = self.defaults.get(class.position() * size..).filter(|rest| !rest.is_empty());
         Entry::of(family, &bytes.unwrap_or(&UNWRITTEN)[..size])
-            .filter(|_| family == Family::ConnectX)
+            .filter(|_| family.description().has_ethernet)
     }
 }

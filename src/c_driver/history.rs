@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use regex::bytes::Regex;
 
-use super::build::{BuildOptions, Built};
+use super::build::{BuildOptions, Built, CompileFlags};
 use super::error::BuildError;
 use super::git::Revision;
 use super::source::DriverSource;
@@ -64,7 +64,8 @@ impl Built {
         let mut wanted = revision.list(main.parent().unwrap_or(&main))?;
         wanted.retain(|path| has_ending(path, "c") || has_ending(path, "h"));
         wanted.extend(inputs.iter().cloned());
-        let include_folders: Vec<_> = options.include_folders.iter().filter_map(in_tree).collect();
+        let include_folders: Vec<_> =
+            options.flags.include_folders.iter().filter_map(in_tree).collect();
         copy_with_headers(&mut revision, wanted, &include_folders, copy)?;
         // What git does not know, such as `.config`, is today's. A file that is new stays out.
         let mut todays = Vec::new();
@@ -83,9 +84,15 @@ impl Built {
                 .collect()
         };
         let options = BuildOptions {
-            include_folders: moved(&options.include_folders),
-            includes: moved(&options.includes),
-            sources: moved(&options.sources).into_iter().filter(|it| it.exists()).collect(),
+            flags: CompileFlags {
+                include_folders: moved(&options.flags.include_folders),
+                includes: moved(&options.flags.includes),
+                sources: moved(&options.flags.sources)
+                    .into_iter()
+                    .filter(|it| it.exists())
+                    .collect(),
+                defines: options.flags.defines.clone(),
+            },
             copied_from: Some((root.clone(), copy.to_owned())),
             ..options.clone()
         };

@@ -5,9 +5,7 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::hash::{BuildHasher, Hash};
 
-use mgm_hw_model::{
-    Cast, Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Model, Protocol, Qpn,
-};
+use mgm_hw_model::{Cast, Family, Geometry, Gid, Loopback, Model, Protocol};
 use rustc_hash::FxBuildHasher;
 
 use super::abi::{self, MGM_ABI_VERSION, MGM_NO_OVERFLOW, MgmBus, MgmDriver};
@@ -77,8 +75,13 @@ impl CDriver {
         // SAFETY: the symbol is a driver of some version.
         let entry_points = unsafe { read_entry_points(driver) }.map_err(BuildError::Unusable)?;
         let entry_size = entry_points.entry_size;
-        Geometry::with_defaults(None, None, (entry_size != 0).then_some(entry_size))
-            .map_err(|error| BuildError::Unusable(format!("it asks for {error}")))?;
+        Geometry::for_family(
+            Family::InfiniHost,
+            None,
+            None,
+            (entry_size != 0).then_some(entry_size),
+        )
+        .map_err(|error| BuildError::Unusable(format!("it asks for {error}")))?;
 
         unloaded.context.get_mut().code = code.clone();
         // SAFETY: the shim defines it so, and the context stays where it is.
@@ -211,21 +214,11 @@ impl CDriver {
             bus.free_mailbox(staging);
         }
     }
-
-    fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
-        let entry_points = self.entry_points;
-        // SAFETY: `enter` passes the driver's own bus.
-        self.enter(
-            bus,
-            |bus| answers(bus, request),
-            |public| unsafe { make_call(&entry_points, public, request) },
-        )
-    }
 }
 
 /// What the commands of a call will answer follows from this.
 pub(super) fn answers(bus: &Bus, request: Request) -> impl Hash + use<> {
-    let bucket = request.key().map(|key| bus.card.bucket_of(key));
+    let bucket = request.key().map(|key| bus.card.bucket(key));
     (request, bucket, bus.faults.digest(), bus.cards.called)
 }
 
@@ -238,14 +231,13 @@ pub(super) unsafe fn make_call(driver: &MgmDriver, bus: *const MgmBus, request: 
         Protocol::InfiniBand => abi::MGM_PROTOCOL_INFINIBAND,
         _ => abi::MGM_PROTOCOL_ETHERNET,
     };
-    let plain = request.as_call().filter(|_| driver.family == abi::MGM_FAMILY_INFINIHOST);
+    let plain = request.as_verb().filter(|_| driver.family == abi::MGM_FAMILY_INFINIHOST);
     // SAFETY: the arguments are as the interface promises.
     let result = unsafe {
         match (plain, request) {
-            (Some(call), _) => {
-                let function =
-                    if call.verb == Verb::Attach { driver.attach } else { driver.detach };
-                function.map(|it| it(bus, qpn, gid.as_ptr(), call.lid.get()))
+            (Some((verb, _, lid)), _) => {
+                let function = if verb == Verb::Attach { driver.attach } else { driver.detach };
+                function.map(|it| it(bus, qpn, gid.as_ptr(), lid.get()))
             }
             (_, Request::Attach { loopback, .. }) => {
                 let blocks = (loopback == Loopback::Off).into();
@@ -335,36 +327,14 @@ impl Driver for CDriver {
         result
     }
 
-    fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-        self.call(bus, Request::with_lid(Verb::Attach, qpn, group.into(), lid))
-    }
-
-    fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-        self.call(bus, Request::with_lid(Verb::Detach, qpn, group.into(), lid))
-    }
-
-    fn attach_key(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        key: Key,
-        loopback: Loopback,
-    ) -> Result<(), Errno> {
-        self.call(bus, Request::Attach { qpn, key, lid: Lid::FIRST_MULTICAST, loopback })
-    }
-
-    fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
-        self.call(bus, Request::new(Verb::Detach, qpn, key))
-    }
-
-    fn set_promiscuous(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        class: FrameClass,
-        on: bool,
-    ) -> Result<(), Errno> {
-        self.call(bus, Request::Promisc { qpn, class, on })
+    fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+        let entry_points = self.entry_points;
+        // SAFETY: `enter` passes the driver's own bus.
+        self.enter(
+            bus,
+            |bus| answers(bus, request),
+            |public| unsafe { make_call(&entry_points, public, request) },
+        )
     }
 
     fn takes_two_callers(&self) -> bool {

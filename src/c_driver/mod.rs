@@ -37,7 +37,7 @@ mod tree;
 mod waits;
 mod worker;
 
-pub use self::build::{BuildOptions, Built, Flavour};
+pub use self::build::{BuildOptions, Built, CompileFlags, Flavour};
 pub use self::coverage::{Coverage, NoCoverage};
 pub use self::error::BuildError;
 pub use self::loaded::CDriver;

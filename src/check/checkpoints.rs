@@ -5,7 +5,7 @@
 
 use super::execution::Execution;
 use crate::host::Snapshot;
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 pub struct Checkpoint {
     /// How many statements had run.
@@ -16,7 +16,7 @@ pub struct Checkpoint {
 
 #[derive(Default)]
 pub struct Checkpoints {
-    latest: Option<Scenario>,
+    latest: Option<HostScenario>,
     /// The shortest first.
     saved: Vec<Checkpoint>,
 }
@@ -26,7 +26,7 @@ impl Checkpoints {
     /// new checkpoint belongs, and the last that the case can start from.
     pub fn turn_to(
         &mut self,
-        case: &Scenario,
+        case: &HostScenario,
         first_to_run: usize,
     ) -> (Option<usize>, Option<&Checkpoint>) {
         let Some(latest) = self.latest.as_mut().filter(|it| it.starts_like(case)) else {

@@ -7,14 +7,14 @@ use mgm_hw_model::{Fault, Model};
 use rustc_hash::FxBuildHasher;
 
 use super::comparison::Comparison;
+use super::execution::{Execution, Mode, Violation};
 use super::explored::Counts;
 use super::faults::faults_of;
-use super::standing;
 use super::sides::{Ruling, Sides};
-use super::execution::{Violation, Mode, Execution};
+use super::standing;
 use super::work::{Obstacle, Side};
 use crate::driver::{Effect, digest_of};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// In a case of more calls, what came before the error is mostly chance.
 const MAX_TELLING_CALLS: usize = 8;
@@ -43,7 +43,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn of(case: &Scenario, position: usize) -> Self {
+    pub fn of(case: &HostScenario, position: usize) -> Self {
         let is_odd = |effect| effect == Effect::Command(Fault::Lost);
         let mut cost = Self {
             has_pair: false,
@@ -87,7 +87,7 @@ pub struct Known {
 /// What a job found, and how much it looked at.
 #[derive(Debug, Default)]
 pub struct Found {
-    pub best: BTreeMap<DefectKey, (Cost, Scenario)>,
+    pub best: BTreeMap<DefectKey, (Cost, HostScenario)>,
     pub lucky: BTreeSet<u128>,
     pub explored: Counts,
     /// What ends the whole check.
@@ -108,14 +108,14 @@ impl<'a, 'd> Collector<'a, 'd> {
     }
 
     /// Runs a case and keeps what it shows. There is no execution once the check is cut short.
-    pub fn try_case(&mut self, case: &Scenario, mode: Mode<'_>) -> Option<Execution> {
+    pub fn try_case(&mut self, case: &HostScenario, mode: Mode<'_>) -> Option<Execution> {
         self.try_case_if(case, mode, |_| true)
     }
 
     /// As [`Collector::try_case`], but what an execution shows is kept only if it `counts`.
     pub fn try_case_if(
         &mut self,
-        case: &Scenario,
+        case: &HostScenario,
         mode: Mode<'_>,
         counts: impl FnOnce(&Execution) -> bool,
     ) -> Option<Execution> {
@@ -128,8 +128,12 @@ impl<'a, 'd> Collector<'a, 'd> {
             let mut comparison = Comparison::new(case, &execution);
             // A search has considered the violations of a sequence's start already.
             let start = mode.state_request.map_or(0, |request| request.position);
-            let violations = execution.violations.iter().filter(|violation| violation.position >= start || violation.position == 0);
-            let rulings = violations.filter_map(|&violation| self.consider(&mut comparison, violation));
+            let violations = execution
+                .violations
+                .iter()
+                .filter(|violation| violation.position >= start || violation.position == 0);
+            let rulings =
+                violations.filter_map(|&violation| self.consider(&mut comparison, violation));
             let is_uncompared = rulings.filter(|&ruling| ruling == Ruling::NotCompared).count() > 0;
             self.found.explored.uncompared += u64::from(is_uncompared);
         }
@@ -143,7 +147,11 @@ impl<'a, 'd> Collector<'a, 'd> {
     }
 
     /// There is no ruling if none could give a better reproducer than those that are known.
-    fn consider(&mut self, comparison: &mut Comparison<'_>, violation: Violation) -> Option<Ruling> {
+    fn consider(
+        &mut self,
+        comparison: &mut Comparison<'_>,
+        violation: Violation,
+    ) -> Option<Ruling> {
         let (case, side) = (comparison.case, self.sides.side);
         let cost = Cost::of(case, violation.position);
         let signature = self.signature(comparison.execution, violation, cost);
@@ -163,7 +171,8 @@ impl<'a, 'd> Collector<'a, 'd> {
             Ruling::Differs if self.is_luck(comparison, violation) => Ruling::Uncovered,
             ruling => ruling,
         };
-        if (is_all_wanted || ruling == Ruling::Differs) && self.would_improve(defect(ruling), cost) {
+        if (is_all_wanted || ruling == Ruling::Differs) && self.would_improve(defect(ruling), cost)
+        {
             let mut shorter = case.clone();
             shorter.statements.truncate(violation.position);
             self.found.best.insert(defect(ruling), (cost, shorter));
@@ -173,7 +182,11 @@ impl<'a, 'd> Collector<'a, 'd> {
 
     /// Finding that out takes hundreds of runs. So one case stands for all that fail alike: by the
     /// same kind of call and the same last write, after the same undoing and the same faults.
-    fn is_luck(&mut self, Comparison { case, execution, .. }: &Comparison<'_>, violation: Violation) -> bool {
+    fn is_luck(
+        &mut self,
+        Comparison { case, execution, .. }: &Comparison<'_>,
+        violation: Violation,
+    ) -> bool {
         let Violation { rule, signature, undoing, .. } = execution.root_of(violation);
         let faults = execution.strikes().map(|it| (it.attempt.origin, it.attempt.struck, it.role));
         let faults: Vec<_> = faults.take(MAX_TELLING_FAULTS).collect();
@@ -187,7 +200,8 @@ impl<'a, 'd> Collector<'a, 'd> {
 
     /// A comparison needs each fault's defects apart, to tell which a patch has fixed.
     fn signature(&self, execution: &Execution, violation: Violation, cost: Cost) -> u64 {
-        let is_first = violation.is_error && execution.errors().all(|error| error.position >= violation.position);
+        let is_first = violation.is_error
+            && execution.errors().all(|error| error.position >= violation.position);
         let is_short = cost.calls <= MAX_TELLING_CALLS;
         match execution.strikes().next().map(|step| step.attempt) {
             _ if !is_first || cost.has_pair => 0,
@@ -201,8 +215,12 @@ impl<'a, 'd> Collector<'a, 'd> {
     }
 
     fn is_known_to_differ(&self, rule: &'static str) -> bool {
-        let defect =
-            |signature| DefectKey { side: self.sides.side, ruling: Ruling::Differs, rule, signature };
+        let defect = |signature| DefectKey {
+            side: self.sides.side,
+            ruling: Ruling::Differs,
+            rule,
+            signature,
+        };
         let defects = || defect(0)..=defect(u64::MAX);
         self.known.costs.range(defects()).next().is_some()
             || self.found.best.range(defects()).next().is_some()

@@ -3,13 +3,13 @@
 //! Two drivers number their steps differently. So the other runs the case's *counterparts*: the
 //! same calls, with each fault on every like step of its own or on none, under every schedule.
 
+use super::execution::{Execution, Mode, Violation};
+use super::executor::Executor;
 use super::faults::faults_mut;
 use super::impact::Impact;
 use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
 use super::steps::Step;
-use super::executor::Executor;
-use super::execution::{Violation, Mode, Execution};
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 /// The number of a step that no call reaches.
 const NEVER: u32 = u32::MAX;
@@ -18,27 +18,27 @@ const NEVER: u32 = u32::MAX;
 #[derive(Clone, Debug)]
 pub enum Other {
     /// It breaks the rule at the same statement.
-    BreaksItToo(Scenario),
+    BreaksItToo(HostScenario),
     /// It does not, but has by then gone at least as wrong in another way.
-    IsAlreadyWrong(Scenario),
+    IsAlreadyWrong(HostScenario),
     KeepsIt,
 }
 
 /// One case on both drivers. The other driver runs only as much as the questions need.
 pub struct Comparison<'a> {
-    pub case: &'a Scenario,
+    pub case: &'a HostScenario,
     pub execution: &'a Execution,
     /// The case as it is, if its faults strike the other driver in the same way.
     same_case: Option<Option<Execution>>,
-    counterparts: Option<Vec<(Scenario, Execution)>>,
+    counterparts: Option<Vec<(HostScenario, Execution)>>,
 }
 
-fn run(other: &mut Executor<'_>, case: &Scenario, focus: Option<usize>) -> Execution {
+fn run(other: &mut Executor<'_>, case: &HostScenario, focus: Option<usize>) -> Execution {
     other.run(case, Mode { focus, persists: true, ..Mode::default() })
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(case: &'a Scenario, execution: &'a Execution) -> Self {
+    pub fn new(case: &'a HostScenario, execution: &'a Execution) -> Self {
         Self { case, execution, same_case: None, counterparts: None }
     }
 
@@ -62,7 +62,8 @@ impl<'a> Comparison<'a> {
         let hidden = || {
             let last_struck =
                 ours.strikes().map(|it| it.position).filter(|&it| it < violation.position).max();
-            let last_struck = last_struck.filter(|_| Impact::of(violation.rule) != Impact::Conduct)?;
+            let last_struck =
+                last_struck.filter(|_| Impact::of(violation.rule) != Impact::Conduct)?;
             counterparts.iter().find_map(|(case, _)| hidden_corruption(other, case, last_struck))
         };
         let wrong = find(&|theirs| is_as_wrong(theirs, ours, violation)).or_else(hidden);
@@ -77,19 +78,29 @@ fn is_as_wrong(theirs: &Execution, ours: &Execution, violation: Violation) -> bo
     let is_as_bad = |error: &Violation| match Impact::of(error.rule) {
         // Only a driver that was stopped never had the chance to misbehave.
         _ if impact == Impact::Conduct => theirs.stopped_at == Some(error.position),
-        _ if ours.has(error.rule, error.position) && Impact::of(error.rule) == Impact::Local => false,
+        _ if ours.has(error.rule, error.position) && Impact::of(error.rule) == Impact::Local => {
+            false
+        }
         their_impact if error.position == violation.position => their_impact >= impact,
         Impact::Local => impact == Impact::Local && is_struck(error.position),
         their_impact => their_impact.may_lead_to(violation.rule),
     };
-    let last = if impact == Impact::Conduct { violation.position.saturating_sub(1) } else { violation.position };
+    let last = if impact == Impact::Conduct {
+        violation.position.saturating_sub(1)
+    } else {
+        violation.position
+    };
     // A driver that never started has shown nothing, and so excuses nothing.
     !theirs.never_started() && theirs.errors().filter(|it| it.position <= last).any(is_as_bad)
 }
 
 /// An allocator that takes a linked index for free is corrupt already, though it depends on its
 /// policy when that shows. Gives the case if its first statements leave it so.
-fn hidden_corruption(other: &mut Executor<'_>, case: &Scenario, position: usize) -> Option<Scenario> {
+fn hidden_corruption(
+    other: &mut Executor<'_>,
+    case: &HostScenario,
+    position: usize,
+) -> Option<HostScenario> {
     let mut start = case.clone();
     start.statements.truncate(position);
     let theirs = other.run(&start, Mode { persists: true, overfills: true, ..Mode::default() });
@@ -97,7 +108,11 @@ fn hidden_corruption(other: &mut Executor<'_>, case: &Scenario, position: usize)
     (is_corrupt && !theirs.never_started()).then_some(start)
 }
 
-fn counterparts(other: &mut Executor<'_>, case: &Scenario, ours: &Execution) -> Vec<(Scenario, Execution)> {
+fn counterparts(
+    other: &mut Executor<'_>,
+    case: &HostScenario,
+    ours: &Execution,
+) -> Vec<(HostScenario, Execution)> {
     let (mut tried, preemptions) = (Vec::new(), if has_pair(case) { MAX_PREEMPTIONS } else { 0 });
     for case in with_moved_faults(other, case, ours) {
         let _ = schedules::for_each(&case, preemptions, |case| {
@@ -111,7 +126,11 @@ fn counterparts(other: &mut Executor<'_>, case: &Scenario, ours: &Execution) -> 
 }
 
 /// Moves one fault after another, since each changes the steps that the next can strike.
-fn with_moved_faults(other: &mut Executor<'_>, case: &Scenario, ours: &Execution) -> Vec<Scenario> {
+fn with_moved_faults(
+    other: &mut Executor<'_>,
+    case: &HostScenario,
+    ours: &Execution,
+) -> Vec<HostScenario> {
     let mut calm = case.clone();
     let aims: Vec<_> = faults_mut(&mut calm)
         .into_iter()
@@ -125,7 +144,8 @@ fn with_moved_faults(other: &mut Executor<'_>, case: &Scenario, ours: &Execution
         let Some(struck) = ours.strikes().find(is_aim) else { continue };
         for case in cases.clone() {
             let theirs = run(other, &case, Some(position));
-            let steps: Vec<_> = theirs.steps.iter().filter(|step| step.position == position).collect();
+            let steps: Vec<_> =
+                theirs.steps.iter().filter(|step| step.position == position).collect();
             let unstruck = steps.rsplit(|step| step.attempt.struck.is_some()).next();
             for step in unstruck.into_iter().flatten().filter(|step| step.is_like(struck)) {
                 let mut moved = case.clone();

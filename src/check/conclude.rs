@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use super::collector::{Cost, DefectKey};
 use super::comparison::{Comparison, Other};
 use super::counterexample::Counterexample;
+use super::execution::Mode;
 use super::explain::explain;
 use super::pool::Pool;
-use super::collector::{Cost, DefectKey};
 use super::shrink::{Goal, shrink};
-use super::standing::{self, own_case};
 use super::sides::{Ruling, Sides};
-use super::execution::Mode;
+use super::standing::{self, own_case};
 use super::work::Side;
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 /// The most reproducers that are shrunk for one new rule, in search of its different causes. The
 /// verdict needs only one.
@@ -21,7 +21,7 @@ const MAX_SIGNATURES: usize = 12;
 
 pub fn conclude(
     pool: &mut Pool<'_>,
-    best: BTreeMap<DefectKey, (Cost, Scenario)>,
+    best: BTreeMap<DefectKey, (Cost, HostScenario)>,
 ) -> Vec<Counterexample> {
     let has_fixed_some = best.keys().any(|defect| defect.side == Side::Baseline);
     let mut kept: Vec<_> = best.into_iter().collect();
@@ -63,12 +63,13 @@ pub fn conclude(
 /// left of a case that could not be compared often can be.
 fn without_chance(
     sides: &mut Sides<'_>,
-    case: &Scenario,
+    case: &HostScenario,
     rule: &'static str,
     ruling: Ruling,
-) -> (Scenario, Ruling) {
+) -> (HostScenario, Ruling) {
     let execution = sides.current().run(case, Mode::default());
-    let Some(&violation) = execution.violations.iter().rfind(|violation| violation.rule == rule) else {
+    let Some(&violation) = execution.violations.iter().rfind(|violation| violation.rule == rule)
+    else {
         return (case.clone(), ruling);
     };
     let case = standing::without_spare_calls(sides, case, &execution, violation);
@@ -79,13 +80,14 @@ fn without_chance(
 /// How the baseline goes wrong with the calls of a case that is not held against the driver.
 fn on_baseline(
     sides: &mut Sides<'_>,
-    case: &Scenario,
+    case: &HostScenario,
     rule: &'static str,
     ruling: Ruling,
 ) -> Option<Counterexample> {
     let (executor, baseline) = sides.both()?;
     let execution = executor.run(case, Mode::default());
-    let violation = execution.root_of(*execution.violations.iter().rfind(|violation| violation.rule == rule)?);
+    let violation =
+        execution.root_of(*execution.violations.iter().rfind(|violation| violation.rule == rule)?);
     let (case, rule) = match Comparison::new(case, &execution).judge(baseline, violation) {
         Other::BreaksItToo(case) => (case, violation.rule),
         Other::IsAlreadyWrong(case) => {

@@ -6,7 +6,7 @@ use super::faults::faults_of;
 use super::schedules::has_pair;
 use super::sides::Ruling;
 use crate::report::Finding;
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 use crate::text::{Counted, Printable};
 
 /// How a finding compares with the baseline's. Without a baseline, every finding is new.
@@ -48,7 +48,7 @@ pub struct Counterexample {
     pub(super) undoings: Vec<String>,
     /// Scenarios that break the same rule in other ways.
     pub(super) others: Vec<Self>,
-    pub(super) scenario: Scenario,
+    pub(super) scenario: HostScenario,
     pub(super) text: String,
     /// The scenario line by line with its commands, and the table before and after.
     pub(super) story: String,
@@ -66,7 +66,7 @@ impl Counterexample {
     }
 
     /// The reproducer.
-    pub fn scenario(&self) -> &Scenario {
+    pub fn scenario(&self) -> &HostScenario {
         &self.scenario
     }
 

@@ -2,7 +2,7 @@
 
 use super::impact::Impact;
 use super::steps::Step;
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 /// A rule that a statement broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,9 @@ impl Execution {
     }
 
     pub fn has(&self, rule: &str, position: usize) -> bool {
-        self.violations.iter().any(|violation| violation.rule == rule && violation.position == position)
+        self.violations
+            .iter()
+            .any(|violation| violation.rule == rule && violation.position == position)
     }
 
     pub fn strikes(&self) -> impl Iterator<Item = &Step> + Clone {
@@ -85,7 +87,7 @@ impl Execution {
     }
 
     /// Whether an error kept statements of the case from running. An init may fail under a fault.
-    pub fn has_ended_early(&self, case: &Scenario) -> bool {
+    pub fn has_ended_early(&self, case: &HostScenario) -> bool {
         let has_failed_in_init = self.stopped_at == Some(0) && !self.never_started();
         let end = self.stopped_at.into_iter().chain(self.corrupted_at).min();
         end.is_some_and(|at| at < case.statements.len()) && !has_failed_in_init

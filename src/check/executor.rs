@@ -6,15 +6,15 @@ use mgm_hw_model::{Geometry, Model};
 use rustc_hash::FxBuildHasher;
 
 use super::checkpoints::{Checkpoint, Checkpoints};
+use super::execution::{Execution, Mode, State, Violation};
 use super::impact::Impact;
 use super::names::is_undoing;
 use super::steps;
-use super::execution::{Violation, Mode, State, Execution};
 use crate::driver::{Driver, Request};
 use crate::host::Host;
 use crate::report::rules::{conduct, scenario};
 use crate::report::{Finding, Findings, Rule};
-use crate::scenario::{self as language, Runner, Scenario, Statement};
+use crate::scenario::{self as language, HostScenario, Runner, Statement};
 
 /// Past this many, a case's violations are all consequences of those before.
 const MAX_VIOLATIONS: usize = 256;
@@ -43,19 +43,19 @@ impl<'a> Executor<'a> {
     }
 
     /// A case's table, with this driver's entry size.
-    pub fn table(&self, case: &Scenario) -> Geometry {
+    pub fn table(&self, case: &HostScenario) -> Geometry {
         let table = case.geometry;
         let resized =
             self.entry_size.map(|size| Geometry::new(table.entries(), table.heads(), size));
         resized.and_then(Result::ok).map_or(table, |it| it.with_family(table.family()))
     }
 
-    pub fn start(&mut self, case: &Scenario) {
+    pub fn start(&mut self, case: &HostScenario) {
         self.runner.host.change_machine(case.model, case.machine);
         self.runner.start_with_faults(self.table(case), case.pins.keyed(), &case.init_faults);
     }
 
-    pub fn run(&mut self, case: &Scenario, mode: Mode<'_>) -> Execution {
+    pub fn run(&mut self, case: &HostScenario, mode: Mode<'_>) -> Execution {
         let state_at = mode.state_request.map(|request| request.position);
         let first_to_run = mode.focus.into_iter().chain(state_at).min().unwrap_or(usize::MAX);
         let (saves_at, checkpoint) = self.checkpoints.turn_to(case, first_to_run);
@@ -66,14 +66,16 @@ impl<'a> Executor<'a> {
             }
             None => (0, self.run_init(case, mode)),
         };
-        while execution.stopped_at.is_none() && (execution.corrupted_at.is_none() || mode.persists) {
+        while execution.stopped_at.is_none() && (execution.corrupted_at.is_none() || mode.persists)
+        {
             if saves_at == Some(position)
                 && execution.corrupted_at.is_none()
                 && let Some(host) = self.runner.host.snapshot()
             {
                 self.checkpoints.push(Checkpoint { position, host, execution: execution.clone() });
             }
-            if let Some(request) = mode.state_request.filter(|request| request.position == position) {
+            if let Some(request) = mode.state_request.filter(|request| request.position == position)
+            {
                 let host = &mut self.runner.host;
                 let state = State { cards: host.cards_digest(), driver: host.driver_digest() };
                 execution.state = Some(state);
@@ -91,8 +93,9 @@ impl<'a> Executor<'a> {
         self.finish(position, mode, execution)
     }
 
-    fn run_init(&mut self, case: &Scenario, mode: Mode<'_>) -> Execution {
-        let mut execution = Execution { is_faulted: !case.init_faults.is_empty(), ..Execution::default() };
+    fn run_init(&mut self, case: &HostScenario, mode: Mode<'_>) -> Execution {
+        let mut execution =
+            Execution { is_faulted: !case.init_faults.is_empty(), ..Execution::default() };
         // What is left of the last case is cleaned up now, and that is no part of this one.
         self.runner.host.shut_down();
         let allowed_errors = self.allowed_errors();
@@ -131,8 +134,13 @@ impl<'a> Executor<'a> {
             let (has_written, seen) =
                 (*statement == Statement::Audit || has_written(), execution.violations.len());
             self.collect(position, signature(host, statement, step), execution);
-            let corrupts = |violation: &Violation| violation.is_error && Impact::of(violation.rule) != Impact::Conduct;
-            if has_written && !execution.is_faulted && execution.violations[seen..].iter().any(corrupts) {
+            let corrupts = |violation: &Violation| {
+                violation.is_error && Impact::of(violation.rule) != Impact::Conduct
+            };
+            if has_written
+                && !execution.is_faulted
+                && execution.violations[seen..].iter().any(corrupts)
+            {
                 execution.corrupted_at.get_or_insert(position);
             }
         }
@@ -172,12 +180,19 @@ impl<'a> Executor<'a> {
         }
         for finding in host.findings() {
             let (rule, is_error, undoing) = (finding.rule(), finding.is_error(), execution.undoing);
-            let is_new = execution.violations.len() < MAX_VIOLATIONS && !execution.has(rule, position);
+            let is_new =
+                execution.violations.len() < MAX_VIOLATIONS && !execution.has(rule, position);
             // Neither says anything of the driver. The second ends the check, as one of `stops`.
             let is_ours =
                 [scenario::FAULT_NOT_REACHED.id(), conduct::UNMODELLED.id()].contains(&rule);
             if is_new && !is_ours {
-                execution.violations.push(Violation { rule, is_error, position, signature, undoing });
+                execution.violations.push(Violation {
+                    rule,
+                    is_error,
+                    position,
+                    signature,
+                    undoing,
+                });
             }
         }
         host.findings_mut().clear();

@@ -2,21 +2,21 @@
 
 use std::fmt::Write;
 
-use mgm_hw_model::{Entries, Family, Fault, Index, Model, Table};
+use mgm_hw_model::{Entries, Fault, Index, Model, Table};
 
 use super::counterexample::{Counterexample, Standing};
+use super::executor::Executor;
 use super::names::is_undoing;
 use super::rename::with_own_pins;
 use super::schedules::has_pair;
-use super::steps::{self, Step};
-use super::executor::Executor;
 use super::sides::Ruling;
+use super::steps::{self, Step};
 use super::work::Side;
 use crate::driver::{Driver, Effect, Origin, Record, Request};
 use crate::host::{CallError, Host};
 use crate::report::rules::conduct;
 use crate::report::{ChainPicture, DefaultEntries, Finding, Severity, chain_heads};
-use crate::scenario::{self as language, Scenario, Statement};
+use crate::scenario::{self as language, HostScenario, Statement};
 use crate::text::{Counted, Printable};
 
 /// How many statements, commands of a call and lines of a table are shown at each end.
@@ -33,13 +33,13 @@ struct Told<'a> {
 
 pub fn explain(
     executor: &mut Executor<'_>,
-    case: Scenario,
+    case: HostScenario,
     rule: &str,
     (side, ruling): (Side, Ruling),
 ) -> Counterexample {
     let mut case = with_own_pins(case);
     case.geometry = executor.table(&case);
-    let setup = Scenario { statements: Vec::new(), ..case.clone() }.to_string();
+    let setup = HostScenario { statements: Vec::new(), ..case.clone() }.to_string();
     let (mut told, mut steps, mut last_command) = (Vec::new(), Vec::new(), None);
 
     let mut undoings = Vec::new();
@@ -155,10 +155,11 @@ fn undoing_in_words(statement: &Statement, ending: [Option<&Record>; 2]) -> Stri
 }
 
 /// What the case needs besides its calls, as in "when READ_MGM at mcg.c:12 fails".
-fn circumstances(case: &Scenario, strikes: &[Step], undoing: Option<String>) -> Option<String> {
+fn circumstances(case: &HostScenario, strikes: &[Step], undoing: Option<String>) -> Option<String> {
     let in_words = |step: &Step| {
         let what = step.opcode.map_or("the allocation".to_owned(), |opcode| opcode.to_string());
-        let (origin, place) = (step.attempt.origin, if step.position == 0 { " in init" } else { "" });
+        let (origin, place) =
+            (step.attempt.origin, if step.position == 0 { " in init" } else { "" });
         match step.attempt.struck {
             Some(Effect::Interrupted) => format!("the wait at {origin}{place} is interrupted"),
             Some(Effect::Command(Fault::Late)) => {
@@ -192,7 +193,7 @@ fn story(setup: &str, told: &[Told<'_>], [before, after]: [&Table; 2]) -> String
         let commands = commands.iter().filter(|_| is_shown).map(|it| format!("\n          {it}"));
         format!("{line:>4}  {statement}{arrow}{result}{}", commands.collect::<String>())
     }));
-    if !after.written().is_empty() || after.geometry().family() == Family::ConnectX {
+    if !after.written().is_empty() || after.geometry().description().has_ethernet {
         let pictures = [before, after].map(|table| picture(table, after, before));
         story.extend(match pictures {
             [before, after] if before == after => vec!["  the table:".to_owned(), after],

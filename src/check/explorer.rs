@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::collector::{Collector, Cost, DefectKey, Known};
 use super::conclude::conclude;
 use super::counterexample::Counterexample;
 use super::explored::Explored;
 use super::pool::Pool;
-use super::collector::{Cost, Known, Collector, DefectKey};
 use super::settings::Check;
 use super::target::Target;
 use super::work::{Obstacle, Side, Stage, Work};
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 pub struct Explorer<'a, 'd> {
     pub settings: &'a Check,
@@ -23,7 +23,7 @@ pub struct Explorer<'a, 'd> {
     pub work: Work,
     pool: Pool<'d>,
     known: Arc<Known>,
-    best: BTreeMap<DefectKey, (Cost, Scenario)>,
+    best: BTreeMap<DefectKey, (Cost, HostScenario)>,
     /// What the present stage has met.
     obstacle: Option<Obstacle>,
     is_cut_short: bool,

@@ -7,7 +7,7 @@ use rustc_hash::FxHasher;
 
 use super::steps::Step;
 use crate::driver::{Activity, Effect, PlannedFault};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// Each way in which one of these steps can go wrong.
 pub fn single_faults(steps: &[Step]) -> impl Iterator<Item = PlannedFault> {
@@ -49,10 +49,10 @@ pub fn path_of(steps: &[Step]) -> u64 {
 /// The case with faults aimed at its statement number `position`, or at init for 0, and the number
 /// that the statement then has.
 pub fn with_faults(
-    mut case: Scenario,
+    mut case: HostScenario,
     position: usize,
     faults: &[PlannedFault],
-) -> (Scenario, usize) {
+) -> (HostScenario, usize) {
     let Some(at) = position.checked_sub(1) else {
         case.init_faults.extend(faults);
         return (case, 0);
@@ -61,7 +61,7 @@ pub fn with_faults(
     (case, position + faults.len())
 }
 
-pub fn faults_of(case: &Scenario) -> impl Iterator<Item = &PlannedFault> {
+pub fn faults_of(case: &HostScenario) -> impl Iterator<Item = &PlannedFault> {
     case.init_faults.iter().chain(case.statements().filter_map(|statement| match statement {
         Statement::Fail(fault) => Some(fault),
         _ => None,
@@ -69,7 +69,7 @@ pub fn faults_of(case: &Scenario) -> impl Iterator<Item = &PlannedFault> {
 }
 
 /// Each fault, with the number of the statement that it is aimed at.
-pub fn faults_mut(case: &mut Scenario) -> Vec<(usize, &mut PlannedFault)> {
+pub fn faults_mut(case: &mut HostScenario) -> Vec<(usize, &mut PlannedFault)> {
     let (mut aimed, mut position) = (Vec::new(), case.statements.len() + 1);
     for (at, (_, statement)) in case.statements.iter_mut().enumerate().rev() {
         match statement {

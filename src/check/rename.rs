@@ -6,12 +6,12 @@ use mgm_hw_model::{BucketHash, FrameClass, Index, Key, Lid, Loopback, Qpn};
 
 use super::names::{nth_group, nth_mac, nth_qp};
 use crate::driver::Request;
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// Each may or may not keep a case failing, so they are tried one by one.
-pub const RENAMINGS: [fn(&mut Scenario); 6] = [lids, loopback, qps, classes, keys, buckets];
+pub const RENAMINGS: [fn(&mut HostScenario); 6] = [lids, loopback, qps, classes, keys, buckets];
 
-fn lids(case: &mut Scenario) {
+fn lids(case: &mut HostScenario) {
     for call in calls_mut(case) {
         if let Request::Attach { lid, .. } | Request::Detach { lid, .. } = call {
             *lid = Lid::FIRST_MULTICAST;
@@ -19,7 +19,7 @@ fn lids(case: &mut Scenario) {
     }
 }
 
-fn loopback(case: &mut Scenario) {
+fn loopback(case: &mut HostScenario) {
     for call in calls_mut(case) {
         if let Request::Attach { loopback, .. } = call {
             *loopback = Loopback::On;
@@ -27,7 +27,7 @@ fn loopback(case: &mut Scenario) {
     }
 }
 
-fn qps(case: &mut Scenario) {
+fn qps(case: &mut HostScenario) {
     let mut ranks = BTreeMap::<Qpn, _>::new();
     for call in calls_mut(case) {
         let (Request::Attach { qpn, .. }
@@ -37,7 +37,7 @@ fn qps(case: &mut Scenario) {
     }
 }
 
-fn classes(case: &mut Scenario) {
+fn classes(case: &mut HostScenario) {
     let (mut ranks, mut numbers) = (BTreeMap::new(), BTreeMap::new());
     let mut renamed = |class: FrameClass| FrameClass::ALL[rank(&mut ranks, class.position())];
     for call in calls_mut(case) {
@@ -51,7 +51,7 @@ fn classes(case: &mut Scenario) {
     });
 }
 
-fn keys(case: &mut Scenario) {
+fn keys(case: &mut HostScenario) {
     let mut ranks = BTreeMap::new();
     rename_keys(case, |key| {
         let number = rank(&mut ranks, key);
@@ -59,7 +59,7 @@ fn keys(case: &mut Scenario) {
     });
 }
 
-fn rename_keys(case: &mut Scenario, mut renamed: impl FnMut(Key) -> Key) {
+fn rename_keys(case: &mut HostScenario, mut renamed: impl FnMut(Key) -> Key) {
     for call in calls_mut(case) {
         if let Request::Attach { key, .. } | Request::Detach { key, .. } = call {
             *key = renamed(*key);
@@ -68,7 +68,7 @@ fn rename_keys(case: &mut Scenario, mut renamed: impl FnMut(Key) -> Key) {
     case.pins = case.pins.keyed().map(|(key, bucket)| (renamed(key), bucket)).collect();
 }
 
-fn buckets(case: &mut Scenario) {
+fn buckets(case: &mut HostScenario) {
     let mut ranks = BTreeMap::new();
     let renamed = |(key, bucket)| (key, Index::new(rank(&mut ranks, bucket) as u32));
     case.pins = case.pins.keyed().map(renamed).collect();
@@ -79,7 +79,7 @@ fn rank<T: Ord>(ranks: &mut BTreeMap<T, usize>, value: T) -> usize {
     *ranks.entry(value).or_insert(next)
 }
 
-pub fn calls_mut(case: &mut Scenario) -> impl Iterator<Item = &mut Request> {
+pub fn calls_mut(case: &mut HostScenario) -> impl Iterator<Item = &mut Request> {
     case.statements.iter_mut().flat_map(|(_, statement)| match statement {
         Statement::Call(call) => std::slice::from_mut(call),
         Statement::Together(pair) => &mut pair.calls,
@@ -88,10 +88,10 @@ pub fn calls_mut(case: &mut Scenario) -> impl Iterator<Item = &mut Request> {
 }
 
 /// Pins every group that the case calls on, and no other.
-pub fn with_own_pins(mut case: Scenario) -> Scenario {
+pub fn with_own_pins(mut case: HostScenario) -> HostScenario {
     let (mut hash, table) = (BucketHash::default(), case.geometry);
     case.pins.apply_to(&mut hash);
     let keys = calls_mut(&mut case).filter_map(|call| call.key());
-    case.pins = keys.map(|key| (key, hash.bucket_of(key, table))).collect();
+    case.pins = keys.map(|key| (key, hash.bucket(key, table))).collect();
     case
 }

@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use super::cases;
+use super::executor::SizedDriver;
 use super::explored::Explored;
+use super::explorer::Explorer;
 use super::pool::Pool;
 use super::report::{CheckReport, by_rule};
-use super::explorer::Explorer;
 use super::settings::Check;
-use super::executor::SizedDriver;
-use super::target::Target;
 use super::sides::Sides;
+use super::target::Target;
 use super::work::{Side, Work};
 use crate::driver::Driver;
 

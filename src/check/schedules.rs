@@ -1,20 +1,20 @@
 //! Every schedule of two callers, up to a bound on how often one is preempted.
 
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// Nearly all known concurrency bugs need no more.
 pub const MAX_PREEMPTIONS: usize = 2;
 
-pub fn has_pair(case: &Scenario) -> bool {
+pub fn has_pair(case: &HostScenario) -> bool {
     case.statements().any(|statement| matches!(statement, Statement::Together(_)))
 }
 
 /// Shows `run` the case under each schedule of its `together`, those with the fewest switches
 /// first. `run` gives the points at which that schedule could have switched, or `None` to stop.
 pub fn for_each(
-    case: &Scenario,
+    case: &HostScenario,
     preemptions: usize,
-    mut run: impl FnMut(&Scenario) -> Option<Vec<u32>>,
+    mut run: impl FnMut(&HostScenario) -> Option<Vec<u32>>,
 ) -> Option<()> {
     let (mut case, mut schedules) = (case.clone(), vec![Vec::new()]);
     for switches in 0..=preemptions {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mgm_hw_model::{Geometry, GeometryError};
+use mgm_hw_model::{Family, Geometry, GeometryError};
 
 use crate::report::Rule;
 
@@ -47,7 +47,7 @@ pub struct Check {
 impl Check {
     /// Uses entries of this size instead of those that Linux gives the card.
     pub fn with_entry_size(self, entry_size: u32) -> Result<Self, GeometryError> {
-        Geometry::with_defaults(None, None, Some(entry_size))?;
+        Geometry::for_family(Family::InfiniHost, None, None, Some(entry_size))?;
         Ok(Self { entry_size: Some(entry_size), ..self })
     }
 

@@ -3,15 +3,15 @@
 use mgm_hw_model::{Geometry, Index, Key, Model};
 
 use super::comparison::Comparison;
+use super::execution::{Execution, Mode, Violation};
 use super::faults::{faults_mut, faults_of};
 use super::rename::{RENAMINGS, calls_mut, with_own_pins};
 use super::schedules::{self, MAX_PREEMPTIONS, has_pair};
-use super::steps::Step;
 use super::sides::{Ruling, Sides};
-use super::execution::{Violation, Mode, Execution};
-use crate::driver::{Activity, Call, Machine, PlannedFault, Verb};
-use crate::host::audit_attach;
-use crate::scenario::{Scenario, Statement};
+use super::steps::Step;
+use crate::driver::{Activity, Machine, PlannedFault, Request, Verb};
+use crate::host::{AUDIT_QP, audit_group};
+use crate::scenario::{HostScenario, Statement};
 
 /// Bounds on the work for one finding. They count statements and hangs, so results repeat exactly.
 const MAX_STATEMENTS: u64 = 500_000;
@@ -42,13 +42,14 @@ impl Goal<'_> {
         let is_like = |(model, its_trial): (Violation, &Execution)| {
             let is_its_own = |step| its_trial.strikes().any(|it| fault(it) == fault(step));
             // An audit's violation has no signature, until its calls are spelled out.
-            [0, violation.signature].contains(&model.signature) && execution.strikes().all(is_its_own)
+            [0, violation.signature].contains(&model.signature)
+                && execution.strikes().all(is_its_own)
         };
         violation.rule == self.rule && self.like.is_none_or(is_like)
     }
 }
 
-pub fn shrink(sides: &mut Sides<'_>, case: Scenario, goal: Goal<'_>) -> Scenario {
+pub fn shrink(sides: &mut Sides<'_>, case: HostScenario, goal: Goal<'_>) -> HostScenario {
     let (statements, hangs) = work_done(sides);
     let limits = (statements + MAX_STATEMENTS, hangs + MAX_HANGS);
     let mut shrinker = Shrinker { sides, case: with_own_pins(case), goal, limits };
@@ -83,7 +84,7 @@ fn work_done(sides: &Sides<'_>) -> (u64, u64) {
 
 struct Shrinker<'a, 'd> {
     sides: &'a mut Sides<'d>,
-    case: Scenario,
+    case: HostScenario,
     goal: Goal<'a>,
     /// The counts of statements and hangs at which to give up.
     limits: (u64, u64),
@@ -97,7 +98,7 @@ impl Shrinker<'_, '_> {
 
     /// Keeps an edit if the case still meets the goal, cut off where it does. An edit moves the
     /// points at which two callers can switch, so their schedule is searched for anew.
-    fn attempt(&mut self, edit: impl FnOnce(&mut Scenario)) -> bool {
+    fn attempt(&mut self, edit: impl FnOnce(&mut HostScenario)) -> bool {
         let mut case = self.case.clone();
         edit(&mut case);
         if !calls_mut(&mut case).all(|call| self.case.machine.takes(*call)) {
@@ -112,7 +113,10 @@ impl Shrinker<'_, '_> {
             let execution = self.sides.current().run(case, Mode::default());
             let mut comparison = Comparison::new(case, &execution);
             let Goal { ruling, .. } = self.goal;
-            let mut violations = execution.violations.iter().filter(|&&violation| self.goal.is_met_by(violation, &execution));
+            let mut violations = execution
+                .violations
+                .iter()
+                .filter(|&&violation| self.goal.is_met_by(violation, &execution));
             let violation = violations.find(|&&violation| {
                 ruling.is_none_or(|ruling| self.sides.rule_on(&mut comparison, violation) == ruling)
             });
@@ -126,7 +130,7 @@ impl Shrinker<'_, '_> {
     }
 
     /// Fewer calls can mean a shorter walk, so the faults may have to strike one command sooner.
-    fn attempt_removal(&mut self, remove: impl Fn(&mut Scenario)) -> bool {
+    fn attempt_removal(&mut self, remove: impl Fn(&mut HostScenario)) -> bool {
         let can_move =
             |fault: &PlannedFault| fault.effect.activity() == Activity::Command && fault.nth > 1;
         self.attempt(&remove)
@@ -174,15 +178,15 @@ impl Shrinker<'_, '_> {
     fn spell_out_audits(&mut self) {
         let table = self.case.geometry;
         while let Some(at) = self.case.statements.iter().position(|it| it.1 == Statement::Audit) {
-            let attaches = (0..table.entries()).map(|number| audit_attach(number, table));
-            let spell_out = |case: &mut Scenario| {
-                for (call, bucket) in attaches.clone() {
-                    case.pins.insert_key(call.group.into(), bucket);
+            let groups = (0..table.entries()).map(|number| audit_group(number, table));
+            let spell_out = |case: &mut HostScenario| {
+                for (group, bucket) in groups.clone() {
+                    case.pins.insert(group.into(), bucket);
                 }
-                let attaches = attaches.map(|(call, _)| call);
-                let detaches =
-                    attaches.clone().rev().map(|call| Call { verb: Verb::Detach, ..call });
-                let calls = attaches.chain(detaches).map(|call| (0, Statement::Call(call.into())));
+                let call = |verb| move |(group, _)| Request::new(verb, AUDIT_QP, group);
+                let detaches = groups.clone().rev().map(call(Verb::Detach));
+                let calls = groups.map(call(Verb::Attach)).chain(detaches);
+                let calls = calls.map(|call| (0, Statement::Call(call)));
                 case.statements.splice(at..=at, calls);
             };
             let is_gone = self.attempt(|case| drop(case.statements.remove(at)))

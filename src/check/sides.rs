@@ -4,8 +4,8 @@
 use rustc_hash::FxHashMap;
 
 use super::comparison::{Comparison, Other};
-use super::executor::{SizedDriver, Executor};
 use super::execution::Violation;
+use super::executor::{Executor, SizedDriver};
 use super::work::{Obstacle, Side};
 use crate::report::Rule;
 use crate::report::rules::conduct;

@@ -4,17 +4,22 @@
 use rustc_hash::FxHashSet;
 
 use super::comparison::{Comparison, Other};
+use super::execution::{Execution, Mode, Violation};
 use super::names::is_undoing;
 use super::shrink::{Goal, shrink};
 use super::sides::Sides;
-use super::execution::{Violation, Mode, Execution};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// Whether the other driver, which keeps the rule of `violation` in this case, does so only by luck.
 ///
 /// Two defects can cancel out, and a defect can depend on the order of a list. Then the other
 /// driver has a failing case of its own among these calls.
-pub fn is_luck(sides: &mut Sides<'_>, case: &Scenario, execution: &Execution, violation: Violation) -> bool {
+pub fn is_luck(
+    sides: &mut Sides<'_>,
+    case: &HostScenario,
+    execution: &Execution,
+    violation: Violation,
+) -> bool {
     if !sides.has_baseline() || !sides.may_vary_calls() {
         return false;
     }
@@ -31,10 +36,10 @@ pub fn is_luck(sides: &mut Sides<'_>, case: &Scenario, execution: &Execution, vi
 /// after faults at the same lines.
 pub fn without_spare_calls(
     sides: &mut Sides<'_>,
-    case: &Scenario,
+    case: &HostScenario,
     execution: &Execution,
     violation: Violation,
-) -> Scenario {
+) -> HostScenario {
     let mut case = case.clone();
     case.statements.truncate(violation.position);
     shrink(sides, case, Goal { like: Some((violation, execution)), ..Goal::any(violation.rule) })
@@ -42,15 +47,17 @@ pub fn without_spare_calls(
 
 /// A case in which the other driver breaks the rule that this one breaks at the end of `case`,
 /// which has no call to spare.
-pub fn own_case(sides: &mut Sides<'_>, case: &Scenario, rule: &str) -> Option<Scenario> {
+pub fn own_case(sides: &mut Sides<'_>, case: &HostScenario, rule: &str) -> Option<HostScenario> {
     let (executor, other) = sides.both()?;
     let execution = executor.run(case, Mode::default());
-    let violation = execution.root_of(*execution.violations.iter().rfind(|violation| violation.rule == rule)?);
-    let breaks_it =
-        |driver: &mut _, case: &Scenario| match Comparison::new(case, &execution).judge(driver, violation) {
-            Other::BreaksItToo(counterpart) => Some(counterpart),
-            _ => None,
-        };
+    let violation =
+        execution.root_of(*execution.violations.iter().rfind(|violation| violation.rule == rule)?);
+    let breaks_it = |driver: &mut _, case: &HostScenario| match Comparison::new(case, &execution)
+        .judge(driver, violation)
+    {
+        Other::BreaksItToo(counterpart) => Some(counterpart),
+        _ => None,
+    };
     // If this driver fails in the other order too, then it fails more often, and that is no luck.
     breaks_it(other, case).or_else(|| {
         reorderings(case).find_map(|case| {
@@ -61,7 +68,7 @@ pub fn own_case(sides: &mut Sides<'_>, case: &Scenario, rule: &str) -> Option<Sc
 
 /// The case with its opening calls reversed, and with each of them moved to each other place. The
 /// failing call and the faults stay where they are.
-fn reorderings(case: &Scenario) -> impl Iterator<Item = Scenario> {
+fn reorderings(case: &HostScenario) -> impl Iterator<Item = HostScenario> {
     let calls = case.statements().take_while(|it| matches!(it, Statement::Call(_))).count();
     let opening = calls.min(case.statements.len().saturating_sub(1));
     let mut reversed = case.clone();

@@ -80,8 +80,8 @@ fn role(host: &Host<impl Driver>, call: &Request, record: &Record) -> Option<Rol
     let index: Index = record.index.filter(|_| record.opcode != Opcode::MGID_HASH)?;
     let (card, before) = (host.card(), host.journal().rewound(host.card().table(), 0));
     let key = before.entry(index)?.key();
-    let head = card.hash().bucket_of(key, before.geometry());
-    Some(match before.find_key(head, key) {
+    let head = card.hash().bucket(key, before.geometry());
+    Some(match before.find(head, key) {
         Ok((found, _)) if found == index && Some(key) == call.key() => Role::Own,
         Ok((found, _)) if found == index => Role::Neighbour,
         _ => Role::Free,

@@ -1,14 +1,9 @@
 //! What the stages need to know of the driver that they make cases for.
 
-use mgm_hw_model::{Family, Geometry, Model};
+use mgm_hw_model::{Description, Geometry, Model};
 
 use super::executor::SizedDriver;
 use crate::driver::{Limits, Machine};
-
-/// The smallest entries that mlx4 can be told to use. They keep a full group's scenario short.
-const SMALL_CONNECTX_ENTRY: u32 = 128;
-/// The largest, whose counts no longer fit in a byte.
-const LARGE_CONNECTX_ENTRY: u32 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
@@ -25,38 +20,37 @@ impl Target {
         let family = driver.family();
         let linux_table = Geometry::for_family(family, None, None, *entry_size)
             .expect("the size was checked when the driver was chosen");
-        let quick_entry_size = match (family, entry_size) {
-            (Family::ConnectX, None) => SMALL_CONNECTX_ENTRY,
-            _ => linux_table.entry_size() as u32,
-        };
+        // The smallest entries keep a full group's scenario short.
+        let smallest = family.description().tunable_entry_sizes.map(|[smallest, _]| smallest);
+        let quick_entry_size = entry_size.or(smallest).unwrap_or(linux_table.entry_size() as u32);
         let (limits, has_two_callers) = (driver.limits(), driver.takes_two_callers());
         Self { linux_table, quick_entry_size, limits, has_two_callers }
     }
 
-    pub fn is_connectx(self) -> bool {
-        self.linux_table.family() == Family::ConnectX
+    pub fn card(self) -> Description {
+        self.linux_table.description()
     }
 
     /// The cards that the driver serves, the plainest first.
     pub fn models(self) -> &'static [Model] {
-        match self.is_connectx() {
-            true => &[Model::ConnectX],
-            false => &[Model::Tavor, Model::Arbel, Model::Sinai],
-        }
+        self.linux_table.family().models()
     }
 
     /// The machines besides the plainest. Only a driver in the kernel's style can tell them apart.
-    pub fn other_machines(self) -> &'static [Machine] {
-        match (self.has_two_callers, self.is_connectx()) {
-            (false, _) => &[],
-            (true, false) => &[Machine::TWO_CARDS],
-            (true, true) => &[Machine::ONE_PORT, Machine::SRIOV_HOST, Machine::TWO_CARDS],
-        }
+    pub fn other_machines(self) -> Vec<Machine> {
+        let all = [
+            self.card().has_optional_port.then_some(Machine::ONE_PORT),
+            self.card().has_sriov.then_some(Machine::SRIOV_HOST),
+            Some(Machine::TWO_CARDS),
+        ];
+        all.into_iter().flatten().filter(|_| self.has_two_callers).collect()
     }
 
-    /// A table of the largest entries, unless the driver or the user has fixed their size.
+    /// A table of the largest entries, whose counts no longer fit in a byte, unless the driver or
+    /// the user has fixed their size.
     pub fn table_of_largest(self, entries: u32) -> Option<Geometry> {
-        (self.tables(entries).len() > 1).then(|| self.table_of(entries, LARGE_CONNECTX_ENTRY))
+        let [_, largest] = self.card().tunable_entry_sizes?;
+        (self.tables(entries).len() > 1).then(|| self.table_of(entries, largest))
     }
 
     /// A table split in half. Linux makes no other, so a driver may rely on that.

@@ -17,13 +17,13 @@ use self::choice::{Checked, Choice, Compiled, choose, outcome};
 pub use self::json::JsonCounterexample;
 pub use self::text::write_counterexample;
 use super::bisect::Bisect;
-use super::driver_choice::{CompileFlags, Prepared, isolated};
+use super::driver_choice::{Prepared, isolated};
 use super::exports::Exports;
 use super::files::{self, OutputFile};
 use super::isolation::Job;
 use super::options::{self, Reporting};
 use super::{Failure, Verdict};
-use crate::c_driver::has_fatal_calls;
+use crate::c_driver::{CompileFlags, has_fatal_calls};
 use crate::check::{Check, CheckReport, Counterexample, Depth, Drivers, Outcome, Standing};
 
 /// Each thread loads drivers of its own, and past this many that costs more than it saves.

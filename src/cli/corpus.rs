@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::files::{self, OutputFile};
 use super::{Failure, Verdict, output};
 use crate::check::fuzz::{Input, encode};
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 use crate::text::Counted;
 
 /// libFuzzer's own inputs stay under 4 KiB unless it is told otherwise.
@@ -35,7 +35,11 @@ pub fn seed(SeedArguments { scenarios, out }: SeedArguments) -> Result<Verdict, 
     files::refuse_overwriting(&scenarios, &outputs)?;
     let seeds = scenarios
         .iter()
-        .map(|path| Ok(encode(&files::read_scenario(path)?)))
+        .map(|path| {
+            let (scenario, on_subnet) = files::read_scenario(path)?.without_subnet();
+            let (bytes, left_out) = encode(&scenario);
+            Ok((bytes, left_out + on_subnet))
+        })
         .collect::<Result<Vec<_>, Failure>>()?;
 
     files::create_folder(&out)?;
@@ -60,7 +64,7 @@ pub fn decode(arguments: DecodeArguments) -> Result<Verdict, Failure> {
 }
 
 /// The scenario that a fuzz input stands for.
-pub fn read_input(path: &Path) -> Result<Scenario, Failure> {
+pub fn read_input(path: &Path) -> Result<HostScenario, Failure> {
     let mut bytes = Vec::new();
     let read = files::open(path)?.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes);
     if read.map_err(|error| Failure::in_file(path, error))? as u64 > MAX_INPUT_BYTES {

@@ -9,48 +9,10 @@ use super::files;
 use super::isolation::Job;
 use super::verdict::Verdict;
 use crate::c_driver::{
-    BuildError, BuildOptions, Built, Coverage, DriverSource, NoCoverage, scratch,
+    BuildError, Built, CompileFlags, Coverage, DriverSource, NoCoverage, scratch,
     stop_watching_for_hangs,
 };
 use crate::driver::{ConnectXDriver, Driver, Hardened, Mthca};
-
-#[derive(clap::Args)]
-pub struct CompileFlags {
-    /// Also look for a driver's headers in this folder
-    #[arg(short = 'I', value_name = "DIR")]
-    include_folders: Vec<PathBuf>,
-    /// Include this header in front of a driver's own files
-    #[arg(long = "include", value_name = "FILE")]
-    includes: Vec<PathBuf>,
-    /// Compile this `.c` file of the driver too. One beside the main file is found without it
-    #[arg(long = "source", value_name = "FILE")]
-    sources: Vec<PathBuf>,
-    /// Define a macro
-    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = macro_definition)]
-    defines: Vec<String>,
-}
-
-fn macro_definition(text: &str) -> Result<String, &'static str> {
-    let name = text.split(['=', '(']).next().unwrap_or_default();
-    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    is_name.then(|| text.to_owned()).ok_or("write NAME or NAME=VALUE, with a name as in C")
-}
-
-impl CompileFlags {
-    fn options(&self, entry_size: Option<u32>) -> BuildOptions {
-        let (include_folders, includes) = (self.include_folders.clone(), self.includes.clone());
-        let (sources, defines) = (self.sources.clone(), self.defines.clone());
-        BuildOptions {
-            entry_size,
-            include_folders,
-            includes,
-            sources,
-            defines,
-            ..BuildOptions::default()
-        }
-    }
-}
 
 #[derive(clap::Args)]
 pub struct DriverChoice {

@@ -15,7 +15,7 @@ pub struct Reporting {
     #[arg(long)]
     pub json: bool,
     /// Turn a rule off; `mgm rules` lists them
-    #[arg(long, value_name = "RULE", value_parser = rule, value_delimiter = ',')]
+    #[arg(long, value_name = "RULE", value_parser = Rule::parse, value_delimiter = ',')]
     pub allow: Vec<&'static Rule>,
 }
 
@@ -47,7 +47,7 @@ pub fn geometry(
     heads: Option<u32>,
     entry_size: Option<u32>,
 ) -> Result<Geometry, Failure> {
-    Geometry::with_defaults(entries, heads, entry_size).map_err(|error| {
+    Geometry::for_family(Family::InfiniHost, entries, heads, entry_size).map_err(|error| {
         let (flag, hint) = match error {
             GeometryError::Entries(_) => ("--entries", "Linux has 8192"),
             GeometryError::EntrySize(_) => {
@@ -72,11 +72,4 @@ pub fn family(name: &str) -> Result<Family, String> {
     model
         .map(|(_, model)| model.family())
         .ok_or_else(|| did_you_mean(name, MODELS.iter().map(|it| it.0)))
-}
-
-pub fn rule(id: &str) -> Result<&'static Rule, String> {
-    Rule::find(id).ok_or_else(|| match did_you_mean(id, Rule::all().map(Rule::id)) {
-        guess if guess.ends_with('?') => format!("there is no such rule; {guess}"),
-        _ => "there is no such rule; `mgm rules` lists them".to_owned(),
-    })
 }

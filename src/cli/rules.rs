@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::json::{AsText, Report};
 use super::output::{self, STRONG, style_of};
-use super::{Failure, Verdict, options};
+use super::{Failure, Verdict};
 use crate::report::Rule;
 use crate::report::rules::FAMILIES;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The rule to explain
-    #[arg(value_parser = options::rule)]
+    #[arg(value_parser = Rule::parse)]
     rule: Option<&'static Rule>,
     /// Print one JSON object instead of text
     #[arg(long)]

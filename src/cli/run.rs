@@ -17,15 +17,16 @@ use super::{Failure, Verdict};
 use crate::driver::Driver;
 use crate::report::Finding;
 use crate::report::rules::conduct::UNMODELLED;
-use crate::scenario::{Runner, Scenario, Statement, Step};
+use crate::scenario::{HostScenario, Runner, Statement, Step};
+use crate::simulation::Scenario;
 use crate::text::Counted;
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let Arguments { scenario: path, dmesg, pins, .. } = &arguments;
-    let mut scenario = files::read_scenario(path)?;
+    let Scenario { host: mut scenario, subnet } = files::read_scenario(path)?;
     let pins = pins.read(Some(scenario.geometry.heads()))?;
     for (group, bucket) in pins.keyed() {
-        if let Some(own) = scenario.pins.insert_key(group, bucket).filter(|&own| own != bucket) {
+        if let Some(own) = scenario.pins.insert(group, bucket).filter(|&own| own != bucket) {
             let message = format!("this pins {group} to {bucket}, and the scenario to {own}");
             return Err(Failure::in_flag("--pins", message).hint("remove one of the two pins"));
         }
@@ -35,8 +36,8 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         scenario.geometry,
         dmesg.is_some(),
         arguments.reporting.json,
-        |make_driver| match &scenario.topology {
-            Some(topology) => subnet::run(&arguments, &scenario, topology, make_driver),
+        |make_driver| match &subnet {
+            Some(plan) => subnet::run(&arguments, &scenario, plan, make_driver),
             None => run(&arguments, &scenario, make_driver()?),
         },
     )
@@ -44,7 +45,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
 
 fn run(
     arguments: &Arguments,
-    scenario: &Scenario,
+    scenario: &HostScenario,
     driver: impl Driver,
 ) -> Result<Verdict, Failure> {
     let mut files = Files::create(arguments)?;

@@ -110,7 +110,7 @@ pub fn write_chains(
     indent: usize,
 ) -> io::Result<()> {
     let table = card.table();
-    let heads = group.map_or_else(|| chain_heads(table), |group| vec![card.bucket_of(group)]);
+    let heads = group.map_or_else(|| chain_heads(table), |group| vec![card.bucket(group)]);
     if heads.is_empty() {
         writeln!(out, "{:indent$}the table is empty", "")?;
     }

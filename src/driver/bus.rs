@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::panic::Location;
 
 use mgm_hw_model::layout::{Command, Entry, EntryMut, InitHca, Opcode};
-use mgm_hw_model::{Card, Entries, Fault, FrameClass, Geometry, Gid, Index, Key, Model, Protocol};
+use mgm_hw_model::{Card, Entries, Fault, FrameClass, Geometry, Index, Key, Model, Protocol};
 use zerocopy::IntoBytes;
 
 use super::caller::{Caller, Purpose};
@@ -111,19 +111,16 @@ impl Bus {
             .expect("every legal entry size holds a header")
     }
 
-    /// MGID_HASH: puts the GID at the start of the mailbox, and asks for its bucket.
+    /// MGID_HASH: puts a GID, or another key's GID field, at the start of the mailbox, and asks for
+    /// its bucket under the hash function of its protocol.
     #[inline(always)]
     #[track_caller]
-    pub fn mgid_hash(&mut self, group: Gid, mailbox: &Mailbox) -> Result<Index, CommandError> {
-        self.mailbox_mut(mailbox)[..16].copy_from_slice(&group.to_bytes());
-        let result = self.issue(TableCommand::Hash, mailbox, Location::caller())?;
-        Ok(Index::new(result.into()))
-    }
-
-    /// As [`Bus::mgid_hash`], with the hash function of the key's protocol.
-    #[inline(always)]
-    #[track_caller]
-    pub fn hash_key(&mut self, key: Key, mailbox: &Mailbox) -> Result<Index, CommandError> {
+    pub fn mgid_hash(
+        &mut self,
+        key: impl Into<Key>,
+        mailbox: &Mailbox,
+    ) -> Result<Index, CommandError> {
+        let key = key.into();
         self.mailbox_mut(mailbox)[..16].copy_from_slice(&key.gid().to_bytes());
         let is_ethernet = key.protocol() == Protocol::Ethernet;
         let command = if is_ethernet { TableCommand::EthernetHash } else { TableCommand::Hash };

@@ -70,7 +70,7 @@ fn with_one_more_bit(card: &Card) -> BucketHash {
     let table = card.table().geometry();
     let of = |protocol| {
         let hash = card.hash().clone();
-        move |gid| (hash.bucket_of(Key::new(gid, protocol), table).get() + table.heads()) as u16
+        move |gid| (hash.bucket(Key::new(gid, protocol), table).get() + table.heads()) as u16
     };
     BucketHash::from_fn(of(Protocol::InfiniBand)).with_ethernet_fn(of(Protocol::Ethernet))
 }

@@ -2,29 +2,43 @@
 
 use std::any::Any;
 
-use mgm_hw_model::{Family, FrameClass, Geometry, Gid, Key, Lid, Loopback, Qpn};
+use mgm_hw_model::{Family, Geometry, Gid, Lid, Qpn};
 
 use super::bus::Bus;
 use super::memory::Memory;
 use super::pair::{Interleaving, Pair};
+use super::request::{Request, Verb};
 use crate::text::Errno;
 
 /// The multicast part of a driver. It owns its allocator, and borrows the [`Bus`] for each call.
 ///
 /// The host has made the verbs checks already. A panic is caught and becomes a finding.
 ///
-/// A driver for ConnectX says so in [`Driver::family`]. The host then calls [`Driver::attach_key`]
-/// and [`Driver::detach_key`] for groups of both protocols, and [`Driver::set_promiscuous`].
+/// The host makes each request through [`Driver::call`]. A driver for InfiniBand groups alone can
+/// implement [`Driver::attach`] and [`Driver::detach`] instead, to which that passes them on.
 pub trait Driver {
     /// Starts afresh on a zeroed table of the shape [`Bus::geometry`], forgetting all earlier
     /// state. The checker calls this for every sequence that it tries.
     fn init(&mut self, bus: &mut Bus) -> Result<(), Errno>;
 
+    /// Carries out a request.
+    #[inline(always)]
+    fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+        match request.as_verb().ok_or(Errno::EOPNOTSUPP)? {
+            (Verb::Attach, group, lid) => self.attach(bus, request.qpn(), group, lid),
+            (Verb::Detach, group, lid) => self.detach(bus, request.qpn(), group, lid),
+        }
+    }
+
     /// Makes a QP receive a group.
-    fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno>;
+    fn attach(&mut self, _bus: &mut Bus, _qpn: Qpn, _group: Gid, _lid: Lid) -> Result<(), Errno> {
+        Err(Errno::EOPNOTSUPP)
+    }
 
     /// Stops a QP from receiving a group.
-    fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno>;
+    fn detach(&mut self, _bus: &mut Bus, _qpn: Qpn, _group: Gid, _lid: Lid) -> Result<(), Errno> {
+        Err(Errno::EOPNOTSUPP)
+    }
 
     /// Frees what the driver still holds. A mailbox that outlives this is a leak.
     fn cleanup(&mut self, _bus: &mut Bus) {}
@@ -45,35 +59,6 @@ pub trait Driver {
     /// The cards that the driver is for.
     fn family(&self) -> Family {
         Family::InfiniHost
-    }
-
-    /// Makes a QP receive an InfiniBand group or an Ethernet address. By default it passes on to
-    /// [`Driver::attach`] what that can express, and refuses the rest.
-    fn attach_key(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        key: Key,
-        loopback: Loopback,
-    ) -> Result<(), Errno> {
-        let group = infiniband_group(key).filter(|_| loopback == Loopback::On);
-        self.attach(bus, qpn, group.ok_or(Errno::EOPNOTSUPP)?, Lid::FIRST_MULTICAST)
-    }
-
-    /// Undoes [`Driver::attach_key`]. A promiscuous QP still gets the address's frames afterwards.
-    fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
-        self.detach(bus, qpn, infiniband_group(key).ok_or(Errno::EOPNOTSUPP)?, Lid::FIRST_MULTICAST)
-    }
-
-    /// Makes a QP get every frame of a class, or again only those of the addresses it attached to.
-    fn set_promiscuous(
-        &mut self,
-        _bus: &mut Bus,
-        _qpn: Qpn,
-        _class: FrameClass,
-        _on: bool,
-    ) -> Result<(), Errno> {
-        Err(Errno::EOPNOTSUPP)
     }
 
     /// Whether [`Driver::together`] can run. Only C in the kernel's style has locks to schedule by.
@@ -101,16 +86,16 @@ pub trait Driver {
     }
 }
 
-fn infiniband_group(key: Key) -> Option<Gid> {
-    Some(key.gid()).filter(|&group| key == group.into())
-}
-
 /// Forwards every method through a pointer.
 macro_rules! forward_driver {
     ($($pointer:ty),*) => {
         $(impl<D: Driver + ?Sized> Driver for $pointer {
             fn init(&mut self, bus: &mut Bus) -> Result<(), Errno> {
                 (**self).init(bus)
+            }
+
+            fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+                (**self).call(bus, request)
             }
 
             fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
@@ -135,30 +120,6 @@ macro_rules! forward_driver {
 
             fn family(&self) -> Family {
                 (**self).family()
-            }
-
-            fn attach_key(
-                &mut self,
-                bus: &mut Bus,
-                qpn: Qpn,
-                key: Key,
-                loopback: Loopback,
-            ) -> Result<(), Errno> {
-                (**self).attach_key(bus, qpn, key, loopback)
-            }
-
-            fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
-                (**self).detach_key(bus, qpn, key)
-            }
-
-            fn set_promiscuous(
-                &mut self,
-                bus: &mut Bus,
-                qpn: Qpn,
-                class: FrameClass,
-                on: bool,
-            ) -> Result<(), Errno> {
-                (**self).set_promiscuous(bus, qpn, class, on)
             }
 
             fn takes_two_callers(&self) -> bool {

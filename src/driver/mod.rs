@@ -2,7 +2,6 @@
 
 mod allocator;
 mod bus;
-mod call;
 mod caller;
 mod cards;
 mod command;
@@ -19,7 +18,6 @@ mod pair;
 mod request;
 
 pub use self::bus::{Bus, SavedBus};
-pub use self::call::{Call, Verb};
 pub use self::caller::Purpose;
 pub use self::command::{CommandError, TableCommand};
 pub use self::connectx::ConnectXDriver;
@@ -32,7 +30,7 @@ pub use self::mailboxes::{Mailbox, POISON};
 pub use self::memory::{Memory, digest_of};
 pub use self::mthca::Mthca;
 pub use self::pair::{Actor, CallerId, Interleaving, Pair, Turn};
-pub use self::request::Request;
+pub use self::request::{Request, Verb};
 pub use crate::report::Origin;
 
 /// Our own driver for a family's cards, which a scenario gets unless it is given another.

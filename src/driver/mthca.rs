@@ -6,11 +6,11 @@ use mgm_hw_model::{Gid, Index, Lid, Qpn};
 
 use super::allocator::Allocator;
 use super::bus::Bus;
-use super::call::Verb;
 use super::command::CommandError;
 use super::interface::Driver;
 use super::mailboxes::Mailbox;
 use super::memory::Memory;
+use super::request::Verb;
 use crate::text::Errno;
 use crate::text::wording::{Value, Wording, mthca as says};
 

@@ -2,29 +2,56 @@
 
 use std::fmt;
 
-use mgm_hw_model::{FrameClass, Key, Lid, Loopback, Qpn};
+use mgm_hw_model::{FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn};
 
-use super::call::{Call, Verb};
+/// An attach or a detach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Verb {
+    /// Adds a QP to a group.
+    Attach,
+    /// Takes it out.
+    Detach,
+}
 
-/// What a driver can be asked. An InfiniHost takes only those that are a [`Call`].
+impl Verb {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Attach => "attach",
+            Self::Detach => "detach",
+        }
+    }
+}
+
+/// What a driver can be asked. It prints as its statement in a scenario.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
-    /// `lid` matters to InfiniBand groups alone.
+    /// Makes a QP receive an InfiniBand group or an Ethernet address.
     Attach {
+        /// The QP.
         qpn: Qpn,
+        /// The group or the address.
         key: Key,
+        /// It matters to InfiniBand groups alone.
         lid: Lid,
+        /// Whether the QP gets its own packets.
         loopback: Loopback,
     },
+    /// Undoes an attach. A promiscuous QP still gets an address's frames afterwards.
     Detach {
+        /// The QP.
         qpn: Qpn,
+        /// The group or the address.
         key: Key,
+        /// It matters to InfiniBand groups alone.
         lid: Lid,
     },
-    /// Starts or ends a QP's promiscuous mode, in which it gets every frame of the class.
+    /// Starts or ends a QP's promiscuous mode, in which it gets every frame of a class.
     Promisc {
+        /// The QP.
         qpn: Qpn,
+        /// The port, and whether it is about unicast or multicast frames.
         class: FrameClass,
+        /// False to end it.
         on: bool,
     },
 }
@@ -33,17 +60,20 @@ impl Request {
     /// An attach or a detach with the default LID, and loopback on.
     #[inline]
     pub fn new(verb: Verb, qpn: Qpn, key: impl Into<Key>) -> Self {
-        Self::with_lid(verb, qpn, key.into(), Lid::FIRST_MULTICAST)
+        Self::with_lid(verb, qpn, key, Lid::FIRST_MULTICAST)
     }
 
+    /// The same with another LID.
     #[inline]
-    pub fn with_lid(verb: Verb, qpn: Qpn, key: Key, lid: Lid) -> Self {
+    pub fn with_lid(verb: Verb, qpn: Qpn, key: impl Into<Key>, lid: Lid) -> Self {
+        let key = key.into();
         match verb {
             Verb::Attach => Self::Attach { qpn, key, lid, loopback: Loopback::On },
             Verb::Detach => Self::Detach { qpn, key, lid },
         }
     }
 
+    /// The QP that it is about.
     #[inline]
     pub fn qpn(self) -> Qpn {
         let (Self::Attach { qpn, .. } | Self::Detach { qpn, .. } | Self::Promisc { qpn, .. }) =
@@ -59,7 +89,7 @@ impl Request {
 
     /// The verb and the group of an attach or a detach.
     #[inline]
-    pub fn on_group(self) -> Option<(Verb, Key)> {
+    pub(crate) fn on_group(self) -> Option<(Verb, Key)> {
         match self {
             Self::Attach { key, .. } => Some((Verb::Attach, key)),
             Self::Detach { key, .. } => Some((Verb::Detach, key)),
@@ -68,7 +98,7 @@ impl Request {
     }
 
     /// Whether it may change what this QP gets of this group.
-    pub fn concerns(self, qpn: Qpn, key: Key) -> bool {
+    pub(crate) fn concerns(self, qpn: Qpn, key: Key) -> bool {
         self.qpn() == qpn
             && match self {
                 Self::Promisc { class, .. } => key.frame_class() == Some(class),
@@ -77,7 +107,7 @@ impl Request {
     }
 
     /// The first word of its statement.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Attach { .. } => Verb::Attach.name(),
             Self::Detach { .. } => Verb::Detach.name(),
@@ -85,26 +115,19 @@ impl Request {
         }
     }
 
-    /// The same as a [`Call`], if it needs nothing that only a ConnectX has.
-    #[inline]
-    pub fn as_call(self) -> Option<Call> {
-        let (verb, qpn, key, lid) = match self {
-            Self::Attach { qpn, key, lid, loopback: Loopback::On } => (Verb::Attach, qpn, key, lid),
-            Self::Detach { qpn, key, lid } => (Verb::Detach, qpn, key, lid),
+    /// The verb, GID and LID of a request that the kernel's verbs can make: one for an InfiniBand
+    /// group, with loopback on. An InfiniHost takes no other.
+    #[inline(always)]
+    pub(crate) fn as_verb(self) -> Option<(Verb, Gid, Lid)> {
+        let (verb, key, lid) = match self {
+            Self::Attach { key, lid, loopback: Loopback::On, .. } => (Verb::Attach, key, lid),
+            Self::Detach { key, lid, .. } => (Verb::Detach, key, lid),
             _ => return None,
         };
-        (key == key.gid().into()).then_some(Call { verb, qpn, group: key.gid(), lid })
+        (key.protocol() == Protocol::InfiniBand).then_some((verb, key.gid(), lid))
     }
 }
 
-impl From<Call> for Request {
-    #[inline]
-    fn from(call: Call) -> Self {
-        Self::with_lid(call.verb, call.qpn, call.group.into(), call.lid)
-    }
-}
-
-/// Prints as the scenario statement.
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} ", self.name(), self.qpn())?;

@@ -1,6 +1,6 @@
 //! Whether some pins fit an affine function, and how sure that is.
 
-use mgm_hw_model::{AffineHash, BucketHash, Geometry, Gid, Index};
+use mgm_hw_model::{AffineHash, BucketHash, Family, Geometry, Gid, Index};
 
 use super::confirmation::Confirmation;
 use crate::report::Finding;
@@ -139,8 +139,10 @@ impl Fit {
 
     fn is_the_stand_in(&self) -> bool {
         let stand_in = BucketHash::default();
-        Geometry::with_defaults(Some(2 * self.heads), None, None).is_ok_and(|table| {
-            self.pins.iter().all(|&(group, bucket)| stand_in.bucket(group, table) == bucket)
-        })
+        Geometry::for_family(Family::InfiniHost, Some(2 * self.heads), None, None).is_ok_and(
+            |table| {
+                self.pins.iter().all(|&(group, bucket)| stand_in.bucket(group, table) == bucket)
+            },
+        )
     }
 }

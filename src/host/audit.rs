@@ -3,21 +3,20 @@
 use mgm_hw_model::{Entries, Geometry, Gid, Index, Qpn, Transport};
 
 use super::machine::Host;
-use crate::driver::{Call, Driver, Verb};
+use crate::driver::Driver;
 
 const AUDIT_GROUPS: u128 = 0xff12_a0d1_ffff << 80;
 const MAX_OVERFILLED_ENTRIES: u32 = 256;
-const AUDIT_QP: Qpn = Qpn::new(0xa0d1);
+pub const AUDIT_QP: Qpn = Qpn::new(0xa0d1);
 
 /// Each attach walks its chain, so filling few long chains costs the square of their length.
 pub fn audit_is_affordable(geometry: Geometry) -> bool {
     u64::from(geometry.overflow_entries()).pow(2) / u64::from(geometry.heads()) <= 1 << 25
 }
 
-/// The `number`th attach of an audit, and the bucket that its group is pinned to.
-pub fn audit_attach(number: u32, geometry: Geometry) -> (Call, Index) {
-    let group = Gid::from_bits(AUDIT_GROUPS | u128::from(number));
-    (Call::new(Verb::Attach, AUDIT_QP, group), Index::new(number % geometry.heads()))
+/// The `number`th group of an audit, and the bucket that it is pinned to.
+pub fn audit_group(number: u32, geometry: Geometry) -> (Gid, Index) {
+    (Gid::from_bits(AUDIT_GROUPS | u128::from(number)), Index::new(number % geometry.heads()))
 }
 
 impl<D: Driver> Host<D> {
@@ -51,7 +50,7 @@ impl<D: Driver> Host<D> {
             {
                 break;
             }
-            let (Call { group, .. }, bucket) = audit_attach(number, geometry);
+            let (group, bucket) = audit_group(number, geometry);
             if self.claim(group, bucket) {
                 if self.attach(qpn, group).is_err() {
                     break;

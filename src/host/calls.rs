@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use mgm_hw_model::{Family, FrameClass, Gid, Key, Lid, Loopback, Protocol, Qpn, Transport};
+use mgm_hw_model::{Gid, Protocol, Qpn, Transport};
 
 use super::machine::Host;
 use crate::driver::{
-    Activity, Actor, Bus, Call, CallerId, Driver, Interleaving, Pair, Purpose, Record, Request,
-    Turn, Verb,
+    Activity, Actor, Bus, CallerId, Driver, Interleaving, Pair, Purpose, Record, Request, Turn,
+    Verb,
 };
 use crate::judge::Outcome;
 use crate::report::Finding;
@@ -34,50 +34,18 @@ impl<D: Driver> Host<D> {
     /// The kernel's `ib_attach_mcast`, with the first multicast LID.
     #[inline]
     pub fn attach(&mut self, qpn: Qpn, group: Gid) -> Result<(), CallError> {
-        self.call(Call::new(Verb::Attach, qpn, group))
+        self.call(Request::new(Verb::Attach, qpn, group))
     }
 
     /// The kernel's `ib_detach_mcast`, with the first multicast LID.
     #[inline]
     pub fn detach(&mut self, qpn: Qpn, group: Gid) -> Result<(), CallError> {
-        self.call(Call::new(Verb::Detach, qpn, group))
+        self.call(Request::new(Verb::Detach, qpn, group))
     }
 
-    /// As [`Host::attach`], with a LID of your own.
-    pub fn attach_with_lid(&mut self, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), CallError> {
-        self.call(Call { verb: Verb::Attach, qpn, group, lid })
-    }
-
-    /// As [`Host::detach`], with a LID of your own.
-    pub fn detach_with_lid(&mut self, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), CallError> {
-        self.call(Call { verb: Verb::Detach, qpn, group, lid })
-    }
-
-    /// Attaches a QP to an InfiniBand group or, on a ConnectX, to an Ethernet address.
-    #[inline]
-    pub fn attach_key(&mut self, qpn: Qpn, key: Key, loopback: Loopback) -> Result<(), CallError> {
-        self.call(Request::Attach { qpn, key, lid: Lid::FIRST_MULTICAST, loopback })
-    }
-
-    /// Undoes [`Host::attach_key`].
-    #[inline]
-    pub fn detach_key(&mut self, qpn: Qpn, key: Key) -> Result<(), CallError> {
-        self.call(Request::new(Verb::Detach, qpn, key))
-    }
-
-    /// Makes a QP of a ConnectX get every frame of a class, or ends that.
-    pub fn set_promiscuous(
-        &mut self,
-        qpn: Qpn,
-        class: FrameClass,
-        on: bool,
-    ) -> Result<(), CallError> {
-        self.call(Request::Promisc { qpn, class, on })
-    }
-
+    /// Makes any request of the driver, after the checks of the kernel's verbs.
     #[inline(always)]
-    pub(crate) fn call(&mut self, request: impl Into<Request>) -> Result<(), CallError> {
-        let request = request.into();
+    pub fn call(&mut self, request: Request) -> Result<(), CallError> {
         self.bus.begin(if request.key().is_some() { Purpose::Call } else { Purpose::ManyEntries });
         let result = self.verify_and_call(request);
         self.lapse_faults();
@@ -90,7 +58,7 @@ impl<D: Driver> Host<D> {
             return Err(CallError::Stopped);
         }
         self.verify(request)?;
-        let result = self.enter_driver(|driver, bus| dispatch(driver, bus, request));
+        let result = self.enter_driver(|driver, bus| driver.call(bus, request));
         if self.bus.watched {
             self.judge_call(request, result);
             if self.other_card.is_some() {
@@ -137,7 +105,7 @@ impl<D: Driver> Host<D> {
                 false => {
                     for caller in CallerId::BOTH {
                         let result =
-                            checks[caller].and_then(|()| dispatch(driver, bus, pair.calls[caller]));
+                            checks[caller].and_then(|()| driver.call(bus, pair.calls[caller]));
                         interleaving.results[caller] = Some(result);
                         let commands = bus.caller.journal.records().len();
                         let actor = Actor::Caller(caller);
@@ -241,21 +209,6 @@ impl<D: Driver> Host<D> {
             let message = "a fault was not reached, and has lapsed";
             self.bus.findings.push_separately(Finding::new(&scenario::FAULT_NOT_REACHED, message));
         }
-    }
-}
-
-#[inline(always)]
-fn dispatch(driver: &mut impl Driver, bus: &mut Bus, request: Request) -> Result<(), Errno> {
-    match (request.as_call().filter(|_| driver.family() == Family::InfiniHost), request) {
-        (Some(Call { verb: Verb::Attach, qpn, group, lid }), _) => {
-            driver.attach(bus, qpn, group, lid)
-        }
-        (Some(Call { qpn, group, lid, .. }), _) => driver.detach(bus, qpn, group, lid),
-        (_, Request::Attach { qpn, key, loopback, .. }) => {
-            driver.attach_key(bus, qpn, key, loopback)
-        }
-        (_, Request::Detach { qpn, key, .. }) => driver.detach_key(bus, qpn, key),
-        (_, Request::Promisc { qpn, class, on }) => driver.set_promiscuous(bus, qpn, class, on),
     }
 }
 

@@ -160,21 +160,17 @@ impl<D: Driver> Host<D> {
         self.bus.caller.log.get_or_insert_default();
     }
 
-    /// Makes a GID hash to a bucket.
-    pub fn pin(&mut self, group: Gid, bucket: Index) -> Result<(), PinError> {
-        self.pin_key(group.into(), bucket)
-    }
-
-    /// As [`Host::pin`], for a key under the hash function of its protocol.
-    pub fn pin_key(&mut self, key: Key, bucket: Index) -> Result<(), PinError> {
-        let current = self.card().bucket_of(key);
+    /// Makes a GID or another key hash to a bucket.
+    pub fn pin(&mut self, key: impl Into<Key>, bucket: Index) -> Result<(), PinError> {
+        let key = key.into();
+        let current = self.card().bucket(key);
         if !self.bus.geometry().is_head(bucket) {
             return Err(PinError::NoSuchBucket(bucket));
         }
-        if current != bucket && self.card().table().find_key(current, key).is_ok() {
+        if current != bucket && self.card().table().find(current, key).is_ok() {
             return Err(PinError::InUse(current));
         }
-        self.bus.card.hash_mut().pin_key(key, bucket);
+        self.bus.card.hash_mut().pin(key, bucket);
         Ok(())
     }
 

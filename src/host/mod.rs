@@ -9,7 +9,7 @@ mod queues;
 mod snapshot;
 mod traffic;
 
-pub use self::audit::{audit_attach, audit_is_affordable};
+pub use self::audit::{AUDIT_QP, audit_group, audit_is_affordable};
 pub use self::calls::CallError;
 pub use self::machine::{Host, PinError};
 pub use self::queues::Receives;

@@ -21,7 +21,7 @@ pub struct Change<'a> {
 
 impl Change<'_> {
     pub fn entry_in<'t>(&self, table: &'t impl Entries, key: Key) -> Option<Entry<'t>> {
-        let found = table.find_key(self.hash.bucket_of(key, table.geometry()), key);
+        let found = table.find(self.hash.bucket(key, table.geometry()), key);
         found.ok().map(|(_, entry)| entry)
     }
 

@@ -1,7 +1,7 @@
 //! The rules that compare a call's result with what its own QP receives before and after it.
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{ChainEnd, Entries, Family, Index, Key, Qpn};
+use mgm_hw_model::{ChainEnd, Entries, Index, Key, Qpn};
 
 use super::bystanders::{Change, holds};
 use super::subscriptions::Subscriptions;
@@ -59,8 +59,8 @@ impl<'a> GroupCall<'a> {
     #[inline(always)]
     pub fn new(change: &'a Change<'a>, outcome: &'a Outcome) -> Option<Self> {
         let (verb, key) = outcome.call.on_group()?;
-        let head = change.hash.bucket_of(key, change.table.geometry());
-        let own = change.earlier.find_key(head, key);
+        let head = change.hash.bucket(key, change.table.geometry());
+        let own = change.earlier.find(head, key);
         Some(Self { change, outcome, verb, qpn: outcome.call.qpn(), key, head, own })
     }
 
@@ -74,7 +74,7 @@ impl<'a> GroupCall<'a> {
     ) -> bool {
         let Change { table, journal, .. } = self.change;
         let has_written = !journal.written().is_empty();
-        let now = if has_written { table.find_key(self.head, self.key) } else { self.own };
+        let now = if has_written { table.find(self.head, self.key) } else { self.own };
         let is_member = holds(now.ok().map(|(_, entry)| entry), self.qpn)
             && (self.key.frame_class().is_none() || self.is_attached_if_in_entry(sets));
         if self.outcome.result.is_err() || is_member != (self.verb == Verb::Attach) {
@@ -175,7 +175,7 @@ impl<'a> GroupCall<'a> {
                 }
             }
             (Verb::Attach, false, true, true)
-                if !faulted && geometry.family() == Family::ConnectX =>
+                if !faulted && geometry.description().needs_repeated_attach =>
             {
                 (&steering::REPEAT_REFUSED, "the QP is a member already".into())
             }

@@ -21,7 +21,7 @@ mod table;
 use std::collections::BTreeSet;
 use std::hash::Hash;
 
-use mgm_hw_model::{BucketHash, Entries, Family, Index, Key, Qpn, Table};
+use mgm_hw_model::{BucketHash, Entries, Index, Key, Qpn, Table};
 
 use self::bystanders::Change;
 use self::chain::Chain;
@@ -69,7 +69,7 @@ impl Judge {
     pub fn adopt(&mut self, table: &Table) {
         self.links.clear();
         let heads = chain_heads(table);
-        self.is_sound = heads.is_empty() && table.geometry().family() == Family::InfiniHost;
+        self.is_sound = heads.is_empty() && routine::knows(table.geometry());
         (self.ethernet, self.ever_promiscuous, self.since_reset) = Default::default();
         for head in heads {
             self.after.read(table, head);
@@ -135,13 +135,13 @@ impl Judge {
             return;
         }
         self.judge_writes(&change, findings);
-        if let Some(outcome) = outcome.filter(|_| table.geometry().family() == Family::ConnectX) {
-            self.judge_connectx_call(&change, outcome, is_attached, findings);
+        if let Some(outcome) = outcome.filter(|_| table.geometry().description().has_ethernet) {
+            self.judge_ethernet_call(&change, outcome, is_attached, findings);
         }
     }
 
     #[inline(never)]
-    fn judge_connectx_call(
+    fn judge_ethernet_call(
         &mut self,
         change: &Change<'_>,
         outcome: &Outcome,
@@ -208,7 +208,7 @@ impl Judge {
         self.overflow_requests += pair::overflow_requests(&change, outcomes);
         self.indices_in_doubt += usize::from(is_unknown);
         self.judge_writes(&change, findings);
-        if let Some(sets) = order.filter(|_| table.geometry().family() == Family::ConnectX) {
+        if let Some(sets) = order.filter(|_| table.geometry().description().has_ethernet) {
             let earlier = Earlier::of(&change, &self.changed_groups, &self.ethernet);
             self.ethernet = sets;
             let results = outcomes.map(|it| (it.call, Some(it.result).filter(|_| !is_unknown)));

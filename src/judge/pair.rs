@@ -81,7 +81,7 @@ impl Expected<'_> {
 
     fn chain_length(&self, key: Key) -> usize {
         let Change { earlier, hash, .. } = *self.change;
-        let bucket = |key| hash.bucket_of(key, earlier.geometry());
+        let bucket = |key| hash.bucket(key, earlier.geometry());
         let in_chain = self.new_entries.iter().filter(|(other, _)| bucket(*other) == bucket(key));
         let growth = in_chain.map(|&(_, is_new)| if is_new { 1 } else { -1 }).sum();
         earlier.walk(bucket(key)).count().saturating_add_signed(growth)

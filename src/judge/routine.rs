@@ -1,10 +1,10 @@
 //! Recognising, in an InfiniHost's table that broke no rule before, the writes that plainly break none.
 //!
 //! This is for speed alone, and can only acquit: whatever it does not recognise goes to the rules.
-//! `routine/tests.rs` holds it to the same findings as they give.
+//! `routine_tests.rs` holds it to the same findings as they give.
 
 use mgm_hw_model::layout::{Entry, Slot};
-use mgm_hw_model::{ChainEnd, Entries, Gid, Index, Qpn};
+use mgm_hw_model::{ChainEnd, Entries, Geometry, Gid, Index, Qpn};
 
 use super::chain::Chain;
 use super::links::Links;
@@ -12,6 +12,12 @@ use super::membership::GroupCall;
 
 /// The bytes of an entry that hold its link.
 const LINK_SIZE: usize = 4;
+
+/// Whether such a table's members are told by their slots alone, as all of this file assumes.
+pub fn knows(geometry: Geometry) -> bool {
+    let card = geometry.description();
+    !card.entry.is_counted() && !card.has_ethernet
+}
 
 /// What a call's writes amount to.
 pub enum Writes {

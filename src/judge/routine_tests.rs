@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use mgm_hw_model::layout::{Entry, EntryMut, Slot};
-use mgm_hw_model::{Card, Entries, Geometry, Gid, Index, Qpn};
+use mgm_hw_model::{Card, Entries, Family, Geometry, Gid, Index, Qpn};
 
 use super::routine::members_if_others_kept;
 use super::{Change, GroupCall, Judge, Outcome};
-use crate::driver::{Bus, Call, Driver, Hardened, Mthca, Purpose, Verb};
+use crate::driver::{Bus, Driver, Hardened, Mthca, Purpose, Request, Verb};
 use crate::report::rules::FAMILIES;
 use crate::report::{Finding, Findings};
 
@@ -35,17 +35,14 @@ fn bus() -> Bus {
 fn plan(driver: &mut dyn Driver, bus: &mut Bus, rng: &mut Rng) -> (Outcome, Vec<Write>) {
     let verb = if rng.u8(..5) < 3 { Verb::Attach } else { Verb::Detach };
     let qps = if rng.bool() { 1 } else { 4 };
-    let call = Call::new(verb, Qpn::new(rng.u32(..qps)), group(rng.u8(..6)));
+    let call = Request::new(verb, Qpn::new(rng.u32(..qps)), group(rng.u8(..6)));
     bus.begin(Purpose::Call);
-    let result = match verb {
-        Verb::Attach => driver.attach(bus, call.qpn, call.group, call.lid),
-        Verb::Detach => driver.detach(bus, call.qpn, call.group, call.lid),
-    };
+    let result = driver.call(bus, call);
     let writes = (1..).zip(bus.caller.journal.written()).map(|(done, &index)| {
         let moment = bus.caller.journal.rewound(bus.card.table(), done);
         (index, moment.entry(index).unwrap().bytes().try_into().unwrap())
     });
-    (Outcome::plain(call.into(), result), writes.collect())
+    (Outcome::plain(call, result), writes.collect())
 }
 
 fn spoil(writes: &mut Vec<Write>, bus: &Bus, rng: &mut Rng) {
@@ -58,7 +55,7 @@ fn spoil(writes: &mut Vec<Write>, bus: &Bus, rng: &mut Rng) {
     if rng.u8(..4) == 0 {
         writes.insert(at, writes[at]);
     }
-    let mut entry = EntryMut::new(&mut writes[at].1).unwrap();
+    let mut entry = EntryMut::of(Family::InfiniHost, &mut writes[at].1).unwrap();
     match rng.u8(..12) {
         0 => entry.set_next(None),
         1 | 2 => entry.set_next(Some(Index::new(rng.u32(..=ENTRIES)))),
@@ -152,7 +149,7 @@ fn every_call_of_a_sound_driver_is_routine() {
 fn members_may_change_only_by_the_calls_own_qp() {
     let bytes = |members: &[u32]| {
         let mut bytes = [0; ENTRY_SIZE];
-        let mut entry = EntryMut::new(&mut bytes).unwrap();
+        let mut entry = EntryMut::of(Family::InfiniHost, &mut bytes).unwrap();
         (0..).zip(members).for_each(|(at, &it)| entry.set_slot(at, Slot::holding(Qpn::new(it))));
         bytes
     };
@@ -171,8 +168,13 @@ fn members_may_change_only_by_the_calls_own_qp() {
         (2, &[5, 3, 4], false),
         (2, &[1, 3], false),
     ] {
-        let (old, bytes) = (Entry::new(&old).unwrap().member_words(), bytes(new));
-        let kept = members_if_others_kept(old, Entry::new(&bytes).unwrap(), Qpn::new(qpn));
+        let (old, bytes) =
+            (Entry::of(Family::InfiniHost, &old).unwrap().member_words(), bytes(new));
+        let kept = members_if_others_kept(
+            old,
+            Entry::of(Family::InfiniHost, &bytes).unwrap(),
+            Qpn::new(qpn),
+        );
         assert_eq!(kept, is_routine.then_some(new.len()), "QP {qpn}, {new:?}");
     }
 }

@@ -22,8 +22,8 @@ pub enum Source<'a> {
 impl Source<'_> {
     fn bucket(self, group: Key, table: &Table) -> Option<Index> {
         match self {
-            Self::Driver(hash) => Some(hash.bucket_of(group, table.geometry())),
-            Self::Dump(hash) => hash.pinned_key(group),
+            Self::Driver(hash) => Some(hash.bucket(group, table.geometry())),
+            Self::Dump(hash) => hash.pinned(group),
         }
     }
 }

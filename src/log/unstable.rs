@@ -5,6 +5,7 @@ use super::reader::LogReader;
 use super::replay::ReplayOptions;
 use crate::dump::{Dump, DumpFormat};
 use crate::report::Findings;
+use crate::simulation::Scenario;
 use crate::text::Pins;
 
 /// Runs the whole replay on any bytes, with and without `--from-reset`.
@@ -22,7 +23,7 @@ pub fn fuzz_log(bytes: &[u8]) {
         }
         for (_, card, _) in replay.finish().traced() {
             let scenario = card.scenario();
-            assert_eq!(scenario.to_string().parse().ok(), Some(scenario));
+            assert_eq!(scenario.to_string().parse().ok(), Some(Scenario::from(scenario)));
         }
     }
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use byteorder::{BigEndian, LittleEndian, WriteBytesExt};
 use crc::{Algorithm, CRC_32_ISO_HDLC, Crc};
-use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
-use pcap_file::{DataLink, Endianness, PcapError};
+
+const PCAP_MAGIC: u32 = 0xa1b2_c3d4;
+const PCAP_VERSION: [u16; 2] = [2, 4];
+const PCAP_LINK_TYPE_ERF: u32 = 197;
 
 const ERF_HEADER_SIZE: usize = 16;
 const ERF_TYPE_INFINIBAND: u8 = 21;
@@ -26,15 +28,16 @@ const VCRC: Crc<u16> = Crc::<u16>::new(&Algorithm {
 
 /// Writes packets with their CRCs filled in.
 pub struct Capture<W: Write> {
-    writer: PcapWriter<W>,
+    writer: W,
     record: Vec<u8>,
 }
 
 impl<W: Write> Capture<W> {
-    pub fn new(output: W) -> io::Result<Self> {
-        let (datalink, endianness) = (DataLink::ERF, Endianness::Little);
-        let header = PcapHeader { datalink, endianness, ..PcapHeader::default() };
-        let writer = PcapWriter::with_header(output, header).map_err(into_io)?;
+    pub fn new(mut writer: W) -> io::Result<Self> {
+        writer.write_u32::<LittleEndian>(PCAP_MAGIC)?;
+        PCAP_VERSION.into_iter().try_for_each(|part| writer.write_u16::<LittleEndian>(part))?;
+        let (time_zone, accuracy, longest_record) = (0, 0, u16::MAX.into());
+        write_words(&mut writer, [time_zone, accuracy, longest_record, PCAP_LINK_TYPE_ERF])?;
         Ok(Self { writer, record: Vec::new() })
     }
 
@@ -55,12 +58,16 @@ impl<W: Write> Capture<W> {
         let variant_crc = VCRC.checksum(&record[ERF_HEADER_SIZE..]);
         record.write_u16::<LittleEndian>(variant_crc)?;
 
-        let packet = PcapPacket::new(time, record.len() as u32, record);
-        self.writer.write_packet(&packet).map(drop).map_err(into_io)
+        let length = record.len() as u32;
+        write_words(
+            &mut self.writer,
+            [time.as_secs() as u32, time.subsec_micros(), length, length],
+        )?;
+        self.writer.write_all(record)
     }
 
     pub fn into_inner(self) -> W {
-        self.writer.into_writer()
+        self.writer
     }
 }
 
@@ -80,11 +87,8 @@ fn invariant_crc(packet: &[u8]) -> u32 {
     ICRC.checksum(&masked)
 }
 
-fn into_io(error: PcapError) -> io::Error {
-    match error {
-        PcapError::IoError(error) => error,
-        other => io::Error::other(other),
-    }
+fn write_words(writer: &mut impl Write, words: [u32; 4]) -> io::Result<()> {
+    words.into_iter().try_for_each(|word| writer.write_u32::<LittleEndian>(word))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{ChainEnd, Entries, Family, FrameClass, Geometry, Index, Loopback, Table};
+use mgm_hw_model::{ChainEnd, Entries, FrameClass, Geometry, Index, Loopback, Table};
 
 use crate::text::Listed;
 
@@ -21,10 +21,7 @@ pub fn chain_heads(table: &Table) -> Vec<Index> {
 
 /// The field that is zero in an unused entry.
 pub fn mark_of_use(geometry: Geometry) -> &'static str {
-    match geometry.family() {
-        Family::InfiniHost => "GID",
-        Family::ConnectX => "count",
-    }
+    if geometry.description().entry.is_counted() { "count" } else { "GID" }
 }
 
 fn members(entry: Entry<'_>) -> String {
@@ -115,7 +112,7 @@ impl fmt::Display for EntryBytes<'_> {
                 write!(f, " {:08x}", u32::from_be_bytes(*word))?;
             }
             match row {
-                0 if self.entry.family() == Family::ConnectX => {
+                0 if self.entry.family().description().entry.is_counted() => {
                     writeln!(f, "  link << 6, protocol << 30 | count, reserved")
                 }
                 0 => writeln!(f, "  link << 6, reserved"),

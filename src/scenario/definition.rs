@@ -1,38 +1,26 @@
-//! A scenario as a value.
+//! A scenario for one host, as a value.
 
 use mgm_hw_model::{Geometry, Model};
 
 use super::statement::Statement;
 use crate::driver::{Machine, PlannedFault};
-use crate::subnet::Topology;
 use crate::text::Pins;
 
-/// A card or a subnet of them, the pinned GIDs, and what happens. It parses from and prints as
-/// scenario text.
-///
-/// ```
-/// use mgm_emu::{Mthca, Scenario};
-///
-/// let scenario: Scenario = "attach 0x406 ff12::1\nsend ff12::1\nexpect received none".parse()?;
-/// let findings = scenario.run(Mthca::default());
-/// assert_eq!(findings[0].rule(), "expect-failed");
-/// # Ok::<(), mgm_emu::InputError>(())
-/// ```
+/// A scenario with no subnet, such as a counterexample: one host, its pinned GIDs, and what happens.
+/// It prints as scenario text.
 #[derive(Clone, Debug, Default)]
-pub struct Scenario {
+pub struct HostScenario {
     pub(crate) model: Model,
     pub(crate) machine: Machine,
     pub(crate) geometry: Geometry,
     pub(crate) pins: Pins,
     /// The faults that strike the driver's init.
     pub(crate) init_faults: Vec<PlannedFault>,
-    /// With one, it takes a `SubnetRunner` and not a `Runner`.
-    pub(crate) topology: Option<Topology>,
     /// Each statement with the number of its line.
     pub(crate) statements: Vec<(u32, Statement)>,
 }
 
-impl Scenario {
+impl HostScenario {
     /// A scenario on the plainest card of the table's family, with lines numbered as it will print.
     pub(crate) fn new(
         geometry: Geometry,
@@ -68,10 +56,8 @@ impl Scenario {
 }
 
 /// Scenarios are equal if they say the same, on whichever lines.
-impl PartialEq for Scenario {
+impl PartialEq for HostScenario {
     fn eq(&self, other: &Self) -> bool {
-        self.starts_like(other)
-            && self.topology == other.topology
-            && self.statements().eq(other.statements())
+        self.starts_like(other) && self.statements().eq(other.statements())
     }
 }

@@ -1,14 +1,14 @@
 //! What each statement does. This is the only interpreter: one card and a subnet both run on it.
 
+use std::fmt::Display;
+
 use mgm_hw_model::{Entries, Qpn, Reception};
 
 use super::statement::{QpChange, Send, Statement};
-use super::subnet::Action;
 use crate::driver::{Driver, Request};
 use crate::host::{CallError, Datagram, Host};
 use crate::report::rules::scenario::EXPECT_FAILED;
 use crate::report::{Finding, Findings};
-use crate::subnet::HostId;
 use crate::text::Errno;
 
 /// What a statement came to.
@@ -24,98 +24,85 @@ pub enum Step {
     Audited(u32),
 }
 
-/// What statements run on. With one card, every `HostId` means its host.
+/// The host that a statement runs on, alone or in a subnet.
 pub trait Target {
     type Driver: Driver;
 
-    fn findings_mut(&mut self) -> &mut Findings;
+    /// Does something that concerns this host alone.
+    fn with_host<T>(&mut self, work: impl FnOnce(&mut Host<Self::Driver>) -> T) -> T;
 
-    /// Does something that concerns one host alone.
-    fn with_host<T>(&mut self, host: HostId, work: impl FnOnce(&mut Host<Self::Driver>) -> T) -> T;
+    fn call(&mut self, call: Request) -> Result<(), CallError>;
 
-    fn call(&mut self, host: HostId, call: Request) -> Result<(), CallError>;
-
-    fn send(&mut self, host: HostId, datagram: Datagram<'_>);
+    fn send(&mut self, datagram: Datagram<'_>);
 
     /// Takes note of where an Ethernet frame went.
     fn sent_frame(&mut self, _reception: Reception) {}
 
-    /// The result of a host's latest call, or `None` while that is under way.
-    fn result(&self, host: HostId) -> Option<Result<(), CallError>>;
+    /// The result of the latest call, or `None` while that is under way.
+    fn result(&self) -> Option<Result<(), CallError>>;
 
-    /// Makes this the result that the next `expect` on the host is about.
-    fn set_result(&mut self, host: HostId, result: Result<(), CallError>);
+    /// Makes this the result that the next `expect` is about.
+    fn set_result(&mut self, result: Result<(), CallError>);
 
-    /// What became of the latest packet at a host, unless exactly these QPs got it.
-    fn unexpected_receivers(&self, host: HostId, expected: &[Qpn]) -> Option<String>;
-
-    /// Carries out a statement that needs a topology. If it is an expectation that is not met,
-    /// gives what is so instead.
-    fn act(&mut self, host: HostId, action: &Action) -> Option<String>;
+    /// What became of the latest packet, unless exactly these QPs got it.
+    fn unexpected_receivers(&self, expected: &[Qpn]) -> Option<String>;
 
     /// Told that an audit has filled this many bytes of a table.
     fn audited(&mut self, _bytes: usize) {}
-
-    /// What may help the reader of this `expect`, which has failed.
-    fn advice(&self, _expect: &Statement) -> String {
-        String::new()
-    }
 }
 
-/// Runs the statement of a line.
+/// Runs a statement. For an `expect` that is not met, the error says what is so instead.
 #[inline]
-pub fn execute(target: &mut impl Target, line: u32, whole: &Statement) -> Step {
-    let (host, statement) = whole.target();
-    target.findings_mut().set_line(Some(line.into()));
+pub fn execute(target: &mut impl Target, statement: &Statement) -> Result<Step, String> {
+    let returned = |target: &mut _, result| {
+        Target::set_result(target, result);
+        Ok(Step::Returned(result))
+    };
     let mut instead = None;
     match *statement {
         Statement::Call(call) => {
-            let result = target.call(host, call);
-            return returned(target, host, result);
+            let result = target.call(call);
+            return returned(target, result);
         }
         Statement::Together(ref pair) => {
-            let result = target.with_host(host, |it| it.together(pair));
-            return returned(target, host, result);
-        }
-        Statement::SendFrame(mac, port, sender) => {
-            let reception = target.with_host(host, |it| it.send_frame(mac, port, sender));
-            target.sent_frame(reception);
-            return Step::Sent;
+            let result = target.with_host(|it| it.together(pair));
+            return returned(target, result);
         }
         Statement::Destroy(qpn) => {
-            let result = target.with_host(host, |it| it.destroy_qp(qpn));
-            return returned(target, host, result.map_err(CallError::from));
+            let result = target.with_host(|it| it.destroy_qp(qpn));
+            return returned(target, result.map_err(CallError::from));
+        }
+        Statement::SendFrame(mac, port, sender) => {
+            let reception = target.with_host(|it| it.send_frame(mac, port, sender));
+            target.sent_frame(reception);
+            return Ok(Step::Sent);
         }
         Statement::Send(ref send) => {
-            target.send(host, datagram(send));
-            return Step::Sent;
+            target.send(datagram(send));
+            return Ok(Step::Sent);
         }
         Statement::Audit => {
             let audit = |it: &mut Host<_>| (it.audit(), it.card().table().geometry().entry_size());
-            let (groups, entry_size) = target.with_host(host, audit);
+            let (groups, entry_size) = target.with_host(audit);
             target.audited(groups as usize * entry_size);
-            return Step::Audited(groups);
+            return Ok(Step::Audited(groups));
         }
-        Statement::Qp(qpn, ref change) => target.with_host(host, |it| change_qp(it, qpn, change)),
-        Statement::Card(cards) => target.with_host(host, |it| it.call_on(cards)),
-        Statement::Debug => target.with_host(host, |it| it.turn_debugging_on()),
-        Statement::Fail(fault) => target.with_host(host, |it| it.plan_fault(fault)),
-        // Showing is the caller's, and `on` has been taken off.
-        Statement::Show(_) | Statement::On(..) => {}
-        Statement::ExpectResult(expected) => instead = unexpected(expected, target.result(host)),
-        Statement::ExpectReceived(ref qpns) => instead = target.unexpected_receivers(host, qpns),
-        Statement::Subnet(ref action) => instead = target.act(host, action),
+        Statement::Qp(qpn, ref change) => target.with_host(|it| change_qp(it, qpn, change)),
+        Statement::Card(cards) => target.with_host(|it| it.call_on(cards)),
+        Statement::Debug => target.with_host(|it| it.turn_debugging_on()),
+        Statement::Fail(fault) => target.with_host(|it| it.plan_fault(fault)),
+        // Showing is the caller's.
+        Statement::Show(_) => {}
+        Statement::ExpectResult(expected) => instead = unexpected(expected, target.result()),
+        Statement::ExpectReceived(ref qpns) => instead = target.unexpected_receivers(qpns),
     }
-    if let Some(instead) = instead {
-        let message = format!("`{whole}`, but {instead}{}", target.advice(whole));
-        target.findings_mut().push_separately(Finding::new(&EXPECT_FAILED, message));
-    }
-    Step::Done
+    instead.map_or(Ok(Step::Done), Err)
 }
 
-fn returned(target: &mut impl Target, host: HostId, result: Result<(), CallError>) -> Step {
-    target.set_result(host, result);
-    Step::Returned(result)
+#[cold]
+pub fn report_unmet(expect: impl Display, instead: &str, findings: &mut Findings) -> Step {
+    findings.push_separately(Finding::new(&EXPECT_FAILED, format!("`{expect}`, but {instead}")));
+    Step::Done
 }
 
 fn datagram(send: &Send) -> Datagram<'static> {

@@ -1,23 +1,19 @@
-//! Scenarios: the text that logs, checker findings and fuzz inputs all turn into.
+//! The statements for one host: the text that logs, checker findings and fuzz inputs all turn into.
 //!
 //! `statement` and `definition` hold the values, which `parse` reads and `print` writes.
-//! `interpret` says what each statement does, on the one card of `run` or the subnet of
-//! `simulation`. `subnet` has the part of the language that needs a topology.
+//! `interpret` says what each statement does, and `run` does them in turn on one card.
 
 mod definition;
 mod interpret;
 mod parse;
 mod print;
 mod run;
-mod simulation;
 mod spelling;
 mod statement;
-mod subnet;
 
-pub use self::definition::Scenario;
-pub use self::interpret::Step;
+pub use self::definition::HostScenario;
+pub use self::interpret::{Step, Target, execute, report_unmet};
+pub use self::parse::{HostParser, HostReader, STATEMENTS};
 pub use self::run::Runner;
-pub use self::simulation::{Progress, SubnetRunner};
-pub use self::spelling::MODELS;
+pub use self::spelling::{MODELS, Parsed, name, number, option};
 pub use self::statement::{Send, Statement};
-pub use self::subnet::{Action, Declarations};

@@ -1,115 +1,62 @@
-//! From text to a scenario. Every mistake that can be seen without running is refused here.
-
-use std::io;
-use std::str::FromStr;
+//! Reads one host's statements. Every mistake that can be seen without running is refused here.
 
 use mgm_hw_model::{
-    Cast, Family, Fault, FrameClass, Geometry, GeometryError, Lid, Loopback, PKey, Port, QKey,
+    Cast, Description, Fault, FrameClass, Geometry, GeometryError, Lid, Loopback, PKey, Port, QKey,
 };
-use rustc_hash::FxHashSet;
 
-use super::definition::Scenario;
+use super::definition::HostScenario;
 use super::spelling::{MODELS, Parsed, STATES, TRANSPORTS, number};
 use super::statement::{QpChange, Send, Statement};
-use super::subnet::{Action, Expectation, SubnetParser};
 use crate::driver::{CardId, Effect, Machine, Pair, PlannedFault, Request};
 use crate::host::audit_is_affordable;
-use crate::subnet::HostId;
-use crate::text::{Address, Errno, InputError, Word, Words, for_each_line};
+use crate::text::{Address, Errno, Located, Word, Words};
 
 /// What a line comes to. A declaration leaves no statement.
 type Read = Parsed<Option<Statement>>;
 /// Reads the rest of a line. The word is the statement's keyword.
-type Reader = fn(&mut Parser, Word<'_>, &mut Words<'_>) -> Read;
+pub type HostReader = fn(&mut HostParser, Word<'_>, &mut Words<'_>) -> Read;
 
 /// Each keyword with its reader, and the form to show when something is missing.
-const STATEMENTS: &[(&str, (Reader, &str))] = &[
-    ("attach", (Parser::call, "attach QPN GID [lid=LID]")),
-    ("detach", (Parser::call, "detach QPN GID [lid=LID]")),
-    ("promisc", (Parser::call, "promisc QPN on|off [port=N] [type=multicast|unicast]")),
-    ("together", (Parser::together, "together CALL and CALL [switch POINT...]")),
-    ("send", (Parser::send, "send GID [from=QPN] [lid=LID] [qkey=KEY] [pkey=KEY] [port=N]")),
-    ("expect", (Parser::expect, "expect ok, expect ERRNO, or expect received QPN... or none")),
-    ("fail", (Parser::fail, "fail [init] N [late|lost] [onward], fail alloc N, or fail wait N")),
-    ("device", (Parser::device, "device [tavor|connectx] [entries=N] [heads=N] [entry-size=N]")),
-    ("card", (Parser::card, "card 1, card 2, or card 1 2 for the two calls of a `together`")),
-    ("pin", (Parser::pin, "pin GID BUCKET")),
-    ("qp", (Parser::qp, "qp QPN [state=S] [qkey=KEY] [pkey=KEY] [port=N] [receives=N]")),
-    ("destroy", (Parser::destroy, "destroy QPN")),
-    ("audit", (Parser::audit, "audit")),
-    ("debug", (|_, _, _| Ok(Some(Statement::Debug)), "debug")),
-    ("show", (Parser::show, "show [GID]")),
-    ("on", (Parser::on, "on HOST STATEMENT")),
-    ("switch", (Parser::declare, "switch NAME")),
-    ("host", (Parser::declare, "host NAME at SWITCH [stack=linux-6.12]")),
-    ("link", (Parser::declare, "link SWITCH SWITCH")),
-    ("sm", (Parser::declare, "sm at SWITCH")),
-    ("wait", (Parser::act, "wait TIME, as in wait 1.5s")),
-    ("cut", (Parser::act, "cut HOST SWITCH, or cut SWITCH SWITCH")),
-    ("restore", (Parser::act, "restore HOST SWITCH, or restore SWITCH SWITCH")),
+pub const STATEMENTS: &[(&str, (HostReader, &str))] = &[
+    ("attach", (HostParser::call, "attach QPN GID [lid=LID]")),
+    ("detach", (HostParser::call, "detach QPN GID [lid=LID]")),
+    ("promisc", (HostParser::call, "promisc QPN on|off [port=N] [type=multicast|unicast]")),
+    ("together", (HostParser::together, "together CALL and CALL [switch POINT...]")),
+    ("send", (HostParser::send, "send GID [from=QPN] [lid=LID] [qkey=KEY] [pkey=KEY] [port=N]")),
+    ("expect", (HostParser::expect, "expect ok, expect ERRNO, or expect received QPN... or none")),
     (
-        "sa",
-        (Parser::act, "sa restart; or sa busy or sa silent, then a count of requests or a time"),
+        "fail",
+        (HostParser::fail, "fail [init] N [late|lost] [onward], fail alloc N, or fail wait N"),
     ),
-    ("set", (Parser::act, "set NAME=VALUE")),
-    ("event", (Parser::act, "event NAME, as in event client-reregister")),
-    ("join", (Parser::act, "join QPN GID [state=S] [qkey=KEY] [create=off] [rejoin=on]")),
-    ("leave", (Parser::act, "leave QPN GID")),
-    ("ipoib", (Parser::act, "ipoib up or down, or ipoib join, leave or send ADDRESS")),
-    ("ibal", (Parser::act, "ibal join QPN GID, ibal leave QPN GID, or ibal close")),
+    (
+        "device",
+        (HostParser::device, "device [tavor|connectx] [entries=N] [heads=N] [entry-size=N]"),
+    ),
+    ("card", (HostParser::card, "card 1, card 2, or card 1 2 for the two calls of a `together`")),
+    ("pin", (HostParser::pin, "pin GID BUCKET")),
+    ("qp", (HostParser::qp, "qp QPN [state=S] [qkey=KEY] [pkey=KEY] [port=N] [receives=N]")),
+    ("destroy", (HostParser::destroy, "destroy QPN")),
+    ("audit", (HostParser::audit, "audit")),
+    ("debug", (|_, _, _| Ok(Some(Statement::Debug)), "debug")),
+    ("show", (HostParser::show, "show [GID]")),
 ];
 
-impl Scenario {
-    /// Reads a scenario file, as any editor saves it.
-    pub fn read(input: impl io::Read) -> Result<Self, InputError> {
-        let mut parser = Parser::default();
-        for_each_line(input, |words| parser.line(words))?;
-        Ok(Self { topology: parser.subnet.finish()?, ..parser.scenario })
-    }
-}
-
-impl FromStr for Scenario {
-    type Err = InputError;
-
-    fn from_str(text: &str) -> Result<Self, InputError> {
-        Self::read(text.as_bytes())
-    }
-}
-
 #[derive(Default)]
-struct Parser {
-    scenario: Scenario,
-    subnet: SubnetParser,
-    /// The host that the statement being read is for.
-    host: HostId,
-    has_sent: bool,
-    has_begun: bool,
-    hosts_with_result: FxHashSet<HostId>,
+pub struct HostParser {
+    /// Its declarations are filled in here, and its statements by the caller.
+    pub scenario: HostScenario,
+    /// Whether a line came before this one.
+    pub has_begun: bool,
+    /// Whether one of them was more than a declaration.
+    pub has_statements: bool,
+    /// Whether there is a call for an `expect` to be about.
+    pub has_result: bool,
+    pub has_sent: bool,
+    /// Whether the host is one of a subnet's, which do not take every statement.
+    pub is_on_subnet: bool,
 }
 
-impl Parser {
-    fn line(&mut self, mut words: Words<'_>) -> Parsed<()> {
-        let keyword = words.require("a statement")?;
-        let statement = self.statement(keyword, &mut words)?;
-        words.finish()?;
-        self.scenario.statements.extend(statement.map(|statement| (words.line(), statement)));
-        self.has_begun = true;
-        Ok(())
-    }
-
-    fn statement(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        let (read, form) = keyword.one_of("statement", STATEMENTS)?;
-        read(self, keyword, words).map_err(|error| match error.advice() {
-            Some(_) => error,
-            None => error.hint(format!("write: {form}")),
-        })
-    }
-
-    /// Notes that an `expect` on this host now has a result to be about.
-    fn note_result(&mut self) {
-        self.hosts_with_result.insert(self.host);
-    }
-
+impl HostParser {
     fn device(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         if self.has_begun {
             let error = keyword.error("`device` comes after another statement");
@@ -131,14 +78,14 @@ impl Parser {
             count(size)?,
         );
         self.scenario.geometry = geometry.map_err(|error| {
+            let linux_size = self.scenario.model.description().linux_entry_size;
             let (word, hint) = match error {
-                GeometryError::Entries(_) => (entries, "Linux has entries=8192"),
-                GeometryError::EntrySize(_) if self.is_connectx() => {
-                    (size, "Linux has entry-size=1024")
+                GeometryError::Entries(_) => (entries, "Linux has entries=8192".to_owned()),
+                GeometryError::EntrySize(_) => (size, format!("Linux has entry-size={linux_size}")),
+                _ if heads.is_none() => {
+                    (entries, "half are heads by default: add heads=32768".into())
                 }
-                GeometryError::EntrySize(_) => (size, "Linux has entry-size=256, and had 64"),
-                _ if heads.is_none() => (entries, "half are heads by default: add heads=32768"),
-                _ => (heads, "Linux makes half of the entries heads"),
+                _ => (heads, "Linux makes half of the entries heads".into()),
             };
             word.unwrap_or(keyword).error(error).hint(hint)
         })?;
@@ -149,8 +96,10 @@ impl Parser {
         let is_set = |word: Option<Word<'_>>, what, [no, yes]: [&'static str; 2]| {
             word.map_or(Ok(false), |word| word.one_of(what, &[(no, false), (yes, true)]))
         };
-        ports.map(|word| self.need_connectx(word, "`ports=`: a Sinai has one")).transpose()?;
-        sriov.map(|word| self.need_connectx(word, "SR-IOV")).transpose()?;
+        ports
+            .map(|word| self.need(word, |it| it.has_optional_port, "`ports=`: a Sinai has one"))
+            .transpose()?;
+        sriov.map(|word| self.need(word, |it| it.has_sriov, "SR-IOV")).transpose()?;
         Ok(Machine {
             has_one_port: is_set(ports, "number of ports", ["2", "1"])?,
             is_sriov_host: is_set(sriov, "mode", ["off", "on"])?,
@@ -192,19 +141,16 @@ impl Parser {
     }
 
     fn destroy(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
-        self.note_result();
+        self.has_result = true;
         Ok(Some(Statement::Destroy(words.qpn()?)))
     }
 
-    fn is_connectx(&self) -> bool {
-        self.scenario.model.family() == Family::ConnectX
-    }
-
-    /// Refuses a word that needs a ConnectX on another card.
-    fn need_connectx(&self, word: Word<'_>, what: &str) -> Parsed<()> {
-        let error = || word.error(format!("an InfiniHost has no {what}"));
+    /// Refuses a word that needs something which this card lacks.
+    fn need(&self, word: Word<'_>, has_it: fn(Description) -> bool, what: &str) -> Parsed<()> {
+        let card = self.scenario.model.description();
+        let error = || word.error(format!("an {} has no {what}", card.name));
         let refusal = || error().hint("start the scenario with `device connectx`");
-        self.is_connectx().then_some(()).ok_or_else(refusal)
+        has_it(card).then_some(()).ok_or_else(refusal)
     }
 
     /// Refuses a statement that a subnet's hosts do not take.
@@ -212,19 +158,19 @@ impl Parser {
         let error =
             || word.error(format!("{what} is for one card, and this scenario has a subnet"));
         let refusal = || error().hint("put it in a scenario with no `host`");
-        (!self.subnet.has_hosts()).then_some(()).ok_or_else(refusal)
+        (!self.is_on_subnet).then_some(()).ok_or_else(refusal)
     }
 
     fn address(&self, words: &mut Words<'_>) -> Parsed<Address> {
         let (word, address) = (words.peek(), words.address()?);
         if let Some(word) = word.filter(|_| address.is_mac()) {
-            self.need_connectx(word, "Ethernet entries, so it takes no MAC")?;
+            self.need(word, |it| it.has_ethernet, "Ethernet entries, so it takes no MAC")?;
         }
         Ok(address)
     }
 
     fn call(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        self.note_result();
+        self.has_result = true;
         Ok(Some(Statement::Call(self.request(keyword, words)?)))
     }
 
@@ -235,7 +181,7 @@ impl Parser {
         keyword.one_of("call", &[("attach", ()), ("detach", ()), ("promisc", ())])?;
         let qpn = words.qpn()?;
         if keyword.is("promisc") {
-            self.need_connectx(keyword, "promiscuous mode")?;
+            self.need(keyword, |it| it.has_ethernet, "promiscuous mode")?;
             let on = words.require("`on` or `off`")?.one_of("mode", SWITCH)?;
             let [port, cast] = words.options(["port", "type"])?;
             let cast = cast.map_or(Ok(Cast::Multicast), |word| word.one_of("type", CASTS))?;
@@ -256,7 +202,7 @@ impl Parser {
                 Err(word.error("only an attach sets loopback").hint("leave `loopback=` out"))
             }
             Some(word) if !word.one_of("mode", SWITCH)? => {
-                self.need_connectx(word, "way to block loopback")?;
+                self.need(word, |it| it.entry.can_block_loopback(), "way to block loopback")?;
                 Ok(Request::Attach { qpn, key, lid, loopback: Loopback::Off })
             }
             _ => Ok(Request::Attach { qpn, key, lid, loopback: Loopback::On }),
@@ -274,7 +220,7 @@ impl Parser {
                 switches.push(words.require("a point")?.number("a point")?);
             }
         }
-        self.note_result();
+        self.has_result = true;
         Ok(Some(Statement::Together(Box::new(Pair { calls: [first, second], switches }))))
     }
 
@@ -309,7 +255,7 @@ impl Parser {
         if !words.take_keyword("init") {
             return Ok(Some(Statement::Fail(planned_fault(words)?)));
         }
-        if !self.scenario.statements.is_empty() || self.subnet.has_hosts() {
+        if self.has_statements || self.is_on_subnet {
             let error = keyword.error("`fail init` comes too late");
             return Err(error.hint("it comes after only `device` and `pin`, and is for one card"));
         }
@@ -333,81 +279,41 @@ impl Parser {
         Ok(Some(Statement::Show(Some(address.key(port)?))))
     }
 
-    fn expect(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
+    pub fn expect(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
         let word = words.require("what to expect")?;
-        let has_topology = self.subnet.has_hosts();
-        let call = if has_topology { "call on this host" } else { "attach, detach or destroy" };
-        let about_call = (self.hosts_with_result.contains(&self.host), call);
-        let about_packet = (self.has_sent, "send");
-        let (statement, (is_possible, subject)) = if word.is("received") {
-            (Statement::ExpectReceived(receivers(words)?), about_packet)
-        } else if let Some(expectation) = self.subnet.expectation(word, words)? {
-            let about = match expectation {
-                Expectation::Pending => about_call,
-                Expectation::Packet(_) => about_packet,
-                Expectation::Views { .. } | Expectation::Agreement => (true, ""),
-            };
-            (Statement::Subnet(Box::new(Action::Expect(expectation))), about)
-        } else {
-            let result = result(word).map_err(|error| match has_topology {
-                true => error.hint("a subnet also has: expect pending, packet, views or agreement"),
-                false => error,
-            });
-            (Statement::ExpectResult(result?), about_call)
-        };
-        if !is_possible {
-            let error = keyword.error(format!("there is no {subject} before this `expect`"));
-            return Err(error.hint(match has_topology {
-                true => {
-                    "an `expect` follows its statement, and without `on HOST` means the first host"
-                }
-                false => "an `expect` follows the statement that it is about",
-            }));
+        if word.is("received") {
+            let receivers = receivers(words)?;
+            return self.need_packet(keyword).map(|()| Some(Statement::ExpectReceived(receivers)));
         }
-        Ok(Some(statement))
+        let result = result(word).map_err(|error| match self.is_on_subnet {
+            true => error.hint("a subnet also has: expect pending, packet, views or agreement"),
+            false => error,
+        })?;
+        self.need_result(keyword).map(|()| Some(Statement::ExpectResult(result)))
     }
 
-    fn declare(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        if !self.scenario.init_faults.is_empty() {
-            let error = keyword.error("a scenario with `fail init` cannot have a topology");
-            return Err(error.hint("`fail init` is for one card"));
-        }
-        if let Some((option, _)) = self.scenario.machine.differences().next() {
-            let error = keyword.error(format!("a scenario with `{option}` cannot have a topology"));
-            return Err(error.hint("each host of a subnet has one plain card"));
-        }
-        if !self.scenario.statements.is_empty() {
-            let error = keyword.error(format!("`{}` comes too late", keyword.text()));
-            return Err(error.hint("the topology comes first, after only `device` and `pin`"));
-        }
-        self.subnet.declare(keyword, words)?;
-        Ok(None)
+    /// Refuses an `expect` about a call, if there was none.
+    pub fn need_result(&self, expect: Word<'_>) -> Parsed<()> {
+        let call =
+            if self.is_on_subnet { "call on this host" } else { "attach, detach or destroy" };
+        self.has_result.then_some(()).ok_or_else(|| self.nothing_to_expect(expect, call))
     }
 
-    fn on(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        let (host, name) = self.subnet.host(keyword, words)?;
-        let inner = words.require("a statement")?;
-        if ["on", "device", "pin", "switch", "host", "link", "sm"].iter().any(|it| inner.is(it)) {
-            let error = inner.error(format!("`{}` cannot follow `on {name}`", inner.text()));
-            return Err(error.hint("it does not belong to one host"));
-        }
-        let outer = std::mem::replace(&mut self.host, host);
-        let statement = self.statement(inner, words)?;
-        self.host = outer;
-        Ok(statement.map(|statement| Statement::On(host, Box::new((name, statement)))))
+    /// Refuses an `expect` about a packet, if there was none.
+    pub fn need_packet(&self, expect: Word<'_>) -> Parsed<()> {
+        self.has_sent.then_some(()).ok_or_else(|| self.nothing_to_expect(expect, "send"))
     }
 
-    fn act(&mut self, keyword: Word<'_>, words: &mut Words<'_>) -> Read {
-        let action = self.subnet.action(self.host, keyword, words)?;
-        self.has_sent |= matches!(action, Action::IpoibSend(_));
-        if action.is_call() {
-            self.note_result();
-        }
-        Ok(Some(Statement::Subnet(Box::new(action))))
+    fn nothing_to_expect(&self, expect: Word<'_>, subject: &str) -> Located {
+        let error = expect.error(format!("there is no {subject} before this `expect`"));
+        error.hint(match self.is_on_subnet {
+            true => "an `expect` follows its statement, and without `on HOST` means the first host",
+            false => "an `expect` follows the statement that it is about",
+        })
     }
 
     fn port(&self, word: Option<Word<'_>>) -> Parsed<Option<Port>> {
-        let Scenario { model, machine, .. } = &self.scenario;
+        let HostScenario { model, machine, .. } = &self.scenario;
         word.map(|word| word.port(if machine.has_one_port { 1 } else { model.ports() })).transpose()
     }
 }

@@ -4,13 +4,13 @@ use std::fmt::{self, Display, Formatter};
 
 use mgm_hw_model::Key;
 
-use super::definition::Scenario;
+use super::definition::HostScenario;
 use super::spelling::{MODELS, STATES, TRANSPORTS, name, option};
 use super::statement::Statement;
 use crate::text::Listed;
 
 /// It always states its table, so that it means the same if a default ever changes.
-impl Display for Scenario {
+impl Display for HostScenario {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (model, table) = (name(MODELS, self.model), self.geometry);
         let (entries, heads, size) = (table.entries(), table.heads(), table.entry_size());
@@ -19,7 +19,6 @@ impl Display for Scenario {
         writeln!(f)?;
         self.pins.fmt(f)?;
         self.init_faults.iter().try_for_each(|fault| writeln!(f, "fail init {fault}"))?;
-        self.topology.iter().try_for_each(|topology| topology.fmt(f))?;
         self.statements().try_for_each(|statement| writeln!(f, "{statement}"))
     }
 }
@@ -62,8 +61,6 @@ impl Display for Statement {
             Self::ExpectResult(Ok(())) => f.write_str("expect ok"),
             Self::ExpectResult(Err(errno)) => write!(f, "expect {errno}"),
             Self::ExpectReceived(qpns) => write!(f, "expect received {}", Listed(qpns)),
-            Self::On(_, named) => write!(f, "on {} {}", named.0, named.1),
-            Self::Subnet(action) => action.fmt(f),
         }
     }
 }

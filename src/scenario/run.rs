@@ -2,29 +2,18 @@
 
 use mgm_hw_model::{Card, Geometry, Index, Key, Model, Qpn, Reception};
 
-use super::definition::Scenario;
+use super::definition::HostScenario;
 use super::interpret::{self, Step, Target};
-use super::simulation::SubnetRunner;
 use super::statement::Statement;
-use super::subnet::Action;
-use crate::driver::{Driver, PlannedFault, Request, own_driver};
+use crate::driver::{Driver, PlannedFault, Request};
 use crate::host::{CallError, Datagram, Host};
-use crate::report::rules::subnet::SIMULATION_STOPPED;
 use crate::report::{Finding, Findings};
-use crate::subnet::{AnyDriver, HostId};
 use crate::text::Listed;
 
-impl Scenario {
+impl HostScenario {
     /// Runs it on a driver, and gives what the judge and its `expect` statements found.
-    ///
-    /// With a topology, the first host gets this driver and every other host our own for the card.
     pub fn run(&self, driver: impl Driver) -> Vec<Finding> {
-        let Some(topology) = &self.topology else {
-            return Runner::new(self.model, driver, Findings::default()).run(self).to_vec();
-        };
-        let others = std::iter::repeat_with(|| own_driver(self.model.family()) as AnyDriver<'_>);
-        let drivers = [Box::new(driver) as AnyDriver<'_>].into_iter().chain(others);
-        SubnetRunner::new(self, topology, drivers, Findings::default(), false).run(self).to_vec()
+        Runner::new(self.model, driver, Findings::default()).run(self).to_vec()
     }
 }
 
@@ -42,7 +31,7 @@ impl<D: Driver> Runner<D> {
     }
 
     /// Runs a whole scenario, and gives its findings.
-    pub fn run(&mut self, scenario: &Scenario) -> &[Finding] {
+    pub fn run(&mut self, scenario: &HostScenario) -> &[Finding] {
         self.start_for(scenario);
         for (line, statement) in &scenario.statements {
             self.execute(*line, statement);
@@ -56,7 +45,7 @@ impl<D: Driver> Runner<D> {
     }
 
     /// As [`Runner::start`], as a scenario's declarations ask.
-    pub fn start_for(&mut self, scenario: &Scenario) {
+    pub fn start_for(&mut self, scenario: &HostScenario) {
         self.host.change_machine(self.host.card().model(), scenario.machine);
         self.start_with_faults(scenario.geometry, scenario.pins.keyed(), &scenario.init_faults);
     }
@@ -69,7 +58,7 @@ impl<D: Driver> Runner<D> {
     ) {
         let hash = self.host.card_mut().hash_mut();
         hash.clear_pins();
-        pins.for_each(|(group, bucket)| hash.pin_key(group, bucket));
+        pins.for_each(|(group, bucket)| hash.pin(group, bucket));
         self.host.reset_with_faults(geometry, init_faults);
     }
 
@@ -86,36 +75,25 @@ impl<D: Driver> Runner<D> {
     }
 
     pub fn execute(&mut self, line: u32, statement: &Statement) -> Step {
-        if let Statement::On(..) = statement {
-            self.host.findings_mut().set_line(Some(line.into()));
-            self.refuse_subnet();
-            return Step::Done;
-        }
-        interpret::execute(self, line, statement)
-    }
-
-    fn refuse_subnet(&mut self) {
-        let message = "the scenario needs a subnet, and this run has only one card";
-        self.host.findings_mut().push(Finding::new(&SIMULATION_STOPPED, message));
+        self.host.findings_mut().set_line(Some(line.into()));
+        interpret::execute(self, statement).unwrap_or_else(|instead| {
+            interpret::report_unmet(statement, &instead, self.host.findings_mut())
+        })
     }
 }
 
 impl<D: Driver> Target for Runner<D> {
     type Driver = D;
 
-    fn findings_mut(&mut self) -> &mut Findings {
-        self.host.findings_mut()
-    }
-
-    fn with_host<T>(&mut self, _: HostId, work: impl FnOnce(&mut Host<D>) -> T) -> T {
+    fn with_host<T>(&mut self, work: impl FnOnce(&mut Host<D>) -> T) -> T {
         work(&mut self.host)
     }
 
-    fn call(&mut self, _: HostId, call: Request) -> Result<(), CallError> {
+    fn call(&mut self, call: Request) -> Result<(), CallError> {
         self.host.call(call)
     }
 
-    fn send(&mut self, _: HostId, datagram: Datagram<'_>) {
+    fn send(&mut self, datagram: Datagram<'_>) {
         self.host.send_into(&datagram, &mut self.reception);
     }
 
@@ -123,21 +101,16 @@ impl<D: Driver> Target for Runner<D> {
         self.reception = reception;
     }
 
-    fn result(&self, _: HostId) -> Option<Result<(), CallError>> {
+    fn result(&self) -> Option<Result<(), CallError>> {
         Some(self.last_result)
     }
 
-    fn set_result(&mut self, _: HostId, result: Result<(), CallError>) {
+    fn set_result(&mut self, result: Result<(), CallError>) {
         self.last_result = result;
     }
 
-    fn unexpected_receivers(&self, _: HostId, expected: &[Qpn]) -> Option<String> {
+    fn unexpected_receivers(&self, expected: &[Qpn]) -> Option<String> {
         let received = self.reception.received();
         (received != expected).then(|| format!("the packet reached {}", Listed(&received)))
-    }
-
-    fn act(&mut self, _: HostId, _: &Action) -> Option<String> {
-        self.refuse_subnet();
-        None
     }
 }

@@ -2,9 +2,7 @@
 
 use mgm_hw_model::{Gid, Key, Lid, Mac, PKey, Port, QKey, QpState, Qpn, Transport};
 
-use super::subnet::Action;
 use crate::driver::{CardId, Pair, PlannedFault, Request};
-use crate::subnet::{HostId, Name};
 use crate::text::Errno;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,10 +26,6 @@ pub enum Statement {
     ExpectResult(Result<(), Errno>),
     /// Sorted.
     ExpectReceived(Vec<Qpn>),
-    /// `on HOST`, with the host's name and the statement that follows it.
-    On(HostId, Box<(Name, Statement)>),
-    /// Any other statement that needs a topology.
-    Subnet(Box<Action>),
 }
 
 impl Statement {
@@ -40,14 +34,6 @@ impl Statement {
         match key.mac_and_port() {
             Some((mac, port)) => Self::SendFrame(mac, port, None),
             None => Self::Send(Box::new(Send { group: key.gid(), ..Send::default() })),
-        }
-    }
-
-    /// The host that it is for, and the statement without its `on HOST`.
-    pub fn target(&self) -> (HostId, &Self) {
-        match self {
-            Self::On(host, named) => (*host, &named.1),
-            _ => (HostId::default(), self),
         }
     }
 }

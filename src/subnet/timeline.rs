@@ -3,14 +3,14 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use mgm_hw_model::{Gid, Lid, Qpn, Reception};
+use mgm_hw_model::{Gid, Key, Lid, Qpn, Reception};
 
 use super::packet::{Fate, Miss, Packet};
 use super::port::PortEvent;
 use super::query::Silence;
 use super::record::{Method, Record, Refusal, Request};
 use super::topology::Topology;
-use crate::driver::{Call, Verb};
+use crate::driver;
 use crate::fabric::{HostId, Loss};
 use crate::host::CallError;
 use crate::text::{Counted, Errno, Listed};
@@ -45,7 +45,7 @@ pub enum What {
     TimedOut(Request),
     LeaveAbandoned(Gid),
     Completed(Consumer, Gid, Result<(), Errno>),
-    Called(Call, Result<(), CallError>),
+    Called(driver::Request, Result<(), CallError>),
     IpoibJoining(Gid),
     IpoibFlushed,
     HandleReleased { group: Gid, qpn: Qpn, references: u32 },
@@ -78,11 +78,11 @@ impl What {
             Self::LeaveAbandoned(group) => ("leave-abandoned", Some(group)),
             Self::Completed(_, group, Ok(())) => ("join-ok", Some(group)),
             Self::Completed(_, group, Err(_)) => ("join-failed", Some(group)),
-            Self::Called(call, Ok(())) => (call.verb.name(), Some(call.group)),
-            Self::Called(Call { verb: Verb::Attach, group, .. }, _) => {
-                ("attach-failed", Some(group))
+            Self::Called(call, Ok(())) => (call.name(), call.key().map(Key::gid)),
+            Self::Called(driver::Request::Attach { key, .. }, _) => {
+                ("attach-failed", Some(key.gid()))
             }
-            Self::Called(call, _) => ("detach-failed", Some(call.group)),
+            Self::Called(call, _) => ("detach-failed", call.key().map(Key::gid)),
             Self::IpoibJoining(group) => ("ipoib-join", Some(group)),
             Self::IpoibFlushed => ("ipoib-flush", None),
             Self::HandleReleased { group, .. } => ("ibal-release", Some(group)),

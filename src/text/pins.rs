@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Read, Write};
 
-use mgm_hw_model::{AffineHash, BucketHash, Entries, Geometry, Gid, Index, Key, Protocol, Table};
+use mgm_hw_model::{
+    AffineHash, BucketHash, Entries, Family, Geometry, Gid, Index, Key, Protocol, Table,
+};
 
 use super::{InputError, Located, Words, for_each_line};
 
@@ -108,7 +110,7 @@ impl Pins {
             let error = word.error(format!("the table has no bucket {bucket}"));
             return Err(error.hint(format!("its heads are 0 to {:#x}", heads - 1)));
         }
-        if let Some(earlier) = self.insert_key(group, bucket).filter(|&earlier| earlier != bucket) {
+        if let Some(earlier) = self.insert(group, bucket).filter(|&earlier| earlier != bucket) {
             let error = word.error(format!("{group} is already pinned to {earlier}"));
             return Err(error.hint("a GID has one bucket for the whole run"));
         }
@@ -116,7 +118,7 @@ impl Pins {
     }
 
     /// Sets a pair, and gives the bucket that the key had before.
-    pub fn insert_key(&mut self, key: Key, bucket: Index) -> Option<Index> {
+    pub fn insert(&mut self, key: Key, bucket: Index) -> Option<Index> {
         self.pairs.insert(key, bucket)
     }
 
@@ -152,7 +154,7 @@ impl Pins {
         let mut hash = BucketHash::default();
         for group in table.written().iter().filter_map(|&index| Some(table.entry(index)?.key())) {
             if let Some(bucket) = self.get(group) {
-                hash.pin_key(group, bucket);
+                hash.pin(group, bucket);
             }
         }
         hash
@@ -161,13 +163,14 @@ impl Pins {
     /// GIDs that these pins do not settle keep the buckets that `hash` gives them.
     pub fn apply_to(&self, hash: &mut BucketHash) {
         if let Some(function) = self.function.clone() {
-            let widest = Geometry::with_defaults(Some(2 * Geometry::MAX_HEADS), None, None);
+            let widest =
+                Geometry::for_family(Family::InfiniHost, Some(2 * Geometry::MAX_HEADS), None, None);
             let (earlier, widest) = (hash.clone(), widest.expect("half of the entries are heads"));
             *hash = BucketHash::from_fn(move |group| {
                 function.bucket(group).unwrap_or_else(|| earlier.bucket(group, widest)).get() as u16
             });
         }
-        self.keyed().for_each(|(key, bucket)| hash.pin_key(key, bucket));
+        self.keyed().for_each(|(key, bucket)| hash.pin(key, bucket));
     }
 }
 

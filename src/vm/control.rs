@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::fabric::Link;
-use crate::scenario::Declarations;
+use crate::simulation::Declarations;
 use crate::subnet::Topology;
 use crate::text::{InputError, Located, Words, for_each_line};
 

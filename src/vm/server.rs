@@ -8,6 +8,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use mgm_hw_model::PciDevice;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::control;
 use super::events::{Captured, Outlet, Outlets, Stamped};
@@ -84,8 +86,9 @@ impl Server {
             let (listener, reporter) = (socket.listener()?, reporter.clone());
             thread::Builder::new().spawn(move || listen(&listener, host, &session, &reporter))?;
         }
-        ctrlc::set_handler(move || drop(reporter.send(News::Interrupted)))
-            .map_err(io::Error::other)?;
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+        thread::Builder::new()
+            .spawn(move || signals.forever().try_for_each(|_| reporter.send(News::Interrupted)))?;
 
         let supervisor = thread::Builder::new().spawn(move || {
             wait_for_the_end(&news, sessions.len());

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use mgm_emu::hw::Protocol;
 use mgm_emu::{
-    Bus, ConnectXDriver, Driver, Errno, Family, FrameClass, Geometry, Gid, Host, Index, Key, Lid,
-    Loopback, Mac, Qpn, Scenario,
+    Bus, ConnectXDriver, Driver, Errno, Family, FrameClass, Geometry, Gid, Host, Index, Key,
+    Loopback, Mac, Qpn, Request, Scenario, Verb,
 };
 
 const SLOTS: usize = 8;
@@ -58,13 +58,16 @@ fn our_driver_agrees_with_plain_sets() {
             let (set, result) = match (rng.u8(..5), on) {
                 (0, _) => (
                     next.promiscuous.entry(class).or_default(),
-                    host.set_promiscuous(qpn, class, on),
+                    host.call(Request::Promisc { qpn, class, on }),
                 ),
                 (_, true) => (
                     next.attached.entry(group).or_default(),
-                    host.attach_key(qpn, group, Loopback::On),
+                    host.call(Request::new(Verb::Attach, qpn, group)),
                 ),
-                _ => (next.attached.entry(group).or_default(), host.detach_key(qpn, group)),
+                _ => (
+                    next.attached.entry(group).or_default(),
+                    host.call(Request::new(Verb::Detach, qpn, group)),
+                ),
             };
             let has_changed = if on { set.insert(qpn) } else { set.remove(&qpn) };
             let is_needless = !on && !has_changed;
@@ -157,53 +160,28 @@ impl Driver for Mistaken {
         self.0.init(bus)
     }
 
-    fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-        self.0.attach(bus, qpn, group, lid)
-    }
-
-    fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, lid: Lid) -> Result<(), Errno> {
-        self.0.detach(bus, qpn, group, lid)
-    }
-
-    fn attach_key(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        key: Key,
-        loopback: Loopback,
-    ) -> Result<(), Errno> {
-        let loopback = if self.1 == Mistake::IgnoresLoopback { Loopback::On } else { loopback };
-        self.0.attach_key(bus, qpn, key, loopback)?;
-        match self.1 {
-            Mistake::DropsListeners => Self::edit_head(bus, |entry| entry.set_count(1)),
-            Mistake::Overcounts => Self::edit_head(bus, |entry| entry.set_count(SLOTS + 1)),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
-        if self.1 != Mistake::KeepsEntry {
-            return self.0.detach_key(bus, qpn, key);
-        }
-        Self::edit_head(bus, |entry| entry.swap_remove_member(0));
-        Ok(())
-    }
-
-    fn set_promiscuous(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        class: FrameClass,
-        on: bool,
-    ) -> Result<(), Errno> {
-        match self.1 {
-            Mistake::IgnoresPromisc => Ok(()),
-            Mistake::RefusesPromisc => Err(Errno::ENOMEM),
-            Mistake::FailsAfterPromisc => {
-                self.0.set_promiscuous(bus, qpn, class, on).and(Err(Errno::EIO))
+    fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+        let mut edit_after = |edit: fn(&mut mgm_emu::hw::layout::EntryMut<'_>)| {
+            self.0.call(bus, request).map(|()| Self::edit_head(bus, edit))
+        };
+        match (request, self.1) {
+            (Request::Attach { qpn, key, lid, .. }, Mistake::IgnoresLoopback) => {
+                self.0.call(bus, Request::Attach { qpn, key, lid, loopback: Loopback::On })
             }
-            Mistake::LinksDefault => {
+            (Request::Attach { .. }, Mistake::DropsListeners) => edit_after(|it| it.set_count(1)),
+            (Request::Attach { .. }, Mistake::Overcounts) => {
+                edit_after(|it| it.set_count(SLOTS + 1))
+            }
+            (Request::Detach { .. }, Mistake::KeepsEntry) => {
+                Self::edit_head(bus, |entry| entry.swap_remove_member(0));
+                Ok(())
+            }
+            (Request::Promisc { .. }, Mistake::IgnoresPromisc) => Ok(()),
+            (Request::Promisc { .. }, Mistake::RefusesPromisc) => Err(Errno::ENOMEM),
+            (Request::Promisc { .. }, Mistake::FailsAfterPromisc) => {
+                self.0.call(bus, request).and(Err(Errno::EIO))
+            }
+            (Request::Promisc { qpn, class, .. }, Mistake::LinksDefault) => {
                 let mailbox = bus.alloc_mailbox()?;
                 let mut entry = bus.entry_mut(&mailbox);
                 entry.clear();
@@ -214,7 +192,7 @@ impl Driver for Mistaken {
                 bus.free_mailbox(mailbox);
                 Ok(())
             }
-            _ => self.0.set_promiscuous(bus, qpn, class, on),
+            _ => self.0.call(bus, request),
         }
     }
 }

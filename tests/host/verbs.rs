@@ -1,7 +1,7 @@
 //! What the host does round the driver: the verbs checks, QPs, pins and packets.
 
 use mgm_emu::hw::{DropReason, PKey, Port, QKey, QpAttributes, QpState, Transport};
-use mgm_emu::{Datagram, Errno, Gid, Host, Index, Lid, PinError, Qpn, Receives};
+use mgm_emu::{Datagram, Errno, Gid, Host, Index, Lid, PinError, Qpn, Receives, Request, Verb};
 
 use crate::rig::*;
 
@@ -19,7 +19,13 @@ fn a_bad_gid_lid_or_qp_type_never_reaches_the_driver() {
         assert_eq!([host.attach(P, gid), host.detach(P, gid)], [EINVAL; 2]);
     }
     for lid in [0, 0xbfff, 0xffff].map(Lid::new) {
-        assert_eq!([host.attach_with_lid(P, A, lid), host.detach_with_lid(P, A, lid)], [EINVAL; 2]);
+        assert_eq!(
+            [
+                host.call(Request::with_lid(Verb::Attach, P, A, lid)),
+                host.call(Request::with_lid(Verb::Detach, P, A, lid))
+            ],
+            [EINVAL; 2]
+        );
     }
     for transport in [Transport::Rc, Transport::Uc] {
         modify(&mut host, P, |qp| qp.transport = transport);
@@ -32,9 +38,9 @@ fn a_bad_gid_lid_or_qp_type_never_reaches_the_driver() {
 fn any_qp_state_any_mlid_and_a_mapped_ipv4_group_will_do() {
     let (mut host, mapped) = (host_with(&[]), "::ffff:224.0.0.1".parse::<Gid>().unwrap());
     modify(&mut host, P, |qp| qp.state = QpState::Reset);
-    host.attach_with_lid(P, mapped, Lid::new(0xfffe)).unwrap();
+    host.call(Request::with_lid(Verb::Attach, P, mapped, Lid::new(0xfffe))).unwrap();
     assert_eq!(host.send(mapped).copies(), [(P, Err(DropReason::WrongState(QpState::Reset)))]);
-    host.detach_with_lid(P, mapped, Lid::new(0xc000)).unwrap();
+    host.call(Request::with_lid(Verb::Detach, P, mapped, Lid::new(0xc000))).unwrap();
     host.broke(&[]);
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use fastrand::Rng;
 use mgm_emu::hw::Entries;
 use mgm_emu::unstable::{BuildOptions, DriverSource, commands_of_last_call};
-use mgm_emu::{CallError, Driver, Fault, Geometry, Gid, Host, Index, Mthca, Qpn};
+use mgm_emu::{CallError, Driver, Family, Fault, Geometry, Gid, Host, Index, Mthca, Qpn};
 
 const OPERATIONS: u32 = 1_000_000;
 
@@ -42,8 +42,9 @@ fn a_million_operations_give_the_same_commands_errnos_messages_and_image() {
     for entry_size in [64, 256] {
         let built =
             source.build(&BuildOptions { entry_size: Some(entry_size), ..BuildOptions::default() });
-        let table =
-            |entries| Geometry::with_defaults(Some(entries), None, Some(entry_size)).unwrap();
+        let table = |entries| {
+            Geometry::for_family(Family::InfiniHost, Some(entries), None, Some(entry_size)).unwrap()
+        };
         let mut linux = Host::new(built.unwrap().load().unwrap(), table(2));
         let mut reference = Host::new(Mthca::default(), table(2));
         linux.keep_log();

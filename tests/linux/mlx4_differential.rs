@@ -10,7 +10,8 @@ use libloading::Library;
 use mgm_emu::hw::Entries;
 use mgm_emu::unstable::{BuildOptions, DriverSource, Flavour, commands_of_last_call};
 use mgm_emu::{
-    CallError, Cast, Errno, Family, FrameClass, Geometry, Gid, Host, Index, Key, Loopback, Mac, Qpn,
+    CallError, Cast, Errno, Family, FrameClass, Geometry, Gid, Host, Index, Key, Lid, Loopback,
+    Mac, Qpn, Request, Verb,
 };
 
 use crate::mlx4::FOLDER;
@@ -82,11 +83,12 @@ fn our_card_gives_the_same_errnos_commands_and_bytes_as_a_bare_array() {
             let key = (rng.u8(..6) > 0).then(|| random_key(&mut rng, class));
             let (adds, blocks) = (rng.u8(..9) < 5, rng.u8(..4) == 0);
             let result = match (key, adds) {
-                (None, _) => host.set_promiscuous(qpn, class, adds),
+                (None, _) => host.call(Request::Promisc { qpn, class, on: adds }),
                 (Some(key), true) => {
-                    host.attach_key(qpn, key, if blocks { Loopback::Off } else { Loopback::On })
+                    let loopback = if blocks { Loopback::Off } else { Loopback::On };
+                    host.call(Request::Attach { qpn, key, lid: Lid::FIRST_MULTICAST, loopback })
                 }
-                (Some(key), false) => host.detach_key(qpn, key),
+                (Some(key), false) => host.call(Request::new(Verb::Detach, qpn, key)),
             };
             // Linux's own defects can end in a crash or a cycle, which only our card survives.
             if host.is_stopped() {
@@ -102,7 +104,7 @@ fn our_card_gives_the_same_errnos_commands_and_bytes_as_a_bare_array() {
                     qpn.get(),
                     gid.as_mut().map_or(ptr::null_mut(), |gid| gid.as_mut_ptr()),
                     key.map_or(0, |key| key.protocol().code().into()),
-                    key.map_or(0, |key| host.card().bucket_of(key).get() as i32),
+                    key.map_or(0, |key| host.card().bucket(key).get() as i32),
                     class.port().get(),
                     is_unicast,
                     blocks,

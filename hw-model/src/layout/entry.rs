@@ -1,20 +1,14 @@
-//! One table entry, in either family's format. The two differ in how they mark members.
-//!
-//! Source for InfiniHost: `mgm_entry` and `mgmqp` in Mellanox's headers for Tavor and Arbel, and
-//! Linux's `struct mthca_mgm`. For ConnectX: Linux's `struct mlx4_mgm` and `mcg.c`.
+//! One table entry, read and edited in the format that its family describes.
 
 use zerocopy::big_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
+use crate::family::{EntryFormat, Family};
 use crate::geometry::Geometry;
 use crate::ids::{Gid, Index, Qpn};
 use crate::key::{Key, Loopback, Protocol};
-use crate::model::Family;
 
 const LINK_SHIFT: u32 = 6;
-const SLOT_VALID: u32 = 1 << 31;
-const SLOT_NO_LOOPBACK: u32 = 1 << 30;
-const COUNT_MASK: u32 = 0xff_ffff;
 const PROTOCOL_SHIFT: u32 = 30;
 
 #[derive(Debug, PartialEq, Eq, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
@@ -41,20 +35,14 @@ impl Slot {
 
     /// An InfiniHost's valid slot that holds a QP.
     pub const fn holding(qpn: Qpn) -> Self {
-        Self(SLOT_VALID | qpn.get())
+        Self::of(Family::InfiniHost, qpn, Loopback::On)
     }
 
-    /// A ConnectX's slot that holds a QP. It is valid if the entry's count covers it.
-    pub const fn counted(qpn: Qpn, loopback: Loopback) -> Self {
-        Self(qpn.get() | if matches!(loopback, Loopback::Off) { SLOT_NO_LOOPBACK } else { 0 })
-    }
-
-    /// A member's slot in either format. An InfiniHost's has no place for `loopback`.
+    /// A member's slot. `loopback` is lost if the family has no place for it.
     pub const fn of(family: Family, qpn: Qpn, loopback: Loopback) -> Self {
-        match family {
-            Family::InfiniHost => Self::holding(qpn),
-            Family::ConnectX => Self::counted(qpn, loopback),
-        }
+        let format = family.description().entry;
+        let blocking = if matches!(loopback, Loopback::Off) { format.no_loopback_bit } else { 0 };
+        Self(format.valid_bit | blocking | qpn.get())
     }
 
     /// The QP number, whether or not the slot is valid.
@@ -74,7 +62,8 @@ impl Slot {
 
     /// The QP, if this is a valid slot of an InfiniHost.
     pub const fn member(self) -> Option<Qpn> {
-        if self.0 & SLOT_VALID != 0 { Some(Qpn::from_word(self.0)) } else { None }
+        let is_valid = self.0 & Family::InfiniHost.description().entry.valid_bit != 0;
+        if is_valid { Some(self.qpn()) } else { None }
     }
 }
 
@@ -89,13 +78,7 @@ impl<'a> Entry<'a> {
     /// The bytes in front of the first slot.
     pub const HEADER_SIZE: usize = size_of::<Header>();
 
-    /// Views the bytes as an InfiniHost's entry, or gives `None` if they are too few for a header.
-    #[inline]
-    pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        Self::of(Family::InfiniHost, bytes)
-    }
-
-    /// As [`Entry::new`], in either family's format.
+    /// Views the bytes as a family's entry, or gives `None` if they are too few for a header.
     #[inline]
     pub fn of(family: Family, bytes: &'a [u8]) -> Option<Self> {
         (bytes.len() >= Self::HEADER_SIZE).then_some(Self { bytes, family })
@@ -107,9 +90,14 @@ impl<'a> Entry<'a> {
         self.family
     }
 
+    #[inline(always)]
+    fn format(self) -> EntryFormat {
+        self.family.description().entry
+    }
+
     #[inline]
     fn parts(self) -> (&'a Header, &'a [[u8; 4]]) {
-        let (header, slots) = Header::ref_from_prefix(self.bytes).expect("new checked the length");
+        let (header, slots) = Header::ref_from_prefix(self.bytes).expect("`of` checked the length");
         (header, slots.as_chunks().0)
     }
 
@@ -139,19 +127,15 @@ impl<'a> Entry<'a> {
 
     #[inline]
     fn protocol(self) -> Protocol {
-        let word = self.count_word().unwrap_or(0);
+        let word = self.parts().0.count.get() & self.format().protocol_mask;
         Protocol::from_code((word >> PROTOCOL_SHIFT) as u8)
-    }
-
-    #[inline]
-    fn count_word(self) -> Option<u32> {
-        (self.family == Family::ConnectX).then(|| self.parts().0.count.get())
     }
 
     /// The number of members that a ConnectX's entry claims. It may be more than the entry holds.
     #[inline]
     pub fn declared_count(self) -> Option<usize> {
-        self.count_word().map(|word| (word & COUNT_MASK) as usize)
+        let format = self.format();
+        format.is_counted().then(|| (self.parts().0.count.get() & format.count_mask) as usize)
     }
 
     /// Whether it holds no group: on an InfiniHost its GID is zero, and on a ConnectX its count.
@@ -183,7 +167,7 @@ impl<'a> Entry<'a> {
     /// The [`Entry::members`], each with whether it gets its own packets.
     #[inline]
     pub fn members_with_loopback(self) -> impl Iterator<Item = (Qpn, Loopback)> + Clone + 'a {
-        let blocking = if self.family == Family::ConnectX { SLOT_NO_LOOPBACK } else { 0 };
+        let blocking = self.format().no_loopback_bit;
         self.member_words().iter().map(move |word| {
             let word = u32::from_be_bytes(*word);
             (Qpn::from_word(word), if word & blocking == 0 { Loopback::On } else { Loopback::Off })
@@ -207,7 +191,7 @@ impl<'a> Entry<'a> {
     /// The slots of the [`Entry::members`], as they are stored.
     #[inline(always)]
     pub fn member_words(self) -> &'a [[u8; 4]] {
-        let (words, valid) = (self.parts().1, as_stored(SLOT_VALID));
+        let (words, valid) = (self.parts().1, as_stored(self.format().valid_bit));
         if let Some(count) = self.declared_count() {
             return &words[..count.min(words.len())];
         }
@@ -226,7 +210,7 @@ impl<'a> Entry<'a> {
     /// The first QP in a valid slot behind an invalid one. A ConnectX has no such thing.
     #[inline]
     pub fn member_behind_gap(self) -> Option<Qpn> {
-        if self.family == Family::ConnectX {
+        if self.format().is_counted() {
             return None;
         }
         let rest = &self.parts().1[self.member_count()..];
@@ -243,17 +227,15 @@ impl<'a> Entry<'a> {
         if !header.link.get().is_multiple_of(1 << LINK_SHIFT) {
             return Some(0);
         }
-        let (count_bits, slot_flag) = match self.family {
-            Family::InfiniHost => (0, SLOT_VALID),
-            Family::ConnectX => (u32::MAX << PROTOCOL_SHIFT | COUNT_MASK, SLOT_NO_LOOPBACK),
-        };
-        if header.count.get() & !count_bits != 0 {
+        let format = self.format();
+        if header.count.get() & !(format.count_mask | format.protocol_mask) != 0 {
             return Some(4);
         }
         if let Some(word) = header.reserved.iter().position(|word| word.get() != 0) {
             return Some(8 + 4 * word);
         }
-        let reserved = as_stored(!(slot_flag | Qpn::MULTICAST.get()));
+        let reserved =
+            as_stored(!(format.valid_bit | format.no_loopback_bit | Qpn::MULTICAST.get()));
         let mut words = self.member_words().iter();
         let slot = words.position(|word| u32::from_ne_bytes(*word) & reserved != 0)?;
         Some(Self::HEADER_SIZE + 4 * slot)
@@ -273,13 +255,7 @@ pub struct EntryMut<'a> {
 }
 
 impl<'a> EntryMut<'a> {
-    /// Views the bytes as an InfiniHost's entry, or gives `None` if they are too few for a header.
-    #[inline]
-    pub fn new(bytes: &'a mut [u8]) -> Option<Self> {
-        Self::of(Family::InfiniHost, bytes)
-    }
-
-    /// As [`EntryMut::new`], in either family's format.
+    /// Views the bytes as a family's entry, or gives `None` if they are too few for a header.
     #[inline]
     pub fn of(family: Family, bytes: &'a mut [u8]) -> Option<Self> {
         (bytes.len() >= Entry::HEADER_SIZE).then_some(Self { bytes, family })
@@ -287,7 +263,7 @@ impl<'a> EntryMut<'a> {
 
     #[inline]
     fn parts(&mut self) -> (&mut Header, &mut [[u8; 4]]) {
-        let (header, slots) = Header::mut_from_prefix(self.bytes).expect("new checked the length");
+        let (header, slots) = Header::mut_from_prefix(self.bytes).expect("`of` checked the length");
         (header, slots.as_chunks_mut().0)
     }
 
@@ -313,20 +289,20 @@ impl<'a> EntryMut<'a> {
     #[inline]
     pub fn set_key(&mut self, key: Key) {
         self.set_gid(key.gid());
-        self.edit_count_word(COUNT_MASK, u32::from(key.protocol().code()) << PROTOCOL_SHIFT);
+        let protocol = u32::from(key.protocol().code()) << PROTOCOL_SHIFT;
+        self.set_in_count_word(self.view().format().protocol_mask, protocol);
     }
 
     /// Sets a ConnectX's count of members, and keeps the protocol. An InfiniHost has no count.
     #[inline]
     pub fn set_count(&mut self, count: usize) {
-        self.edit_count_word(!COUNT_MASK, count as u32 & COUNT_MASK);
+        self.set_in_count_word(self.view().format().count_mask, count as u32);
     }
 
     #[inline]
-    fn edit_count_word(&mut self, kept: u32, added: u32) {
-        if let Some(word) = self.view().count_word() {
-            self.parts().0.count.set(word & kept | added);
-        }
+    fn set_in_count_word(&mut self, mask: u32, bits: u32) {
+        let word = &mut self.parts().0.count;
+        word.set(word.get() & !mask | bits & mask);
     }
 
     /// Adds a member behind the others.

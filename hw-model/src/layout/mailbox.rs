@@ -5,8 +5,8 @@
 use zerocopy::big_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
+use crate::family::{Family, Model};
 use crate::geometry::Geometry;
-use crate::model::{Family, Model};
 
 /// The size and the alignment of a mailbox.
 pub const MAILBOX_SIZE: usize = Geometry::MAX_ENTRY_SIZE as usize;
@@ -43,10 +43,9 @@ const _: () = assert!(size_of::<InitHca>() == 0x200);
 impl InitHca {
     /// The mailbox that asks for a table.
     pub fn asking_for(geometry: Geometry) -> Self {
-        let (heads, steering) = match geometry.family() {
-            Family::InfiniHost => (geometry.heads(), 0),
-            Family::ConnectX => (geometry.heads().ilog2(), UNICAST_STEERING),
-        };
+        let (card, heads) = (geometry.description(), geometry.heads());
+        let heads = if card.takes_log_of_heads { heads.ilog2() } else { heads };
+        let steering = if card.has_ethernet { UNICAST_STEERING } else { 0 };
         Self {
             log_mc_entry_size: U16::new(geometry.entry_size().ilog2() as u16),
             mc_hash_size: heads.into(),
@@ -55,18 +54,16 @@ impl InitHca {
         }
     }
 
-    /// The table asked of an InfiniHost, or `None` if the parameters are not legal.
-    pub fn geometry(&self) -> Option<Geometry> {
-        self.geometry_for(Family::InfiniHost)
-    }
-
     /// The table asked of a card of this family, or `None` if the parameters are not legal.
-    pub fn geometry_for(&self, family: Family) -> Option<Geometry> {
+    pub fn geometry(&self, family: Family) -> Option<Geometry> {
+        let card = family.description();
+        if card.has_managed_steering && self.flags.get() & DEVICE_MANAGED != 0 {
+            return None;
+        }
         let (log_size, hash_size) = (self.log_mc_entry_size.get(), self.mc_hash_size.get());
-        let (log_size, heads) = match family {
-            Family::InfiniHost => (log_size, hash_size & 0x1_ffff),
-            Family::ConnectX if self.flags.get() & DEVICE_MANAGED != 0 => return None,
-            Family::ConnectX => (log_size & 0x1f, 1 << (hash_size & 0x1f)),
+        let (log_size, heads) = match card.takes_log_of_heads {
+            true => (log_size & 0x1f, 1 << (hash_size & 0x1f)),
+            false => (log_size, hash_size & 0x1_ffff),
         };
         let entry_size = 1u32.checked_shl(log_size.into())?;
         let entries = 1 << (self.mc_table.get() & 0x1f);
@@ -164,7 +161,7 @@ impl DeviceLimits {
     /// What a card answers. A ConnectX offers Ethernet steering through the table, and no
     /// device-managed steering.
     pub fn of_model(model: Model) -> Self {
-        let steering = if model == Model::ConnectX { ETHERNET_STEERING } else { 0 };
+        let steering = if model.description().has_ethernet { ETHERNET_STEERING } else { 0 };
         Self { extended_flags: steering.into(), ..Self::of_card_with(model.ports()) }
     }
 

@@ -119,7 +119,8 @@ impl PciDevice {
             (QUERY_ADAPTER, _) => output(command, memory, &AdapterInfo::of_model()),
             (INIT_HCA, false) => {
                 let queues = Queues::new(&input::<TableSizes>(command, memory)?)?;
-                let table = input::<InitHca>(command, memory)?.geometry();
+                let table =
+                    input::<InitHca>(command, memory)?.geometry(crate::family::Family::InfiniHost);
                 if table
                     .is_some_and(|it| u64::from(it.entries()) * it.entry_size() as u64 > DDR_SIZE)
                 {

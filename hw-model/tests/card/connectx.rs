@@ -119,7 +119,7 @@ fn a_frame_goes_to_its_entry_or_else_to_the_default_entry_of_its_port() {
     assert_eq!(command(&mut bench, WRITE_MGM | VARIANT, 3 << 16, &promiscuous), 0x03);
     assert_eq!((receivers(&bench, port), receivers(&bench, Port::FIRST)), (vec![0x407], vec![]));
 
-    bench.card.hash_mut().pin_key(Key::ethernet(MAC, port), Index::new(2));
+    bench.card.hash_mut().pin(Key::ethernet(MAC, port), Index::new(2));
     assert_eq!(command(&mut bench, WRITE_MGM, 2, &counted(ETHERNET | 1, MAC_KEY, &[0x406])), 0);
     assert_eq!(receivers(&bench, port), [0x406]);
 }

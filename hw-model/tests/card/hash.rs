@@ -15,8 +15,8 @@ fn the_stand_in_never_changes() {
         ("ff12:601b:ffff::1", 0x0447),
         ("::ffff:224.0.0.1", 0x1f71),
     ] {
-        assert_eq!(hash.bucket(gid.parse().unwrap(), widest).get(), bucket, "{gid}");
-        assert_eq!(hash.bucket(gid.parse().unwrap(), Geometry::LINUX).get(), bucket & 0xfff);
+        assert_eq!(hash.bucket(gid.parse::<Gid>().unwrap(), widest).get(), bucket, "{gid}");
+        assert_eq!(hash.bucket(gid.parse::<Gid>().unwrap(), Geometry::LINUX).get(), bucket & 0xfff);
     }
 }
 

@@ -4,7 +4,7 @@ use mgm_hw_model::layout::{
     Addressing, Command, CommandRegister, Entry, EntryMut, InitHca, Opcode, Packet, PacketError,
     Slot, Status,
 };
-use mgm_hw_model::{Card, Geometry, Index, Model, Qpn};
+use mgm_hw_model::{Card, Family, Geometry, Index, Model, Qpn};
 use zerocopy::IntoBytes;
 
 use crate::bench::*;
@@ -19,18 +19,18 @@ fn two_qps_linked_to_0x1000() -> Vec<u8> {
 #[test]
 fn an_entry_reads_as_link_gid_and_members() {
     let bytes = two_qps_linked_to_0x1000();
-    let entry = Entry::new(&bytes).unwrap();
+    let entry = Entry::of(Family::InfiniHost, &bytes).unwrap();
     assert_eq!((entry.next(), entry.gid()), (Some(Index::new(0x1000)), GROUP));
     assert_eq!(entry.members().map(Qpn::get).collect::<Vec<_>>(), [0x406, 0x1_0407]);
     assert_eq!((entry.member_behind_gap(), entry.reserved_bits_at()), (None, None));
-    assert_eq!(Entry::new(&bytes[..31]), None);
+    assert_eq!(Entry::of(Family::InfiniHost, &bytes[..31]), None);
 }
 
 #[test]
 fn members_end_at_the_first_invalid_slot_wherever_it_is() {
     for (slots, gap) in [3, 8, 21, 56].into_iter().flat_map(|n| (0..=n).map(move |gap| (n, gap))) {
         let mut bytes = vec![0; 32 + 4 * slots];
-        let mut entry = EntryMut::new(&mut bytes).unwrap();
+        let mut entry = EntryMut::of(Family::InfiniHost, &mut bytes).unwrap();
         for slot in 0..slots {
             let valid_and_reserved = if slot == gap { 0x7f00_0000 } else { 0xc100_0000 };
             entry.set_slot(slot, Slot::from_word(valid_and_reserved | slot as u32));
@@ -50,13 +50,13 @@ fn members_end_at_the_first_invalid_slot_wherever_it_is() {
 #[test]
 fn a_qp_in_two_slots_is_a_member() {
     let bytes = patched(two_qps_linked_to_0x1000(), 0x24, &[0x80, 0, 4, 6]);
-    assert!(Entry::new(&bytes).unwrap().has_member(Qpn::new(0x406)));
+    assert!(Entry::of(Family::InfiniHost, &bytes).unwrap().has_member(Qpn::new(0x406)));
 }
 
 #[test]
 fn an_entry_is_written_to_the_same_bytes() {
     let mut bytes = [0xff; 64];
-    let mut entry = EntryMut::new(&mut bytes).unwrap();
+    let mut entry = EntryMut::of(Family::InfiniHost, &mut bytes).unwrap();
     entry.clear();
     entry.set_next(Some(Index::new(0x1000)));
     entry.set_gid(GROUP);
@@ -68,10 +68,10 @@ fn an_entry_is_written_to_the_same_bytes() {
 #[test]
 fn reserved_bits_are_located_and_change_no_field() {
     let clean = two_qps_linked_to_0x1000();
-    let clean = Entry::new(&clean).unwrap();
+    let clean = Entry::of(Family::InfiniHost, &clean).unwrap();
     for (byte, value) in [(3, 0x3f), (4, 0x80), (0xb, 1), (0xc, 1), (0x20, 0xc0), (0x24, 0x81)] {
         let bytes = patched(clean.bytes().to_vec(), byte, &[value]);
-        let entry = Entry::new(&bytes).unwrap();
+        let entry = Entry::of(Family::InfiniHost, &bytes).unwrap();
         assert_eq!(entry.reserved_bits_at(), Some(byte & !3));
         assert_eq!(entry.next(), clean.next());
         assert!(entry.members().eq(clean.members()));

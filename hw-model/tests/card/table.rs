@@ -1,6 +1,6 @@
 //! The table's limits and storage.
 
-use mgm_hw_model::{Entries, Geometry, GeometryError, Index, Table};
+use mgm_hw_model::{Entries, Family, Geometry, GeometryError, Index, Table};
 
 use crate::bench::small;
 
@@ -13,8 +13,14 @@ fn the_entry_size_decides_how_many_qps_fit() {
 
 #[test]
 fn the_default_is_linuxs_table() {
-    assert_eq!(Geometry::with_defaults(None, None, None), Geometry::new(8192, 4096, 256));
-    assert_eq!(Geometry::with_defaults(Some(16), None, None), Geometry::new(16, 8, 256));
+    assert_eq!(
+        Geometry::for_family(Family::InfiniHost, None, None, None),
+        Geometry::new(8192, 4096, 256)
+    );
+    assert_eq!(
+        Geometry::for_family(Family::InfiniHost, Some(16), None, None),
+        Geometry::new(16, 8, 256)
+    );
     assert_eq!([4095, 4096].map(|at| Geometry::LINUX.is_head(Index::new(at))), [true, false]);
 }
 

@@ -122,14 +122,14 @@ impl Plan<'_> {
             flags.extend(["-iquote".into(), folder.into()]);
         }
         flags.extend(["-iquote", "shim/mthca/headers"].map(Into::into));
-        for folder in &self.options.include_folders {
+        for folder in &self.options.flags.include_folders {
             flags.extend(["-I".into(), path::absolute(folder)?.into()]);
         }
-        flags.extend(self.options.defines.iter().map(|define| format!("-D{define}").into()));
+        flags.extend(self.options.flags.defines.iter().map(|define| format!("-D{define}").into()));
         if let Some((tree, copy)) = &self.options.copied_from {
             flags.push(format!("-ffile-prefix-map={}={}", copy.display(), tree.display()).into());
         }
-        for header in &self.options.includes {
+        for header in &self.options.flags.includes {
             let beside_us = header.exists().then(|| path::absolute(header)).transpose()?;
             let header = beside_us.unwrap_or(Path::new(".").join(header));
             flags.extend(["-include".into(), header.into()]);

@@ -50,13 +50,17 @@ impl Plan<'_> {
             Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)"#).expect("it is valid");
         let shim = self.folder.path().join("shim");
         // In a real tree's folder, the kernel's headers would bring in the whole kernel.
-        let named =
-            self.options.include_folders.iter().filter(|it| !it.join("linux/kernel.h").exists());
+        let named = self
+            .options
+            .flags
+            .include_folders
+            .iter()
+            .filter(|it| !it.join("linux/kernel.h").exists());
         let folders: Vec<_> = [self.source.with_file_name(""), shim.clone()]
             .into_iter()
             .chain(named.chain(&self.header_folders).cloned())
             .collect();
-        let mut unread: Vec<PathBuf> = self.options.includes.clone();
+        let mut unread: Vec<PathBuf> = self.options.flags.includes.clone();
         unread.extend(self.forced_headers.iter().map(|name| self.source.with_file_name(name)));
         let units = self.user_units.iter().map(|(unit, _)| unit).chain(&self.our_units);
         unread.extend(units.map(|unit| self.folder.path().join(unit)));

@@ -35,7 +35,8 @@ void mgm_take_down_steering(struct mlx4_dev *dev) { mlx4_clear_steering(dev); }
 impl Plan<'_> {
     pub(super) fn add_mlx4(&mut self, main: &SourceFile) -> Result<(), BuildError> {
         let beside = path::absolute(&main.path)?.with_file_name("");
-        let named = self.options.include_folders.iter().filter_map(|it| path::absolute(it).ok());
+        let named =
+            self.options.flags.include_folders.iter().filter_map(|it| path::absolute(it).ok());
         let folders: Vec<PathBuf> = [beside].into_iter().chain(named).collect();
         let missing = |name| BuildError::MissingMlx4File(main.path.clone(), name);
         let find = |name| {

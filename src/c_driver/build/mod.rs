@@ -21,7 +21,7 @@ mod tree_headers;
 use mgm_hw_model::Family;
 
 pub use self::built::Built;
-pub use self::options::{BuildOptions, Flavour};
+pub use self::options::{BuildOptions, CompileFlags, Flavour};
 use self::plan::Plan;
 use super::error::BuildError;
 use super::source::{DriverSource, SourceFile};
@@ -38,7 +38,7 @@ impl DriverSource {
             Self::Kernel(Family::InfiniHost, main) => plan.add_mthca(main)?,
             Self::Kernel(Family::ConnectX, main) => plan.add_mlx4(main)?,
         }
-        for path in &options.sources {
+        for path in &options.flags.sources {
             plan.add_user_file(&SourceFile::read(path)?)?;
             plan.yours.push(path.display().to_string());
         }

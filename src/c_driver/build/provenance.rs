@@ -37,7 +37,7 @@ impl Plan<'_> {
         if words.iter().any(|it| it.starts_with("debugfs_create") || *it == "device_create_file") {
             self.shim.push("debugfs and sysfs files that nobody reads".into());
         }
-        let is_set = self.options.defines.iter().any(|it| it.starts_with(VERSION));
+        let is_set = self.options.flags.defines.iter().any(|it| it.starts_with(VERSION));
         if self.mentions.names.contains(VERSION) && self.kernel_version().is_none() && !is_set {
             self.shim.push(format!("{VERSION} as {}.{}", USUAL_VERSION[0], USUAL_VERSION[1]));
         }

@@ -64,7 +64,7 @@ pub struct Extract {
 impl Tree {
     /// The tree that the file lies in, or else one that `-I` points into.
     pub fn of(main: &Path, options: &BuildOptions) -> Option<Self> {
-        let places = [main].into_iter().chain(options.include_folders.iter().map(|it| &**it));
+        let places = [main].into_iter().chain(options.flags.include_folders.iter().map(|it| &**it));
         let is_root = |folder: &&Path| {
             folder.join("include/linux").is_dir()
                 && ["drivers", "Kbuild"].iter().any(|it| folder.join(it).exists())

@@ -4,14 +4,14 @@ use mgm_hw_model::{FrameClass, Geometry, Gid, Lid, Model, Qpn};
 
 use super::ethernet;
 use super::script::{Script, qps, reversed};
-use crate::check::names::{nth_gid, nth_qp};
-use crate::check::explorer::Explorer;
-use crate::check::target::Target;
 use crate::check::execution::Mode;
+use crate::check::explorer::Explorer;
+use crate::check::names::{nth_gid, nth_qp};
+use crate::check::target::Target;
 use crate::driver::{Request, Verb};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
-type Family = fn(Target, Model) -> Vec<Scenario>;
+type Family = fn(Target, Model) -> Vec<HostScenario>;
 
 const FAMILIES: [Family; 10] = [
     full_groups,
@@ -38,12 +38,13 @@ pub fn run(explorer: &mut Explorer<'_, '_>) {
     let models = target.models().iter().take(2);
     let cases = models.flat_map(|&model| FAMILIES.map(|family| family(target, model)));
     explorer.run(cases.flatten().collect(), |collector, case| {
-        collector.found.explored.directed += u64::from(collector.try_case(case, Mode::default()).is_some());
+        collector.found.explored.directed +=
+            u64::from(collector.try_case(case, Mode::default()).is_some());
     });
 }
 
 /// An entry of the largest size fills and empties: with members, and with promiscuous QPs.
-fn largest_entries(target: Target, model: Model) -> Vec<Scenario> {
+fn largest_entries(target: Target, model: Model) -> Vec<HostScenario> {
     let Some(table) = target.table_of_largest(4) else { return Vec::new() };
     let (all, class) = (qps(target.limits.qps_per_group(table) + 1), FrameClass::ALL[0]);
     let (extra, members) = all.split_at(1);
@@ -71,7 +72,7 @@ fn largest_entries(target: Target, model: Model) -> Vec<Scenario> {
 
 /// A group fills at each place in a chain, overflows, changes each member, and has its neighbours
 /// removed, so that a full entry is moved and relinked.
-fn full_groups(target: Target, model: Model) -> Vec<Scenario> {
+fn full_groups(target: Target, model: Model) -> Vec<HostScenario> {
     let case = |(table, place): (Geometry, usize)| {
         let all = qps(target.limits.qps_per_group(table) + 1);
         let (members, extra) = all.split_at(all.len() - 1);
@@ -101,7 +102,7 @@ fn full_groups(target: Target, model: Model) -> Vec<Scenario> {
 }
 
 /// Removal at each position of a chain, then new groups, then removal of the rest from either end.
-fn chains(target: Target, model: Model) -> Vec<Scenario> {
+fn chains(target: Target, model: Model) -> Vec<HostScenario> {
     let short = (2..=10).flat_map(|length| (0..length).map(move |position| (length, position)));
     let long = [(70, 0), (70, 33), (70, 69), (300, 150)];
     let case = |(length, position): (usize, usize)| {
@@ -117,7 +118,7 @@ fn chains(target: Target, model: Model) -> Vec<Scenario> {
 }
 
 /// A module's `debug_level` turns on code that runs at no other time.
-fn debugging(target: Target, model: Model) -> Vec<Scenario> {
+fn debugging(target: Target, model: Model) -> Vec<HostScenario> {
     let families = [chains, full_groups, exhaustion, ethernet::cases];
     let mut cases: Vec<_> = families.into_iter().flat_map(|family| family(target, model)).collect();
     cases.retain(|case| case.statements.len() <= MAX_DEBUGGED_CALLS);
@@ -127,7 +128,7 @@ fn debugging(target: Target, model: Model) -> Vec<Scenario> {
 
 /// Collisions in the buckets with each bit set, on each size of table that Linux can ask for. The
 /// first AMGM index has the table's highest bit.
-fn index_bits(target: Target, model: Model) -> Vec<Scenario> {
+fn index_bits(target: Target, model: Model) -> Vec<HostScenario> {
     let case = |bits: u32| {
         let mut case = Script::on(model, target.table(2 << bits));
         for bucket in (0..bits).map(|bit| 1 << bit).chain([0, (1 << bits) - 1]) {
@@ -141,7 +142,7 @@ fn index_bits(target: Target, model: Model) -> Vec<Scenario> {
 }
 
 /// Two QPs of a group that differ in one bit, with LIDs from all over the multicast range.
-fn qp_bits(target: Target, model: Model) -> Vec<Scenario> {
+fn qp_bits(target: Target, model: Model) -> Vec<HostScenario> {
     let case = |(base, bit): (u32, u32)| {
         let mut case = Script::on(model, target.table(4));
         let lid = Lid::new(0xfffe - (1 << (bit % 14)) + 1);
@@ -158,7 +159,7 @@ fn qp_bits(target: Target, model: Model) -> Vec<Scenario> {
 
 /// Two groups of a bucket that differ in one bit, or in two that cancel if the GID is folded into a
 /// word; and groups whose GID is nearly all zero.
-fn gid_bits(target: Target, model: Model) -> Vec<Scenario> {
+fn gid_bits(target: Target, model: Model) -> Vec<HostScenario> {
     const ONLY_FIRST_BYTE: u128 = 0xff << 120;
     /// 224.0.0.0 as an IPv4-mapped address, which the verbs admit though it starts with zeros.
     const MAPPED: u128 = 0xffff_e000_0000;
@@ -184,7 +185,7 @@ fn gid_bits(target: Target, model: Model) -> Vec<Scenario> {
 }
 
 /// The AMGM fills, refuses, still serves what needs no entry, and is reused after it has holes.
-fn exhaustion(target: Target, model: Model) -> Vec<Scenario> {
+fn exhaustion(target: Target, model: Model) -> Vec<HostScenario> {
     let case = |entries: u32| {
         let mut case = Script::on(model, target.table(entries));
         let (heads, both) = (case.table().heads(), qps(2));
@@ -204,7 +205,7 @@ fn exhaustion(target: Target, model: Model) -> Vec<Scenario> {
 }
 
 /// More allocations and frees than an 8-bit counter holds, so that a rotating allocator wraps.
-fn churn(target: Target, model: Model) -> Vec<Scenario> {
+fn churn(target: Target, model: Model) -> Vec<HostScenario> {
     let mut case = Script::on(model, target.table(16));
     let (groups, member) = (case.new_groups(3, 7), qps(1));
     for _ in 0..300 {

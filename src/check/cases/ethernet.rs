@@ -5,10 +5,10 @@ use mgm_hw_model::{FrameClass, Model};
 use super::script::{Script, qps, reversed};
 use crate::check::names::{attach_without_loopback, mac_key, nth_qp};
 use crate::check::target::Target;
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
-pub fn cases(target: Target, _: Model) -> Vec<Scenario> {
-    if !target.is_connectx() {
+pub fn cases(target: Target, _: Model) -> Vec<HostScenario> {
+    if !target.card().has_ethernet {
         return Vec::new();
     }
     let families = [full_entries, full_default_entry, address_bits, many_entries];
@@ -20,11 +20,11 @@ pub fn cases(target: Target, _: Model) -> Vec<Scenario> {
 
 /// An entry with no slot left, or one, meets each kind of call. Each is a case of its own, so that
 /// a driver's mistake in one hides none in the next.
-fn full_entries(target: Target, class: FrameClass) -> Vec<Scenario> {
+fn full_entries(target: Target, class: FrameClass) -> Vec<HostScenario> {
     let mut cases = Vec::new();
     for (spare_slots, promiscuous, place) in (0..8).map(|bits| (bits & 1, bits >> 1 & 1, bits >> 2))
     {
-        let mut full = Script::on(Model::ConnectX, target.table(4));
+        let mut full = Script::on(target.models()[0], target.table(4));
         let all = qps(target.limits.qps_per_group(full.table()) + 2);
         let (extra, held) = (&all[..2], &all[2 + spare_slots..]);
         let (macs, members) = (full.new_macs(3, 0, class), &held[promiscuous.min(held.len())..]);
@@ -48,9 +48,9 @@ fn full_entries(target: Target, class: FrameClass) -> Vec<Scenario> {
 }
 
 /// As many promiscuous QPs as an entry holds, and one more, with a group to copy them into.
-fn full_default_entry(target: Target, class: FrameClass) -> Vec<Scenario> {
+fn full_default_entry(target: Target, class: FrameClass) -> Vec<HostScenario> {
     let case = |step: usize| {
-        let mut case = Script::on(Model::ConnectX, target.table(4));
+        let mut case = Script::on(target.models()[0], target.table(4));
         let all = qps(target.limits.qps_per_group(case.table()) + 1);
         let (mac, (extra, members)) = (case.new_macs(1, 0, class), all.split_at(1));
         case.promisc(members, class, true);
@@ -66,9 +66,9 @@ fn full_default_entry(target: Target, class: FrameClass) -> Vec<Scenario> {
 }
 
 /// Two addresses of a bucket that differ in one bit. Bit 40 would make it the other type.
-fn address_bits(target: Target, class: FrameClass) -> Vec<Scenario> {
+fn address_bits(target: Target, class: FrameClass) -> Vec<HostScenario> {
     let case = |bit: u32| {
-        let mut case = Script::on(Model::ConnectX, target.table(4));
+        let mut case = Script::on(target.models()[0], target.table(4));
         let first = case.new_macs(1, 1, class);
         let address = first[0].gid().to_bits() as u64;
         let second = [case.pin(mac_key(address ^ 1 << bit, class), 1)];
@@ -81,9 +81,9 @@ fn address_bits(target: Target, class: FrameClass) -> Vec<Scenario> {
 }
 
 /// Promiscuous QPs come and go over many entries, in the heads and in the AMGM of a large table.
-fn many_entries(target: Target, class: FrameClass) -> Vec<Scenario> {
+fn many_entries(target: Target, class: FrameClass) -> Vec<HostScenario> {
     let case = |table| {
-        let mut case = Script::on(Model::ConnectX, table);
+        let mut case = Script::on(target.models()[0], table);
         let buckets = [0, 1, 255, 256, 4095].into_iter();
         let macs: Vec<_> = buckets.flat_map(|bucket| case.new_macs(3, bucket, class)).collect();
         let (all, (early, late)) = (qps(5), macs.split_at(7));
@@ -97,8 +97,8 @@ fn many_entries(target: Target, class: FrameClass) -> Vec<Scenario> {
 }
 
 /// Every port and type in one chain, each with a promiscuous QP of its own and one that all share.
-fn all_classes(target: Target) -> Scenario {
-    let (mut case, all) = (Script::on(Model::ConnectX, target.table(8)), qps(6));
+fn all_classes(target: Target) -> HostScenario {
+    let (mut case, all) = (Script::on(target.models()[0], target.table(8)), qps(6));
     let macs = FrameClass::ALL.map(|class| case.new_macs(1, 2, class)[0]);
     case.attach(&all[4..5], &macs);
     for on in [true, false] {
@@ -111,8 +111,8 @@ fn all_classes(target: Target) -> Scenario {
 }
 
 /// Members with and without loopback change slots and entries, beside a promiscuous QP.
-fn loopback(target: Target) -> Scenario {
-    let (mut case, all) = (Script::on(Model::ConnectX, target.table(8)), qps(4));
+fn loopback(target: Target) -> HostScenario {
+    let (mut case, all) = (Script::on(target.models()[0], target.table(8)), qps(4));
     let [class, ..] = FrameClass::ALL;
     let keys = [case.new_groups(2, 0), case.new_macs(1, 0, class)].concat();
     for &key in &keys {
@@ -125,8 +125,8 @@ fn loopback(target: Target) -> Scenario {
 }
 
 /// An emptied head keeps its protocol bits, and each protocol takes one over from the other.
-fn reused_head(target: Target) -> Scenario {
-    let (mut case, member) = (Script::on(Model::ConnectX, target.table(4)), qps(1));
+fn reused_head(target: Target) -> HostScenario {
+    let (mut case, member) = (Script::on(target.models()[0], target.table(4)), qps(1));
     let keys = [case.new_macs(1, 0, FrameClass::ALL[0]), case.new_groups(1, 0)];
     for keys in keys.iter().chain(&keys) {
         case.attach(&member, keys).detach(&member, keys);

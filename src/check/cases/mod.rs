@@ -64,7 +64,8 @@ pub fn run_until(explorer: &mut Explorer<'_, '_>, deadline: Instant) {
     let now = Instant::now();
     if explorer.settings.depth.is_none() && now < deadline {
         let half = now + (deadline - now) / 2;
-        explorer.run_stage(Stage::Sequences, |explorer| search::run(explorer, Depth::All, Some(half)));
+        explorer
+            .run_stage(Stage::Sequences, |explorer| search::run(explorer, Depth::All, Some(half)));
     }
     explorer.run_stage(Stage::Random, |explorer| random::run(explorer, Some(deadline)));
 }

@@ -3,15 +3,15 @@
 use mgm_hw_model::{FrameClass, Key, Model};
 
 use super::script::{Script, qps};
+use crate::check::collector::Collector;
+use crate::check::execution::{Execution, Mode};
+use crate::check::explorer::Explorer;
 use crate::check::faults::{single_faults, with_faults};
 use crate::check::names::{attach, detach, nth_qp, promisc};
-use crate::check::collector::Collector;
 use crate::check::schedules::{self, MAX_PREEMPTIONS};
-use crate::check::explorer::Explorer;
 use crate::check::target::Target;
-use crate::check::execution::{Mode, Execution};
 use crate::driver::{Activity, Pair, Request};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// A state of the table, and calls that are paired in it.
 #[derive(Clone)]
@@ -94,7 +94,7 @@ fn situations(target: Target, model: Model) -> Vec<Situation> {
         let calls = calls.chain(leaving.map(|&qpn| detach(qpn, group[0]))).collect();
         situations.push(Situation { before, calls });
     }
-    if target.is_connectx() {
+    if target.card().has_ethernet {
         let [class, .., other_class] = FrameClass::ALL;
         let mut before = Script::on(model, target.table(4));
         let macs = [before.new_macs(1, 0, class), before.new_macs(1, 1, class)].concat();
@@ -111,7 +111,7 @@ fn situations(target: Target, model: Model) -> Vec<Situation> {
 }
 
 /// The case that has these statements after `before`, and then looks for what they left behind.
-fn case(before: &Script, statements: impl IntoIterator<Item = Statement>) -> Scenario {
+fn case(before: &Script, statements: impl IntoIterator<Item = Statement>) -> HostScenario {
     let mut script = before.clone();
     statements.into_iter().for_each(|statement| _ = script.push(statement));
     if script.table().entries() <= 8 { script.audited() } else { script.finish() }
@@ -124,9 +124,11 @@ fn try_pair(collector: &mut Collector<'_, '_>, job: &Job) -> Option<()> {
     let together = case(&job.before, [Statement::Together(Box::new(pair))]);
 
     // What is wrong for one caller has been found by now, and would only confuse.
-    let is_right = |execution: &Execution| execution.first_error().is_none() && !execution.has_allowed_error;
+    let is_right =
+        |execution: &Execution| execution.first_error().is_none() && !execution.has_allowed_error;
     let alone = collector.try_case(&in_turn([first, second]), Mode::focused_on(position))?;
-    if !is_right(&alone) || !is_right(&collector.try_case(&in_turn([second, first]), Mode::default())?)
+    if !is_right(&alone)
+        || !is_right(&collector.try_case(&in_turn([second, first]), Mode::default())?)
     {
         return None;
     }
@@ -135,7 +137,7 @@ fn try_pair(collector: &mut Collector<'_, '_>, job: &Job) -> Option<()> {
 
     // Error paths lock and unlock too. The fault must strike the first caller, as it did alone.
     for fault in single_faults(&alone.steps).filter(|_| job.with_faults) {
-        let struck = |case: &Scenario| with_faults(case.clone(), position, &[fault]).0;
+        let struck = |case: &HostScenario| with_faults(case.clone(), position, &[fault]).0;
         if fault.effect.activity() == Activity::Command
             && is_right(&collector.try_case(&struck(&in_turn(job.calls)), Mode::default())?)
         {
@@ -149,7 +151,7 @@ fn try_pair(collector: &mut Collector<'_, '_>, job: &Job) -> Option<()> {
 /// first schedule that breaks the table, since the rest would only repeat that.
 fn try_schedules(
     collector: &mut Collector<'_, '_>,
-    case: &Scenario,
+    case: &HostScenario,
     preemptions: usize,
     commands: usize,
 ) -> Option<()> {

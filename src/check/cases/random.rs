@@ -6,13 +6,13 @@ use fastrand::Rng;
 use mgm_hw_model::{Fault, FrameClass, Gid, Key, Qpn};
 
 use super::script::Script;
+use crate::check::execution::Mode;
+use crate::check::explorer::Explorer;
 use crate::check::faults::with_faults;
 use crate::check::names::{attach, attach_without_loopback, detach, mac_key, nth_mac, promisc};
-use crate::check::explorer::Explorer;
 use crate::check::target::Target;
-use crate::check::execution::Mode;
 use crate::driver::{CardId, Effect, PlannedFault, Request};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 const DEFAULT_RUNS: u64 = 300;
 /// How many runs are made between two looks at the clock.
@@ -48,13 +48,13 @@ pub fn run(explorer: &mut Explorer<'_, '_>, deadline: Option<Instant>) {
     }
 }
 
-fn random_case(target: Target, rng: &mut Rng) -> Scenario {
+fn random_case(target: Target, rng: &mut Rng) -> HostScenario {
     let tables = target.tables(if rng.u8(..8) == 0 { 8192 } else { 4 << rng.u32(..4) });
     let mut script = Script::on(pick(rng, target.models()), pick(rng, &tables));
     let table = script.table();
     let buckets: Vec<u32> = (0..rng.usize(1..=3)).map(|_| rng.u32(..table.heads())).collect();
     // Some runs go without Ethernet or promiscuous QPs, so that a defect there ends only the others.
-    let classes = match target.is_connectx() {
+    let classes = match target.card().has_ethernet {
         true => (0..rng.usize(..=3)).map(|_| pick(rng, &FrameClass::ALL)).collect(),
         false => Vec::new(),
     };
@@ -76,7 +76,7 @@ fn random_case(target: Target, rng: &mut Rng) -> Scenario {
         let [doing, undoing] = if rng.f64() < promisc_share {
             let class = pick(rng, &classes);
             [true, false].map(|on| promisc(qpn, class, on))
-        } else if target.is_connectx() && rng.u8(..4) == 0 {
+        } else if target.card().has_ethernet && rng.u8(..4) == 0 {
             [attach_without_loopback(qpn, key), detach(qpn, key)]
         } else {
             [attach(qpn, key), detach(qpn, key)]
@@ -94,8 +94,8 @@ fn random_case(target: Target, rng: &mut Rng) -> Scenario {
 }
 
 /// One case in four leaves the plainest machine. With two cards, each QP is on one of them.
-fn on_random_machine(case: Scenario, target: Target, rng: &mut Rng) -> Scenario {
-    let Some(&machine) = rng.choice(target.other_machines()).filter(|_| rng.u8(..4) == 0) else {
+fn on_random_machine(case: HostScenario, target: Target, rng: &mut Rng) -> HostScenario {
+    let Some(machine) = rng.choice(target.other_machines()).filter(|_| rng.u8(..4) == 0) else {
         return case;
     };
     let mut case = case.on_machine(machine);

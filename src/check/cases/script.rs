@@ -4,14 +4,14 @@ use mgm_hw_model::{FrameClass, Geometry, Index, Key, Model, Qpn};
 
 use crate::check::names::{attach, detach, nth_group, nth_mac, nth_qp, promisc};
 use crate::driver::Request;
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 #[derive(Clone)]
-pub struct Script(Scenario);
+pub struct Script(HostScenario);
 
 impl Script {
     pub fn on(model: Model, geometry: Geometry) -> Self {
-        Self(Scenario { model, geometry, ..Scenario::default() })
+        Self(HostScenario { model, geometry, ..HostScenario::default() })
     }
 
     pub fn table(&self) -> Geometry {
@@ -19,7 +19,7 @@ impl Script {
     }
 
     pub fn pin(&mut self, key: Key, bucket: u32) -> Key {
-        self.0.pins.insert_key(key, Index::new(bucket));
+        self.0.pins.insert(key, Index::new(bucket));
         key
     }
 
@@ -64,12 +64,12 @@ impl Script {
         self.0.statements.len()
     }
 
-    pub fn audited(mut self) -> Scenario {
+    pub fn audited(mut self) -> HostScenario {
         self.push(Statement::Audit);
         self.0
     }
 
-    pub fn finish(self) -> Scenario {
+    pub fn finish(self) -> HostScenario {
         self.0
     }
 }

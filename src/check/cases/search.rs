@@ -13,16 +13,16 @@ use std::time::Instant;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tables::{self, TinyTable};
-use crate::check::explored::Searched;
-use crate::check::faults::{further_faults, path_of, single_faults};
 use crate::check::collector::Collector;
+use crate::check::execution::{Mode, State, StateRequest};
+use crate::check::explored::Searched;
 use crate::check::explorer::Explorer;
+use crate::check::faults::{further_faults, path_of, single_faults};
 use crate::check::settings::Depth;
 use crate::check::steps::Step;
-use crate::check::execution::{StateRequest, Mode, State};
 use crate::check::work::Obstacle;
 use crate::driver::{PlannedFault, digest_of};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// A fault strikes no call after this many, so that the calls left can show what it leads to.
 const CALLS_AFTER_FAULT: u32 = 2;
@@ -180,7 +180,7 @@ impl Search {
     }
 
     /// The sequence that leads to a node.
-    fn case(&self, node: Option<usize>) -> Scenario {
+    fn case(&self, node: Option<usize>) -> HostScenario {
         let mut path: Vec<_> = std::iter::successors(node, |&at| self.nodes[at].parent).collect();
         let mut case = self.table.start.clone();
         while let Some(at) = path.pop() {
@@ -268,7 +268,7 @@ impl Node {
     }
 }
 
-fn add_call(case: &mut Scenario, table: &TinyTable, node: &Node) {
+fn add_call(case: &mut HostScenario, table: &TinyTable, node: &Node) {
     let (card, call) = table.calls[node.call];
     let card = case.machine.has_second_card.then_some(Statement::Card([card; 2]));
     let statements =
@@ -297,7 +297,7 @@ impl<'a, 'p, 'd> Trying<'a, 'p, 'd> {
     }
 
     /// Runs the node's call after `case`. If it `sweeps`, this gives the steps of that call.
-    fn node(&mut self, case: &mut Scenario, node: Node, sweeps: bool) -> Vec<Step> {
+    fn node(&mut self, case: &mut HostScenario, node: Node, sweeps: bool) -> Vec<Step> {
         let before = case.statements.len();
         add_call(case, self.table, &node);
         let position = case.statements.len();
@@ -324,7 +324,8 @@ impl<'a, 'p, 'd> Trying<'a, 'p, 'd> {
             self.seen_here.insert(state, Seen { needs_fault: node.is_faulted, is_clean });
         }
         // A fault adds nothing to a call that is wrong without it.
-        let is_right = !node.faults.is_empty() || execution.errors().all(|it| it.position != position);
+        let is_right =
+            !node.faults.is_empty() || execution.errors().all(|it| it.position != position);
         let mut steps = if sweeps && is_right { execution.steps } else { Vec::new() };
         steps.retain(|step| step.position == position);
         let further = Some(further_faults(&steps)).filter(|faults| !faults.is_empty());

@@ -1,21 +1,22 @@
 //! Every fault, and every second fault, in one call of a case.
 
-use crate::check::faults::{further_faults, single_faults, with_faults};
 use crate::check::collector::Collector;
-use crate::check::steps::Step;
 use crate::check::execution::Mode;
+use crate::check::faults::{further_faults, single_faults, with_faults};
+use crate::check::steps::Step;
 use crate::driver::PlannedFault;
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 /// Sweeps the statement with this number, or init for 0.
-pub fn sweep(collector: &mut Collector<'_, '_>, case: &Scenario, position: usize) {
+pub fn sweep(collector: &mut Collector<'_, '_>, case: &HostScenario, position: usize) {
     let mut steps_with = |faults: &[PlannedFault]| -> Vec<Step> {
         let (case, position) = with_faults(case.clone(), position, faults);
         let Some(execution) = collector.try_case(&case, Mode::focused_on(position)) else {
             return Vec::new();
         };
         collector.found.explored.faults += u64::from(!faults.is_empty());
-        let is_wrong_anyway = faults.is_empty() && execution.errors().any(|it| it.position <= position);
+        let is_wrong_anyway =
+            faults.is_empty() && execution.errors().any(|it| it.position <= position);
         if is_wrong_anyway { Vec::new() } else { execution.steps }
     };
     let calm = steps_with(&[]);

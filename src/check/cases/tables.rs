@@ -8,7 +8,7 @@ use crate::check::names::{
 };
 use crate::check::target::Target;
 use crate::driver::{CardId, Machine, Request};
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 /// Entries, the bucket of each group, and QPs.
 const INFINIBAND: [(&str, u32, &[u32], usize); 4] = [
@@ -25,7 +25,7 @@ const INFINIBAND: [(&str, u32, &[u32], usize); 4] = [
 pub struct TinyTable {
     pub name: &'static str,
     /// The machine, the pins, and the calls that come before every sequence.
-    pub start: Scenario,
+    pub start: HostScenario,
     pub calls: Vec<(CardId, Request)>,
     /// How many calls fewer than the depth its sequences have.
     pub fewer_calls: u32,
@@ -36,7 +36,7 @@ pub fn all(target: Target) -> Vec<TinyTable> {
     let model = target.models()[0];
     let mut plain = infiniband(target, model);
     plain.extend(nearly_full(target, model, None).map(|table| table.with_fewer_calls(2)));
-    if target.is_connectx() {
+    if target.card().has_ethernet {
         plain.extend(connectx(target));
         let full = nearly_full(target, model, Some(FrameClass::ALL[0]));
         plain.extend(
@@ -48,7 +48,7 @@ pub fn all(target: Target) -> Vec<TinyTable> {
     for (&model, fewer) in target.models()[1..].iter().zip([1, 3]) {
         tables.extend(infiniband(target, model).into_iter().map(|it| it.with_fewer_calls(fewer)));
     }
-    for &machine in target.other_machines() {
+    for machine in target.other_machines() {
         tables.extend(match machine.has_second_card {
             true => two_cards(target, model),
             false => plain.iter().map(|table| table.clone().on(machine)).collect(),
@@ -74,7 +74,7 @@ fn connectx(target: Target) -> [TinyTable; 5] {
     let (mac, group) = (|number| (nth_mac(number, multicast), 0), nth_group(0));
     let both_toggle = [toggles(0, multicast), toggles(1, multicast)].concat();
     let table = |name, entries, keys: &[_], qps| {
-        TinyTable::new(name, Script::on(Model::ConnectX, target.table(entries)), keys, qps)
+        TinyTable::new(name, Script::on(target.models()[0], target.table(entries)), keys, qps)
     };
     let classes = [multicast, unicast, other_port];
     [
@@ -116,7 +116,7 @@ fn nearly_full(target: Target, model: Model, class: Option<FrameClass>) -> [Tiny
 
 /// A default entry with one slot left.
 fn full_default(target: Target) -> TinyTable {
-    let (mut script, class) = (Script::on(Model::ConnectX, target.table(2)), FrameClass::ALL[0]);
+    let (mut script, class) = (Script::on(target.models()[0], target.table(2)), FrameClass::ALL[0]);
     let all = qps(target.limits.qps_per_group(script.table()).max(2) + 1);
     script.promisc(&all[2..], class, true);
     TinyTable::new("full default", script, &[(nth_mac(0, class), 0)], 2)
@@ -129,7 +129,7 @@ fn two_cards(target: Target, model: Model) -> Vec<TinyTable> {
     let (script, class) = (Script::on(model, target.table(2)), FrameClass::ALL[0]);
     let groups = [0, 1].map(|number| (nth_group(number), 0));
     let mut tables = vec![TinyTable::new("short chain", script.clone(), &groups, 1)];
-    if target.is_connectx() {
+    if target.card().has_ethernet {
         let macs = [0, 1].map(|number| (nth_mac(number, class), 0));
         tables.push(TinyTable::new("Ethernet chain", script, &macs, 1).and(toggles(1, class)));
     }

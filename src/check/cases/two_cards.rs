@@ -4,10 +4,10 @@
 use mgm_hw_model::FrameClass;
 
 use super::script::Script;
+use crate::check::execution::Mode;
+use crate::check::explorer::Explorer;
 use crate::check::names::{attach, detach, nth_qp, promisc};
 use crate::check::schedules;
-use crate::check::explorer::Explorer;
-use crate::check::execution::Mode;
 use crate::driver::{CardId, Machine, Pair};
 use crate::scenario::Statement;
 
@@ -24,7 +24,7 @@ pub fn run(explorer: &mut Explorer<'_, '_>) {
         before.push(Statement::Card([card; 2])).attach(&own, &groups[..2]);
         let mut calls = vec![attach(own[0], groups[2]), detach(own[0], groups[0])];
         calls.push(attach(nth_qp(2), groups[1]));
-        if target.is_connectx() {
+        if target.card().has_ethernet {
             let macs = before.new_macs(2, 2 + bucket, class);
             before.attach(&own, &macs[..1]).promisc(&[nth_qp(3)], class, true);
             calls.extend([attach(own[0], macs[1]), detach(own[0], macs[0])]);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::format::*;
 use crate::check::names::{nth_group, nth_mac, nth_qp};
 use crate::driver::{PlannedFault, Request, Verb};
-use crate::scenario::{Scenario, Statement};
+use crate::scenario::{HostScenario, Statement};
 
 /// A decoded input. It is reused from one to the next.
 #[derive(Debug, Default)]
@@ -34,7 +34,7 @@ struct Registers {
 impl Registers {
     /// Groups collide in fours. On a ConnectX, three of each four are MACs of one class.
     fn new(family: Family) -> Self {
-        let group = |number: usize| match family == Family::ConnectX && number % 4 < 3 {
+        let group = |number: usize| match family.description().has_ethernet && number % 4 < 3 {
             true => nth_mac(number, FrameClass::ALL[number / 4]),
             false => nth_group(number),
         };
@@ -55,11 +55,10 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
 impl Input {
     /// Replaces the content. An operation that the bytes end inside is dropped.
     pub fn decode(&mut self, bytes: &[u8]) {
-        let family =
-            if bytes.starts_with(CONNECTX_MARK) { Family::ConnectX } else { Family::InfiniHost };
-        let body = bytes.strip_prefix(MARK).or(bytes.strip_prefix(CONNECTX_MARK));
-        self.is_marked = body.is_some();
-        let mut bytes = body.unwrap_or(bytes);
+        let marked =
+            MARKS.iter().find_map(|&(family, mark)| Some((family, bytes.strip_prefix(mark)?)));
+        self.is_marked = marked.is_some();
+        let (family, mut bytes) = marked.unwrap_or((Family::default(), bytes));
         self.init_faults.clear();
         self.pins.clear();
         self.statements.clear();
@@ -73,7 +72,7 @@ impl Input {
         let [opcode, operand] = take(bytes)?;
         let (high, low) = (usize::from(operand >> 4), usize::from(operand & 0xf));
         let nth = u32::from(operand % if operand < ANY_POSITION { 8 } else { 32 }) + 1;
-        let is_connectx = self.geometry.family() == Family::ConnectX;
+        let has_ethernet = self.geometry.description().has_ethernet;
         match opcode {
             ATTACH..SEND => {
                 let attaches = matches!(opcode, ATTACH..DETACH | ATTACH_MANY..DETACH_MANY);
@@ -93,7 +92,7 @@ impl Input {
             SET_GROUP..SET_QP => {
                 let (gid, bucket): ([u8; 16], _) = (take(bytes)?, u16::from_be_bytes(take(bytes)?));
                 let port = Port::new(1 + u8::from(operand & ON_SECOND_PORT != 0));
-                let key = match is_connectx && operand & IS_MAC != 0 {
+                let key = match has_ethernet && operand & IS_MAC != 0 {
                     true => Key::ethernet(Mac::from_bytes(*gid.last_chunk()?), port),
                     false => Gid::from_bytes(gid).into(),
                 };
@@ -123,7 +122,7 @@ impl Input {
                     self.init_faults.push(fault);
                 }
             }
-            PROMISC_ON..ATTACH_WITHOUT_LOOPBACK if is_connectx => {
+            PROMISC_ON..ATTACH_WITHOUT_LOOPBACK if has_ethernet => {
                 let (qpn, class) = (registers.qps[low], FrameClass::ALL[high / 4]);
                 self.statements.push(Statement::Call(Request::Promisc {
                     qpn,
@@ -131,7 +130,7 @@ impl Input {
                     on: opcode < PROMISC_OFF,
                 }));
             }
-            ATTACH_WITHOUT_LOOPBACK.. if is_connectx => {
+            ATTACH_WITHOUT_LOOPBACK.. if has_ethernet => {
                 let (qpn, key) = (registers.qps[low], self.name_group(&mut registers.groups[high]));
                 let (lid, loopback) = (Lid::FIRST_MULTICAST, Loopback::Off);
                 self.statements.push(Statement::Call(Request::Attach { qpn, key, lid, loopback }));
@@ -165,9 +164,9 @@ impl Input {
     }
 
     /// The scenario that does the same.
-    pub fn to_scenario(&self) -> Scenario {
+    pub fn to_scenario(&self) -> HostScenario {
         let pins = self.pins.iter().copied().collect();
-        let mut scenario = Scenario::new(self.geometry, pins, self.statements.iter().cloned());
+        let mut scenario = HostScenario::new(self.geometry, pins, self.statements.iter().cloned());
         scenario.init_faults.clone_from(&self.init_faults);
         scenario
     }
@@ -181,7 +180,13 @@ fn decode_table(bytes: &mut &[u8]) -> Option<Geometry> {
     let [first] = take(bytes)?;
     if first < ANY_TABLE {
         let entry_size = ENTRY_SIZES[usize::from(first >> 3) % ENTRY_SIZES.len()];
-        return Geometry::with_defaults(Some(2 << (first & 0x7)), None, Some(entry_size)).ok();
+        return Geometry::for_family(
+            Family::InfiniHost,
+            Some(2 << (first & 0x7)),
+            None,
+            Some(entry_size),
+        )
+        .ok();
     }
     let [entries, heads, size] = take(bytes)?.map(u32::from);
     let entries = entries % 21;

@@ -4,11 +4,11 @@ use mgm_hw_model::{Family, Fault, Key, Lid, Loopback, Port, Qpn};
 
 use super::format::*;
 use crate::driver::{Effect, PlannedFault, Request};
-use crate::scenario::{Scenario, Send, Statement};
+use crate::scenario::{HostScenario, Send, Statement};
 
 /// A scenario's table, calls, sends, faults and audits as a fuzz input, and how many statements
 /// had to be left out, in whole or in part, because the format has no place for them.
-pub fn encode(scenario: &Scenario) -> (Vec<u8>, usize) {
+pub fn encode(scenario: &HostScenario) -> (Vec<u8>, usize) {
     let table = scenario.geometry;
     let logarithms =
         [table.entries(), table.heads(), table.entry_size() as u32 / 64].map(|it| it.ilog2() as u8);
@@ -24,16 +24,13 @@ pub fn encode(scenario: &Scenario) -> (Vec<u8>, usize) {
     let left_out = scenario.machine.differences().count()
         + scenario.init_faults.iter().filter(|&&it| !encoder.fault(it, INIT_FAULT)).count()
         + scenario.statements().filter(|statement| !encoder.statement(statement)).count();
-    let mark = match table.family() {
-        Family::ConnectX => CONNECTX_MARK,
-        Family::InfiniHost if encoder.needs_mark => MARK,
-        Family::InfiniHost => &[],
-    };
+    let is_version_1 = table.family() == Family::default() && !encoder.needs_mark;
+    let mark = if is_version_1 { &[] } else { mark_of(table.family()) };
     ([mark, &encoder.bytes].concat(), left_out)
 }
 
 struct Encoder<'a> {
-    scenario: &'a Scenario,
+    scenario: &'a HostScenario,
     bytes: Vec<u8>,
     groups: Recent<Key>,
     qps: Recent<Qpn>,

@@ -3,14 +3,21 @@
 //! Stored corpora depend on each detail. Every byte string without the mark is an input of version
 //! 1, in which the opcodes from [`VERSION_2`] up do nothing. After the mark they have a meaning.
 
-use mgm_hw_model::Fault;
+use mgm_hw_model::{Family, Fault};
 
 use crate::driver::Effect;
 
-/// Starts an input of version 2. It is too long for a fuzzer to have stored by chance.
-pub const MARK: &[u8] = b"mgm-fuzz/2";
-/// Starts an input for a ConnectX. It is one of version 2, with more kinds of group and call.
-pub const CONNECTX_MARK: &[u8] = b"mgm-fuzz/X";
+/// Starts an input of version 2, and tells its card. It is too long for a fuzzer to have stored by
+/// chance. A ConnectX's input has more kinds of group and call.
+pub const MARKS: [(Family, &[u8; MARK_SIZE]); 2] =
+    [(Family::InfiniHost, b"mgm-fuzz/2"), (Family::ConnectX, b"mgm-fuzz/X")];
+/// The bytes in each of the [`MARKS`].
+pub const MARK_SIZE: usize = 10;
+
+/// The one of the [`MARKS`] that is a family's.
+pub fn mark_of(family: Family) -> &'static [u8] {
+    MARKS.iter().find(|it| it.0 == family).expect("each family has a mark").1
+}
 
 /// A first byte from here up is followed by the three logarithms of any table.
 pub const ANY_TABLE: u8 = 0xf0;

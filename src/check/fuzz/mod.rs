@@ -6,18 +6,18 @@ mod format;
 
 pub use self::decode::Input;
 pub use self::encode::encode;
-pub use self::format::{CONNECTX_MARK, MARK};
+pub use self::format::{MARK_SIZE, MARKS, mark_of};
 use super::comparison::Comparison;
 use super::counterexample::Counterexample;
+use super::execution::Mode;
 use super::explain::explain;
 use super::shrink::{Goal, shrink};
-use super::standing;
 use super::sides::{Ruling, Sides};
-use super::execution::Mode;
+use super::standing;
 use super::work::Side;
 use crate::driver::Driver;
 use crate::report::{Findings, Rule};
-use crate::scenario::{Runner, Scenario, Step};
+use crate::scenario::{HostScenario, Runner, Step};
 
 /// Runs input after input on one driver, which starts afresh for each. Nothing is allocated for
 /// an input that passes.
@@ -63,7 +63,7 @@ impl<D: Driver> Interpreter<D> {
 pub fn triage<'a>(
     driver: &'a mut dyn Driver,
     baseline: Option<&'a mut dyn Driver>,
-    mut case: Scenario,
+    mut case: HostScenario,
     allowed: &[&'static Rule],
     shrinks: bool,
 ) -> Option<Counterexample> {

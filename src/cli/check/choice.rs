@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use mgm_hw_model::Family;
 
-use crate::c_driver::{BuildError, LINUX_DRIVERS, LinuxDriver};
+use crate::c_driver::{BuildError, CompileFlags, LINUX_DRIVERS, LinuxDriver};
 use crate::check::{CheckReport, Outcome};
 use crate::cli::Failure;
-use crate::cli::driver_choice::{Chosen, CompileFlags, Prepared, revision_in};
+use crate::cli::driver_choice::{Chosen, Prepared, revision_in};
 
 /// One driver to check, compiled.
 pub struct Compiled {

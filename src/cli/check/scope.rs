@@ -21,10 +21,16 @@ pub fn not_run(Checked { compiled, report }: &Checked<'_>) -> Vec<String> {
         !target.has_two_callers,
         "two callers and other machines, which need a driver in the kernel's style",
     );
-    let is_mlx4 = target.has_two_callers && target.is_connectx();
-    add(is_mlx4, "device-managed and A0 steering, as the card is in B0 mode");
-    add(is_mlx4, "SR-IOV's guests, and the resource tracker's wrappers");
-    add(is_mlx4 && report.has_faults, "timeouts that do not reset the card (internal_err_reset=0)");
+    let (in_kernel, card) = (target.has_two_callers, target.card());
+    add(
+        in_kernel && card.has_managed_steering,
+        "device-managed and A0 steering, as the card is in B0 mode",
+    );
+    add(in_kernel && card.has_sriov, "SR-IOV's guests, and the resource tracker's wrappers");
+    add(
+        in_kernel && card.is_reset_after_timeout && report.has_faults,
+        "timeouts that do not reset the card (internal_err_reset=0)",
+    );
     let unread = compiled.changed_and_unread.iter().map(|it| shortened(it).display().to_string());
     lines.extend(unread.map(|path| format!("{path}, though it differs from the baseline's")));
     let ended_early = report.explored.counts.ended_early;

@@ -13,7 +13,7 @@ pub use self::claims::{claim_input, claim_standard_streams, refuse_overwriting};
 pub use self::output_file::{OutputFile, append_to_report};
 use super::failure::Failure;
 pub use super::paths::{display_name, is_standard_input};
-use crate::scenario::Scenario;
+use crate::simulation::Scenario;
 
 /// Opens a file, or standard input for `-`.
 pub fn open(path: &Path) -> Result<Box<dyn Read>, Failure> {

@@ -14,7 +14,8 @@ use crate::cli::output::{self, FAINT, Output};
 use crate::cli::steps::{self, JsonStep};
 use crate::cli::{Failure, Verdict};
 use crate::report::Finding;
-use crate::scenario::{Action, Progress, Scenario, Statement, Step, SubnetRunner};
+use crate::scenario::{HostScenario, Statement, Step};
+use crate::simulation::{Action, Deed, Progress, SubnetRunner, SubnetScenario, SubnetStatement};
 use crate::subnet::{AnyDriver, Event, HostId, Topology, What};
 use crate::text::Counted;
 
@@ -23,18 +24,19 @@ const MANAGER: &str = "SM";
 
 pub fn run(
     arguments: &Arguments,
-    scenario: &Scenario,
-    topology: &Topology,
+    scenario: &HostScenario,
+    plan: &SubnetScenario,
     make_driver: &mut MakeDriver<'_>,
 ) -> Result<Verdict, Failure> {
+    let topology = &plan.topology;
     let drivers = topology.hosts.iter().map(|_| Ok(make_driver()? as AnyDriver<'_>));
     let drivers = drivers.collect::<Result<Vec<_>, Failure>>()?;
     let mut files = Files::create(arguments)?;
     let (findings, keeps_log) = (arguments.reporting.findings(), arguments.dmesg.is_some());
-    let mut runner = SubnetRunner::new(scenario, topology, drivers, findings, keeps_log);
+    let mut runner = SubnetRunner::new(scenario, plan, drivers, findings, keeps_log);
 
     let mut view = View::begin(arguments.reporting.json, topology)?;
-    let findings = runner.follow(scenario, |runner, line, progress| match progress {
+    let findings = runner.follow(|runner, line, progress| match progress {
         Progress::Step(statement, step) => view.step(line, statement, step, runner),
         Progress::Event(event) => match &event.what {
             What::Wire(wire) => files.capture(event.time, wire),
@@ -126,12 +128,12 @@ impl<'a> View<'a> {
     fn step(
         &mut self,
         line: u32,
-        whole: &Statement,
+        whole: &SubnetStatement,
         step: Step,
         runner: &SubnetRunner<'a>,
     ) -> io::Result<()> {
-        let (subnet, (host, statement)) = (&runner.subnet, whole.target());
-        let is_call = matches!(statement, Statement::Call(_));
+        let (subnet, host) = (&runner.subnet, whole.host());
+        let is_call = matches!(whole.deed, Deed::Host(Statement::Call(_)));
         let commands = if is_call { subnet.host(host).journal().records() } else { &[] };
         let out = match self {
             Self::Text { out, .. } => out,
@@ -145,10 +147,10 @@ impl<'a> View<'a> {
                 return Ok(());
             }
         };
-        let returns_at_once = match statement {
-            Statement::ExpectResult(_) | Statement::ExpectReceived(_) => return Ok(()),
-            Statement::Subnet(action) if matches!(**action, Action::Expect(_)) => return Ok(()),
-            Statement::Subnet(action) => action.is_call(),
+        let returns_at_once = match &whole.deed {
+            Deed::Host(Statement::ExpectResult(_) | Statement::ExpectReceived(_)) => return Ok(()),
+            Deed::Subnet(action) if matches!(**action, Action::Expect(_)) => return Ok(()),
+            Deed::Subnet(action) => action.is_call(),
             _ => false,
         };
         write!(out, "{FAINT}{line:>4}{FAINT:#}  {whole}")?;
@@ -161,7 +163,7 @@ impl<'a> View<'a> {
             }
             _ => writeln!(out),
         }?;
-        if let Statement::Show(only) = *statement {
+        if let Deed::Host(Statement::Show(only)) = whole.deed {
             steps::write_chains(out, subnet.host(host).card(), only, MARGIN + 2)?;
             for group in only.map_or_else(|| subnet.groups(host).collect(), |key| vec![key.gid()]) {
                 writeln!(out, "{:1$}{group}  {2}", "", MARGIN + 2, subnet.views(host, group))?;

@@ -93,7 +93,9 @@ pub fn write_command(out: &mut impl Write, command: &TableCommand) -> io::Result
         (_, Some(bucket), Some(group)) => write!(out, "hash {group} -> {bucket}"),
         _ => write!(out, "hash"),
     }?;
-    if let Some(entry) = entry.as_deref().and_then(Entry::new) {
+    if let Some(entry) =
+        entry.as_deref().and_then(|it| Entry::of(mgm_hw_model::Family::InfiniHost, it))
+    {
         match entry.gid() {
             Gid::ZERO if entry.members().next().is_none() => write!(out, ": unused"),
             gid => write!(out, ": {gid}, QPs {}", Listed(entry.members())),
@@ -131,7 +133,7 @@ struct JsonCommand {
 
 impl JsonCommand {
     fn of(TableCommand { record, group, entry, .. }: &TableCommand) -> Self {
-        let entry = entry.as_deref().and_then(Entry::new);
+        let entry = entry.as_deref().and_then(|it| Entry::of(mgm_hw_model::Family::InfiniHost, it));
         Self {
             command: steps::JsonCommand::of(record),
             gid: group.or(entry.map(Entry::gid)).map(AsText),

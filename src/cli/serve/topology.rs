@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::cli::{Failure, files};
 use crate::fabric::{ManagedFabric, SwitchId};
+use crate::simulation::SubnetScenario;
 use crate::subnet::{HostPlan, Topology};
 use crate::text::Counted;
 
@@ -16,13 +17,13 @@ pub fn choose(file: Option<&Path>, cards: usize) -> Result<Option<Topology>, Fai
     let Some(path) = file else { return Ok((cards > 1).then(|| one_switch(cards))) };
     let scenario = files::read_scenario(path)?;
     let refuse = |message: String| Failure::in_flag("--topology", message);
-    if let Some((line, statement)) = scenario.statements.first() {
+    let SubnetScenario { topology, statements } = scenario.subnet.ok_or_else(|| {
+        refuse("the file declares no switch".into()).hint("start with: switch NAME")
+    })?;
+    if let Some((line, statement)) = statements.first() {
         let failure = refuse(format!("line {line} has `{statement}`, which only `mgm run` takes"));
         return Err(failure.hint("keep to `switch`, `host` and `link`"));
     }
-    let topology = scenario.topology.ok_or_else(|| {
-        refuse("the file declares no switch".into()).hint("start with: switch NAME")
-    })?;
     if topology.switches.len() > ManagedFabric::MAX_SWITCHES {
         return Err(refuse(format!(
             "a server has at most {} switches",

@@ -10,7 +10,7 @@
 mod commands;
 mod groups;
 
-use mgm_hw_model::{Family, FrameClass, Gid, Index, Key, Lid, Loopback, Qpn};
+use mgm_hw_model::{Family, FrameClass, Index, Key, Loopback, Qpn};
 
 use self::commands::{Place, TRIES, Target, WriteError, find, for_each_entry, write};
 use self::groups::EthernetGroups;
@@ -19,6 +19,7 @@ use super::bus::Bus;
 use super::interface::Driver;
 use super::mailboxes::Mailbox;
 use super::memory::Memory;
+use super::request::Request;
 use crate::text::Errno;
 
 /// A driver for ConnectX cards that passes the checker with faults on.
@@ -108,7 +109,7 @@ impl ConnectXDriver {
         (qpn, key, loopback): (Qpn, Key, Loopback),
         mailbox: &Mailbox,
     ) -> Result<(), Errno> {
-        let bucket = bus.hash_key(key, mailbox)?;
+        let bucket = bus.mgid_hash(key, mailbox)?;
         let place = find(bus, bucket, key, mailbox)?;
         let change = Change { qpn, key, bucket, overflow: None };
         let slots = bus.geometry().slots();
@@ -177,7 +178,7 @@ impl ConnectXDriver {
         key: Key,
         mailbox: &Mailbox,
     ) -> Result<(), Errno> {
-        let bucket = bus.hash_key(key, mailbox)?;
+        let bucket = bus.mgid_hash(key, mailbox)?;
         let Place::Found { index, previous } = find(bus, bucket, key, mailbox)? else {
             return Err(Errno::EINVAL);
         };
@@ -275,37 +276,14 @@ impl Driver for ConnectXDriver {
         Ok(())
     }
 
-    fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, _: Lid) -> Result<(), Errno> {
-        self.attach_key(bus, qpn, group.into(), Loopback::On)
-    }
-
-    fn detach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, _: Lid) -> Result<(), Errno> {
-        self.detach_key(bus, qpn, group.into())
-    }
-
-    fn attach_key(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        key: Key,
-        loopback: Loopback,
-    ) -> Result<(), Errno> {
-        self.with_mailbox(bus, |this, bus, mailbox| this.add(bus, (qpn, key, loopback), mailbox))
-    }
-
-    fn detach_key(&mut self, bus: &mut Bus, qpn: Qpn, key: Key) -> Result<(), Errno> {
-        self.with_mailbox(bus, |this, bus, mailbox| this.remove(bus, qpn, key, mailbox))
-    }
-
-    fn set_promiscuous(
-        &mut self,
-        bus: &mut Bus,
-        qpn: Qpn,
-        class: FrameClass,
-        on: bool,
-    ) -> Result<(), Errno> {
-        self.with_mailbox(bus, |this, bus, mailbox| {
-            this.change_mode(bus, (qpn, class, on), mailbox)
+    #[inline]
+    fn call(&mut self, bus: &mut Bus, request: Request) -> Result<(), Errno> {
+        self.with_mailbox(bus, |this, bus, mailbox| match request {
+            Request::Attach { qpn, key, loopback, .. } => {
+                this.add(bus, (qpn, key, loopback), mailbox)
+            }
+            Request::Detach { qpn, key, .. } => this.remove(bus, qpn, key, mailbox),
+            Request::Promisc { qpn, class, on } => this.change_mode(bus, (qpn, class, on), mailbox),
         })
     }
 

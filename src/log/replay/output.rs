@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use mgm_hw_model::{Gid, Index};
+use mgm_hw_model::{Gid, Index, Lid, Qpn};
 
 use super::event::Events;
 use super::mckey::Programs;
 use super::options::ReplayOptions;
-use crate::driver::{Call, Request};
+use crate::driver::{Request, Verb};
 use crate::log::diagnosis::{Diagnoses, Diagnosis, Layer, Line};
 use crate::report::rules::log as rules;
 
@@ -113,10 +113,25 @@ pub struct Comparison {
     pub model: Option<TraceValue>,
 }
 
+/// The values of the printk with which a call starts.
+#[derive(Clone, Copy, Debug)]
+pub struct PrintedCall {
+    pub verb: Verb,
+    pub qpn: Qpn,
+    pub group: Gid,
+    pub lid: Lid,
+}
+
+impl PrintedCall {
+    pub fn request(self) -> Request {
+        Request::with_lid(self.verb, self.qpn, self.group, self.lid)
+    }
+}
+
 /// One call's printks, beside the model's values.
 #[derive(Clone, Debug)]
 pub struct ComparedCall {
-    pub call: Call,
+    pub call: PrintedCall,
     pub lines: [Line; 2],
     pub comparisons: Vec<Comparison>,
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::text::did_you_mean;
+
 /// Defines a family's rules, and `ALL`, which lists them.
 macro_rules! rules {
     ($($name:ident: $severity:ident $id:literal, $summary:literal, $explanation:literal;)*) => {
@@ -77,6 +79,14 @@ impl Rule {
     /// The rule with this id.
     pub fn find(id: &str) -> Option<&'static Self> {
         Self::all().find(|rule| rule.id.eq_ignore_ascii_case(id))
+    }
+
+    /// As [`Rule::find`], for an id that a user typed. The error says what to try.
+    pub fn parse(id: &str) -> Result<&'static Self, String> {
+        Self::find(id).ok_or_else(|| match did_you_mean(id, Self::all().map(Self::id)) {
+            guess if guess.ends_with('?') => format!("there is no such rule; {guess}"),
+            _ => "there is no such rule; `mgm rules` lists them".to_owned(),
+        })
     }
 
     /// The id, which never changes.

@@ -7,7 +7,7 @@ use mgm_hw_model::{Gid, Lid, Qpn};
 
 use super::machine::{Awaited, Machine, Timer};
 use super::multicast::{Core, MemberId};
-use crate::driver::{Call, Verb};
+use crate::driver::{Request, Verb};
 use crate::host::CallError;
 use crate::subnet::record::{JoinState, Record, Terms};
 use crate::subnet::timeline::Consumer;
@@ -106,7 +106,7 @@ impl Applications {
 
     fn attach(&mut self, machine: &mut Machine<'_>, join: Join, lid: Lid) -> Result<(), CallError> {
         let Join { qpn, group, .. } = join;
-        machine.consumer_call(Call { verb: Verb::Attach, qpn, group, lid })?;
+        machine.consumer_call(Request::with_lid(Verb::Attach, qpn, group, lid))?;
         if let Some(membership) = self.membership(qpn, group) {
             membership.attached = Some(lid);
         }
@@ -122,7 +122,7 @@ impl Applications {
     ) -> Result<(), CallError> {
         let membership = self.membership(qpn, group).ok_or(Errno::ENOENT)?;
         let (member, attached) = (membership.member.take(), membership.attached.take());
-        let detach = attached.map(|lid| Call { verb: Verb::Detach, qpn, group, lid });
+        let detach = attached.map(|lid| Request::with_lid(Verb::Detach, qpn, group, lid));
         let result = detach.map_or(Ok(()), |call| machine.consumer_call(call));
         if let Some(member) = member {
             core.leave(machine, member);

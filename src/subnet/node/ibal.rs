@@ -7,7 +7,7 @@ use std::time::Duration;
 use mgm_hw_model::{Gid, Lid, Qpn};
 
 use super::machine::{Awaited, Machine, Output, Timer};
-use crate::driver::{Call, Verb};
+use crate::driver::{self, Verb};
 use crate::host::CallError;
 use crate::report::Finding;
 use crate::report::rules::subnet as rules;
@@ -175,7 +175,8 @@ impl Ibal {
         lid: Lid,
     ) -> Result<(), CallError> {
         let HandleId { group, qpn, .. } = id;
-        let result = machine.consumer_call(Call { verb: Verb::Attach, qpn, group, lid });
+        let result =
+            machine.consumer_call(driver::Request::with_lid(Verb::Attach, qpn, group, lid));
         let handle = self.handles.entry(id).or_default();
         if result.is_ok() {
             handle.attached = Some(lid);
@@ -223,7 +224,7 @@ impl Ibal {
         let HandleId { group, qpn, .. } = id;
         if let Some(lid) = self.handles.remove(&id).and_then(|it| it.attached) {
             // The timeline shows a detach that fails, and IBAL has nobody to tell.
-            let _ = machine.consumer_call(Call { verb: Verb::Detach, qpn, group, lid });
+            let _ = machine.consumer_call(driver::Request::with_lid(Verb::Detach, qpn, group, lid));
         }
         self.finish_close(machine);
     }

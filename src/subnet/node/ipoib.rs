@@ -8,7 +8,7 @@ use mgm_hw_model::{Gid, Lid, PKey, Qpn};
 
 use super::machine::{Machine, Output, Timer};
 use super::multicast::{Core, MemberId};
-use crate::driver::{Call, Verb};
+use crate::driver::{Request, Verb};
 use crate::host::{CallError, Datagram};
 use crate::subnet::mgid;
 use crate::subnet::packet::{Fate, Packet, Unsent};
@@ -366,7 +366,7 @@ fn waits_for_joins(machine: &Machine<'_>) -> bool {
 }
 
 fn call(machine: &mut Machine<'_>, verb: Verb, group: Gid, lid: Lid) -> Result<(), Errno> {
-    machine.consumer_call(Call { verb, qpn: QP, group, lid }).map_err(|error| match error {
+    machine.consumer_call(Request::with_lid(verb, QP, group, lid)).map_err(|error| match error {
         CallError::Errno(errno) => errno,
         CallError::Stopped => Errno::EIO,
     })

@@ -8,7 +8,7 @@ use std::time::Duration;
 use mgm_hw_model::unstable::PortIdentity;
 use mgm_hw_model::{Entries, Gid, Key, Lid, Qpn, Reception};
 
-use crate::driver::{Call, Driver, Request};
+use crate::driver::{Driver, Request};
 use crate::fabric::HostId;
 use crate::host::{CallError, Datagram, Host};
 use crate::report::{Finding, Rule};
@@ -162,8 +162,8 @@ impl<'a> Machine<'a> {
     }
 
     /// Calls the driver, and shows that on the timeline.
-    pub fn consumer_call(&mut self, call: Call) -> Result<(), CallError> {
-        let result = self.call_driver(call.into());
+    pub fn consumer_call(&mut self, call: Request) -> Result<(), CallError> {
+        let result = self.call_driver(call);
         self.tell(What::Called(call, result));
         result
     }

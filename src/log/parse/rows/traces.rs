@@ -4,7 +4,7 @@
 use mgm_hw_model::layout::{Opcode, Status};
 use mgm_hw_model::{Family, Geometry, Gid, Index, Key, Lid, Loopback, Protocol};
 
-use crate::driver::{Call, Request, Verb};
+use crate::driver::{Request, Verb};
 use crate::log::input::Fields;
 use crate::log::parse::message::{CardMessage, CommandFailure, Message, Printk, TraceLine};
 use crate::log::parse::row::{Printer, Row, Rows};
@@ -50,8 +50,8 @@ pub fn portable(all: &mut Vec<Row>) {
     for verb in VERBS {
         let values = "dev=%s qpn=0x%x gid=%G lid=0x%x entries=%d heads=%d entry-size=%d;";
         rows.add(format!("mgm-trace/1 {} {values}", verb.name()), move |f| {
-            let call = Call { verb, qpn: f.qpn(1)?, group: f.gid(2), lid: f.lid(3)? };
-            Some(TraceLine::Call(call.into(), Some(geometry(f, 4)?)))
+            let call = Request::with_lid(verb, f.qpn(1)?, f.gid(2), f.lid(3)?);
+            Some(TraceLine::Call(call, Some(geometry(f, 4)?)))
         });
         rows.add(
             format!("mgm-trace/1 end-{} dev=%s qpn=0x%x gid=%G err=%d;", verb.name()),
@@ -132,10 +132,7 @@ pub fn kprobes(all: &mut Vec<Row>) {
         rows.add(
             format!("mgm_{}: %*card=%s qpn=0x%x gid={{%L}} lid=0x%x", verb.name()),
             move |f| {
-                Some(TraceLine::Call(
-                    Call { verb, qpn: f.qpn(1)?, group: gid(f)?, lid: f.lid(3)? }.into(),
-                    None,
-                ))
+                Some(TraceLine::Call(Request::with_lid(verb, f.qpn(1)?, gid(f)?, f.lid(3)?), None))
             },
         );
     }

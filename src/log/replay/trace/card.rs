@@ -11,7 +11,7 @@ use crate::log::replay::event::EventId;
 use crate::log::replay::incident::Report;
 use crate::log::replay::options::{ReplayOptions, Shape};
 use crate::log::replay::output::Output;
-use crate::scenario::Scenario;
+use crate::scenario::HostScenario;
 
 /// Far more than any host has. Further names share the last card.
 const MAX_CARDS: usize = 64;
@@ -197,7 +197,7 @@ impl LoggedCard {
         self.snapshot = snapshot.filter(|_| wants_snapshot).map(Box::new);
     }
 
-    pub fn scenario(&self) -> Scenario {
+    pub fn scenario(&self) -> HostScenario {
         self.facts.calls.scenario(self.facts.geometry(), self.facts.pins())
     }
 }

@@ -205,7 +205,7 @@ impl TraceReplay {
         // taken to belong where it is found.
         let group = Entry::of(geometry.family(), &data).map_or(Gid::ZERO.into(), Entry::key);
         match self.known_bucket(group, card).or(self.table.bucket) {
-            Some(bucket) => self.table.hash.pin_key(group, bucket),
+            Some(bucket) => self.table.hash.pin(group, bucket),
             None => self.table.lacks_facts = true,
         }
         if opcode == Opcode::WRITE_MGM {
@@ -224,7 +224,7 @@ impl TraceReplay {
     /// The card's facts have the buckets of InfiniBand groups alone.
     fn known_bucket(&self, key: Key, card: &CardFacts) -> Option<Index> {
         match key.protocol() {
-            Protocol::Ethernet => self.table.hash.pinned_key(key),
+            Protocol::Ethernet => self.table.hash.pinned(key),
             _ => card.bucket(key.gid()).map(|pin| pin.value),
         }
     }
@@ -239,7 +239,7 @@ impl TraceReplay {
         self.table.lacks_facts |= group.protocol() != Protocol::Ethernet
             && !card.observe_bucket(group.gid(), bucket, out);
         self.table.bucket = Some(bucket.value).filter(|&bucket| self.geometry().is_head(bucket));
-        self.table.hash.pin_key(group, bucket.value);
+        self.table.hash.pin(group, bucket.value);
     }
 
     fn begin(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, Entries, FrameClass, Geometry, Gid, Index, Key, Loopback};
+use mgm_hw_model::{BucketHash, Entries, Family, FrameClass, Geometry, Gid, Index, Key, Loopback};
 use rustc_hash::FxHashMap;
 
 use super::table::{PartialTable, Shown, Snapshot, UNSEEN_QP};
@@ -70,9 +70,9 @@ impl JudgedTable {
         self.known.shown.insert(index, Shown::whole(line));
         self.origins.insert(index, origin);
         // The judge walks whole chains, so it gets a stand-in for an entry that has not been seen.
-        let Some(next) = Entry::new(bytes).and_then(Entry::next) else { return };
+        let Some(next) = Entry::of(Family::InfiniHost, bytes).and_then(Entry::next) else { return };
         let group = Gid::from_bits(UNSEEN_GROUP | u128::from(next.get()));
-        self.bucket.into_iter().for_each(|bucket| self.hash.pin_key(group.into(), bucket));
+        self.bucket.into_iter().for_each(|bucket| self.hash.pin(group, bucket));
         let is_new = self.known.reset.is_none() && !self.known.shown.contains_key(&next);
         if is_new
             && !self.geometry().is_head(next)
@@ -154,7 +154,7 @@ impl JudgedTable {
 
     /// Whether a walk for the group, before the journal's writes, meets only entries that were seen.
     pub fn can_look_up(&self, group: Key) -> bool {
-        let bucket = self.hash.pinned_key(group).filter(|&it| self.since(it).is_some());
+        let bucket = self.hash.pinned(group).filter(|&it| self.since(it).is_some());
         bucket.is_some_and(|bucket| {
             let earlier = self.journal.rewound(&self.known.bytes, 0);
             let mut groups = earlier.walk(bucket).map(|(_, entry)| entry.key());
@@ -166,7 +166,7 @@ impl JudgedTable {
 
     /// The group's entry or its absence, if its bucket is known.
     pub fn find(&self, group: Key) -> Option<Option<Entry<'_>>> {
-        let found = self.known.bytes.find_key(self.hash.pinned_key(group)?, group);
+        let found = self.known.bytes.find(self.hash.pinned(group)?, group);
         Some(found.ok().map(|(_, entry)| entry))
     }
 
@@ -174,7 +174,7 @@ impl JudgedTable {
         let geometry = self.geometry();
         self.known.into_snapshot(geometry, |table, index, head| {
             let key = table.entry(index)?.key();
-            Some(table.find_key(self.hash.pinned_key(key).unwrap_or(head), key).ok()?.0)
+            Some(table.find(self.hash.pinned(key).unwrap_or(head), key).ok()?.0)
         })
     }
 }

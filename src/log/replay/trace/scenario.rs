@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::driver::{PlannedFault, Request, Verb, own_driver};
 use crate::host::CallError;
 use crate::report::Findings;
-use crate::scenario::{Runner, Scenario, Statement, Step};
+use crate::scenario::{HostScenario, Runner, Statement, Step};
 use crate::text::{Errno, Pins};
 
 /// What went wrong in a call.
@@ -46,7 +46,7 @@ impl Calls {
 
     /// The calls on an empty table, and then a packet to each group. It expects what the reference
     /// driver does, leaving out any result on which that and the log differ.
-    pub fn scenario(&self, geometry: Geometry, pins: Pins) -> Scenario {
+    pub fn scenario(&self, geometry: Geometry, pins: Pins) -> HostScenario {
         let calls = self.0.as_deref().unwrap_or_default();
         let mut runner = Runner::new(
             geometry.family().default_model(),
@@ -88,7 +88,7 @@ impl Calls {
             let received = runner.reception().received();
             run(&mut runner, Statement::ExpectReceived(received));
         }
-        Scenario::new(geometry, pins, statements)
+        HostScenario::new(geometry, pins, statements)
     }
 }
 
@@ -99,7 +99,7 @@ impl CallFault {
             Self::Command(nth, fault) => Statement::Fail(PlannedFault::command(nth, fault)),
             Self::AfterWalk(nth, fault) => {
                 let (table, head) =
-                    (card.table(), call.key().map_or(Index::new(0), |key| card.bucket_of(key)));
+                    (card.table(), call.key().map_or(Index::new(0), |key| card.bucket(key)));
                 let found = table.walk(head).position(|(_, entry)| Some(entry.key()) == call.key());
                 let reads = found.map_or_else(|| table.chain(head).0.len().max(1), |at| at + 1);
                 Statement::Fail(PlannedFault::command(1 + reads as u32 + nth, fault))

@@ -7,11 +7,12 @@ use super::chains::Chains;
 use super::check::{Checked, Contradiction, LineCheck};
 use super::verify::{Verifier, effect, members_of};
 use super::walk::WalkEnd;
-use crate::driver::{Call, Request, Verb};
+use crate::driver::{Request, Verb};
 use crate::log::diagnosis::{Diagnosis, Known, Layer, Line};
 use crate::log::parse::{Context, Failure, Printk, Reporter};
 use crate::log::replay::event::{EventId, EventKind, LogEvent};
 use crate::log::replay::options::Shape;
+use crate::log::replay::output::PrintedCall;
 use crate::log::replay::output::{ComparedCall, Comparison, Output, TraceField};
 use crate::log::replay::trace::facts::CardFacts;
 use crate::log::replay::trace::scenario::{CallFault, LoggedCall};
@@ -64,7 +65,7 @@ impl PrintkReplay {
             self.close(card, out, End::NextCall);
             let event = LogEvent::new(context.line, EventKind::of_call(verb, true), Some(group));
             let event = out.events.push(LogEvent { qpn: Some(qpn), ..event });
-            let (call, lines) = (Call { verb, qpn, group, lid }, [context.line; 2]);
+            let (call, lines) = (PrintedCall { verb, qpn, group, lid }, [context.line; 2]);
             let compared = ComparedCall { call, lines, comparisons: Vec::new() };
             let (found, has_gid, write, error, diverges) = Default::default();
             self.open = Some(OpenCall { compared, event, found, has_gid, write, error, diverges });
@@ -106,7 +107,7 @@ impl PrintkReplay {
                 self.check(context, card, out, |it| it.refusal(error).map(|()| None));
             }
         }
-        self.open.as_ref().map(|open| (open.compared.call.into(), open.event))
+        self.open.as_ref().map(|open| (open.compared.call.request(), open.event))
     }
 
     /// Runs the checks on one line of the open call.
@@ -180,7 +181,7 @@ impl PrintkReplay {
             Layer::Driver => "test the driver's source: mgm check mthca_mcg.c",
             _ => "check the table's shape (--heads), then the card: ibv_devinfo -v",
         };
-        let Call { group, qpn, .. } = open.compared.call;
+        let PrintedCall { group, qpn, .. } = open.compared.call;
         let diagnosis = Diagnosis::new(&rules::DIVERGENCE, layer, context.line, message).next(next);
         out.found.add(diagnosis.about(Some(group), Some(qpn)).showing(excerpt));
     }
@@ -223,7 +224,7 @@ impl PrintkReplay {
                     "a call ends before its walk, as it does when no mailbox can be allocated",
                 );
             }
-            End::Log => out.unfinished(call.into(), line),
+            End::Log => out.unfinished(call.request(), line),
             _ => {
                 effect = if end == End::NextCall { CallEffect::UnsureOfChain } else { effect };
                 out.lost(line, "a call's last lines are missing, so its outcome is unknown");
@@ -237,7 +238,7 @@ impl PrintkReplay {
             out.found
                 .add(diagnosis.next("reload the driver, before that entry is handed out again"));
         }
-        card.calls.record(LoggedCall { call: call.into(), result, fault });
+        card.calls.record(LoggedCall { call: call.request(), result, fault });
         self.may_have_empty_entries |= !matches!(effect, CallEffect::None | CallEffect::Whole);
         match self.may_be_damaged || self.chains.is_crowded() {
             true => self.chains = Chains::new(card.geometry(), None),

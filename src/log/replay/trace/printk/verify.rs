@@ -6,8 +6,9 @@ use super::call::OpenCall;
 use super::chains::Chains;
 use super::check::{Checked, LineCheck};
 use super::walk::Walk;
-use crate::driver::{Call, Verb};
+use crate::driver::Verb;
 use crate::log::parse::{Cause, Failure, Printk};
+use crate::log::replay::output::PrintedCall;
 use crate::log::replay::output::{TraceField, TraceValue};
 use crate::log::replay::trace::facts::CardFacts;
 use crate::log::replay::trace::table::Members;
@@ -31,7 +32,8 @@ impl Verifier<'_> {
     /// Checks a line of the trace, and says what it shows of the time before the log.
     pub fn printk(self, line: Printk) -> Checked<Option<&'static str>> {
         let Self { chains, open, card, check } = self;
-        let (Call { verb, qpn, group, .. }, geometry) = (open.compared.call, card.geometry());
+        let (PrintedCall { verb, qpn, group, .. }, geometry) =
+            (open.compared.call, card.geometry());
         match line {
             Printk::Call { .. } => Ok(None),
             Printk::Found { hash: head, prev, index } => {
@@ -91,7 +93,8 @@ impl Verifier<'_> {
     /// Checks that the model would have refused the call too.
     pub fn refusal(self, error: &Failure) -> Checked {
         let Self { chains, open, card, check } = self;
-        let (Call { qpn, group, .. }, members) = (open.compared.call, members_of(chains, open));
+        let (PrintedCall { qpn, group, .. }, members) =
+            (open.compared.call, members_of(chains, open));
         let ([call_line, last_line], is_absent) = (open.compared.lines, open.is_absent());
         if let Some([logged, own]) =
             error.qpn.map(|it| [it, qpn].map(|it| TraceValue::Hex(it.get())))
@@ -140,7 +143,7 @@ impl Verifier<'_> {
 #[rustfmt::skip]
 pub fn effect(field: TraceField, open: &OpenCall, members: &Members) -> String {
     use TraceField::{Gid, Hash, Index, Outcome, Prev, Qpn, Slot, Word};
-    let Call { verb, qpn, group, .. } = open.compared.call;
+    let PrintedCall { verb, qpn, group, .. } = open.compared.call;
     let written = open.write.and_then(|(_, word)| word.value.member());
     let replaced = open.write.and_then(|(slot, _)| *members.slots.get(slot)?);
     match (field, verb, written, replaced) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use mgm_hw_model::{Gid, PKey};
 
 use super::action::Handling;
-use crate::scenario::spelling::{Parsed, name};
+use crate::scenario::{Parsed, name};
 use crate::subnet::{Administrator, JoinHandle, JoinOnSend, Overload, Setting, Stack, mgid};
 use crate::text::{Word, Words, parse_gid};
 

@@ -1,6 +1,13 @@
-//! Which card it is.
+//! All that differs between the families of cards. Other code asks a family's [`Description`], and
+//! never which family it is.
+
+mod connectx;
+mod description;
+mod infinihost;
 
 use std::fmt;
+
+pub use self::description::{Description, EntryFormat};
 
 /// A line of cards that share one format of table entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -13,21 +20,32 @@ pub enum Family {
 }
 
 impl Family {
+    /// What sets these cards apart. It is a value, so that a hot loop sees constants.
+    #[inline(always)]
+    pub const fn description(self) -> Description {
+        match self {
+            Self::InfiniHost => infinihost::DESCRIPTION,
+            Self::ConnectX => connectx::DESCRIPTION,
+        }
+    }
+
+    /// Its cards, the plainest first.
+    pub const fn models(self) -> &'static [Model] {
+        match self {
+            Self::InfiniHost => &[Model::Tavor, Model::Arbel, Model::Sinai],
+            Self::ConnectX => &[Model::ConnectX],
+        }
+    }
+
     /// The card to use where only the family is given.
     pub const fn default_model(self) -> Model {
-        match self {
-            Self::InfiniHost => Model::Tavor,
-            Self::ConnectX => Model::ConnectX,
-        }
+        self.models()[0]
     }
 }
 
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::InfiniHost => "InfiniHost",
-            Self::ConnectX => "ConnectX",
-        })
+        f.pad(self.description().name)
     }
 }
 
@@ -56,10 +74,17 @@ impl Model {
     }
 
     /// The family, which decides the format of the card's entries.
+    #[inline(always)]
     pub const fn family(self) -> Family {
         match self {
             Self::Tavor | Self::Arbel | Self::Sinai => Family::InfiniHost,
             Self::ConnectX => Family::ConnectX,
         }
+    }
+
+    /// The description of its family.
+    #[inline(always)]
+    pub const fn description(self) -> Description {
+        self.family().description()
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::values::STACKS;
-use crate::scenario::spelling::Parsed;
+use crate::scenario::Parsed;
 use crate::subnet::{HostId, HostPlan, Link, Name, Routes, SwitchId, Topology, TrunkId};
 use crate::text::{Located, Word, Words, did_you_mean};
 

@@ -1,11 +1,31 @@
-//! Printing a topology and the statements that need one.
+//! Prints a scenario with its topology, as text that parses to the same.
 
 use std::fmt::{self, Display, Formatter};
 
 use super::action::{Action, Expectation};
+use super::definition::{Deed, Scenario, SubnetStatement};
 use super::values::{HANDLINGS, OVERLOADS, STACKS, Time, YES_NO, write_setting};
-use crate::scenario::spelling::{name, option};
+use crate::scenario::{name, option};
 use crate::subnet::{Extent, Join, JoinState, PortEvent, Terms, Topology};
+
+impl Display for Scenario {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.host.fmt(f)?;
+        let Some(subnet) = &self.subnet else { return Ok(()) };
+        subnet.topology.fmt(f)?;
+        subnet.statements.iter().try_for_each(|(_, statement)| writeln!(f, "{statement}"))
+    }
+}
+
+impl Display for SubnetStatement {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.on.iter().try_for_each(|(_, name)| write!(f, "on {name} "))?;
+        match &self.deed {
+            Deed::Host(statement) => statement.fmt(f),
+            Deed::Subnet(action) => action.fmt(f),
+        }
+    }
+}
 
 /// Prints as its declarations.
 impl Display for Topology {

@@ -7,7 +7,7 @@ use mgm_hw_model::{Lid, PKey, QKey};
 use super::action::{Action, Expectation};
 use super::topology::Declarations;
 use super::values::{self, HANDLINGS, MAX_TIME, OVERLOADS, YES_NO};
-use crate::scenario::spelling::{Parsed, number};
+use crate::scenario::{Parsed, number};
 use crate::subnet::{
     Extent, HostId, Join, JoinState, Mtu, Name, PortEvent, Stack, Terms, Topology,
 };
@@ -34,12 +34,12 @@ const IBAL_ACTIONS: &[(&str, ActionReader)] = &[
 
 /// The topology so far, and what else reading the subnet's statements has to remember.
 #[derive(Default)]
-pub struct SubnetParser {
+pub struct ActionParser {
     declarations: Declarations,
     waited: Duration,
 }
 
-impl SubnetParser {
+impl ActionParser {
     pub fn has_hosts(&self) -> bool {
         !self.declarations.topology.hosts.is_empty()
     }
