@@ -1,7 +1,12 @@
 //! An emulator of the multicast group (MGM) table in Mellanox InfiniHost and ConnectX cards, with
 //! drivers of its own and a judge.
 //!
-//! Two QPs attach to one group, and both receive:
+//! Depend on this crate with `default-features = false` to leave out the command line. The card
+//! itself is the crate [`hw`].
+//!
+//! # Drive a card
+//!
+//! A [`Host`] is a card, a driver and the judge. Two QPs attach to one group, and both receive:
 //!
 //! ```
 //! use mgm_emu::{Gid, Host, Qpn};
@@ -16,8 +21,62 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Implement [`Driver`] to put a driver of your own in the [`Host`] or through a [`Check`]. The card itself is the crate
-//! [`hw`]. Depend on this crate with `default-features = false` to leave out the command line.
+//! Any other call is a [`Request`]. On a ConnectX, a promiscuous QP gets the frames of every address:
+//!
+//! ```
+//! use mgm_emu::{Cast, ConnectXDriver, FrameClass, Geometry, Host, Port, Qpn, Request};
+//!
+//! let (qpn, class) = (Qpn::new(0x41), FrameClass::new(Port::FIRST, Cast::Multicast).unwrap());
+//! let mut host = Host::new(ConnectXDriver::default(), Geometry::CONNECTX);
+//! host.call(Request::Promisc { qpn, class, on: true })?;
+//! let frame = host.send_frame("01:00:5e:00:00:01".parse()?, Port::FIRST, None);
+//! assert_eq!(frame.received(), [qpn]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Run a scenario
+//!
+//! ```
+//! use mgm_emu::{Mthca, Scenario};
+//!
+//! let scenario: Scenario = "fail 3 late \n attach 0x406 ff12::1".parse()?;
+//! let findings = scenario.run(Mthca::default());
+//! assert_eq!(findings[0].rule(), "failed-attach-took-effect");
+//! # Ok::<(), mgm_emu::InputError>(())
+//! ```
+//!
+//! # Check a driver of your own
+//!
+//! A [`Driver`] reaches the card through a [`Bus`]. This one overwrites whatever the bucket held:
+//!
+//! ```
+//! use mgm_emu::{Bus, Check, Driver, Errno, Gid, Lid, Loopback, Qpn};
+//!
+//! struct Careless;
+//!
+//! impl Driver for Careless {
+//!     fn init(&mut self, _: &mut Bus) -> Result<(), Errno> {
+//!         Ok(())
+//!     }
+//!
+//!     fn attach(&mut self, bus: &mut Bus, qpn: Qpn, group: Gid, _: Lid) -> Result<(), Errno> {
+//!         let mailbox = bus.alloc_mailbox()?;
+//!         let written = bus.mgid_hash(group, &mailbox).and_then(|head| {
+//!             let mut entry = bus.entry_mut(&mailbox);
+//!             entry.clear();
+//!             entry.set_gid(group);
+//!             entry.push_member(qpn, Loopback::On);
+//!             bus.write_mgm(head, &mailbox)
+//!         });
+//!         bus.free_mailbox(mailbox);
+//!         Ok(written?)
+//!     }
+//! }
+//!
+//! let report = Check::default().with_depth(2).run(Careless);
+//! assert!(!report.passed());
+//! assert!(report.counterexamples().iter().any(|it| it.finding().rule() == "member-lost"));
+//! ```
 
 // Parts of the shared folders serve the command line alone.
 #![cfg_attr(not(feature = "vm"), allow(dead_code, unused_imports))]
@@ -87,11 +146,12 @@ pub mod unstable {
         AfterReport, BuildOptions, Built, CDriver, CompileFlags, DriverSource, Flavour,
         on_sanitizer_report,
     };
-    pub use crate::check::fuzz::{Input, Interpreter, MARK_SIZE, MARKS, encode, mark_of, triage};
+    pub use crate::check::fuzz::{Input, Interpreter, MARK_SIZE, MARKS, mark_of, triage};
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
     pub use crate::fabric::fuzz_management;
     pub use crate::log::unstable as log;
+    pub use crate::simulation::encode;
     pub use crate::subnet::unstable as subnet;
 
     /// The table commands of a judging host's last call, in words.

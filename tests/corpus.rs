@@ -134,7 +134,7 @@ fn after_the_mark_reserved_opcodes_are_any_fault() {
 
 #[test]
 fn a_seed_is_marked_only_if_it_needs_to_be() {
-    let is_marked = |text: &str| encode(&text.parse().unwrap()).0.starts_with(b"mgm-fuzz/2");
+    let is_marked = |text: &str| encode(text.parse().unwrap()).0.starts_with(b"mgm-fuzz/2");
     assert!(!is_marked("fail 1\nfail 2 late\nfail alloc 1\nattach 8 ff12::1\naudit"));
     assert!(
         ["fail 1 lost", "fail 1 onward", "fail wait 1", "fail init 1"].into_iter().all(is_marked)
@@ -159,7 +159,7 @@ proptest! {
     #[test]
     fn any_input_survives_the_way_through_text_and_back(bytes in inputs()) {
         let scenario = decoded(&bytes).to_scenario();
-        let (again, left_out) = encode(&scenario.to_string().parse().unwrap());
+        let (again, left_out) = encode(scenario.to_string().parse().unwrap());
         prop_assert_eq!((decoded(&again).to_scenario(), left_out), (scenario, 0));
     }
 

@@ -1,24 +1,27 @@
 #!/usr/bin/env bash
-# Holds the two promises against the release, which is built from git history: programs written
+# Holds the two promises against each release, which is built from git history: programs written
 # against it keep working, and what users stored with it still opens.
 set -euo pipefail
 
-release=6608247
-releases=("$release" ac4515d)
-
+releases=(6608247 ac4515d)
 export CARGO_TARGET_DIR=$PWD/target
-released=$CARGO_TARGET_DIR/released/$release
 
-# It needs a target folder of its own: cargo would take its crates for this tree's.
-if [[ ! -x $released/bin/mgm ]]; then
+# It shares this tree's compiled dependencies. Cargo tells its own crates from this tree's by their
+# settings, and from another release's by their fresh dates.
+build_release() {
+    local released=$CARGO_TARGET_DIR/released/$1
+    [[ -x $released/bin/mgm ]] && return
     mkdir -p "$released/source"
-    git archive "$release" | tar -x -C "$released/source"
+    git archive "$1" | tar -xm -C "$released/source"
     cargo install --quiet --debug --locked --path "$released/source" --root "$released" \
-        --target-dir "$released/target" --config profile.dev.debug=false
-fi
+        --config profile.dev.package.mgm-emu.debug=false --config profile.dev.package.mgm-hw-model.debug=false
+}
 
 behaviour() {
-    MGM_RELEASED=$released cargo test --test promises -- --ignored
+    local each
+    for each in "${releases[@]}"; do build_release "$each"; done
+    scripts/fetch-linux.sh
+    cargo test --test promises -- --ignored
 }
 
 # The Rust that each release's manual and API documentation show still compiles, and passes.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::files::{self, OutputFile};
 use super::{Failure, Verdict, output};
-use crate::check::fuzz::{Input, encode};
+use crate::check::fuzz::Input;
 use crate::scenario::HostScenario;
+use crate::simulation::encode;
 use crate::text::Counted;
 
 /// libFuzzer's own inputs stay under 4 KiB unless it is told otherwise.
@@ -35,11 +36,7 @@ pub fn seed(SeedArguments { scenarios, out }: SeedArguments) -> Result<Verdict, 
     files::refuse_overwriting(&scenarios, &outputs)?;
     let seeds = scenarios
         .iter()
-        .map(|path| {
-            let (scenario, on_subnet) = files::read_scenario(path)?.without_subnet();
-            let (bytes, left_out) = encode(&scenario);
-            Ok((bytes, left_out + on_subnet))
-        })
+        .map(|path| files::read_scenario(path).map(encode))
         .collect::<Result<Vec<_>, Failure>>()?;
 
     files::create_folder(&out)?;

@@ -22,22 +22,6 @@ pub struct Scenario {
     pub(crate) subnet: Option<SubnetScenario>,
 }
 
-impl Scenario {
-    /// The scenario with only the statements that need no subnet, and how many others there are.
-    pub(crate) fn without_subnet(self) -> (HostScenario, usize) {
-        let (mut host, mut left_out) = (self.host, 0);
-        for (line, statement) in self.subnet.into_iter().flat_map(|it| it.statements) {
-            match statement {
-                SubnetStatement { on: None, deed: Deed::Host(it) } => {
-                    host.statements.push((line, it))
-                }
-                _ => left_out += 1,
-            }
-        }
-        (host, left_out)
-    }
-}
-
 impl From<HostScenario> for Scenario {
     fn from(host: HostScenario) -> Self {
         Self { host, subnet: None }

@@ -8,10 +8,12 @@ mod parse;
 mod parse_action;
 mod print;
 mod runner;
+mod seed;
 mod topology;
 mod values;
 
 pub use self::action::Action;
 pub use self::definition::{Deed, Scenario, SubnetScenario, SubnetStatement};
 pub use self::runner::{Progress, SubnetRunner};
+pub use self::seed::encode;
 pub use self::topology::Declarations;

@@ -242,7 +242,8 @@ fn bad_arguments_are_refused_before_listening() {
         (vec![&socket, "--socket", &socket], "are one file"),
         (vec![&socket, "--control", "-"], "no link to cut"),
         (vec![&socket, "--topology", "examples/fabric/two-switches.mgm"], "has 3 hosts"),
-        (vec![&socket, "--topology", "examples/two-qps.mgm"], "only `mgm run` takes"),
+        (vec![&socket, "--topology", "examples/two-qps.mgm"], "declares no switch"),
+        (vec![&socket, "--topology", "examples/incident-2011-busy-sa.mgm"], "only `mgm run` takes"),
         ([vec![socket.as_str()], ["--socket", &socket].repeat(32)].concat(), "at most 32 cards"),
     ] {
         mgm(&[&["serve", "--socket"], arguments.as_slice()].concat()).exits(2).says(complaint);

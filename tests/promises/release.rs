@@ -1,4 +1,4 @@
-//! Running both binaries in a copy of the release's source, and noting where they differ.
+//! Running a release's binary and this tree's in a copy of the release's source, and noting where they differ.
 
 use std::fmt::Display;
 use std::fs;
@@ -10,20 +10,42 @@ use tempfile::TempDir;
 
 use crate::compare::{Promised, losses};
 
-pub struct Trial {
+/// The releases, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Version {
+    First,
+    /// It added ConnectX, more faults, schedules and saved hash functions.
+    Second,
+}
+
+impl Version {
+    pub const ALL: [Self; 2] = [Self::First, Self::Second];
+
+    fn commit(self) -> &'static str {
+        match self {
+            Self::First => "6608247",
+            Self::Second => "ac4515d",
+        }
+    }
+}
+
+/// Its folder has Linux's drivers too, under `6.12`.
+pub struct Release {
+    pub version: Version,
     released: PathBuf,
     folder: TempDir,
     differences: Vec<String>,
 }
 
-impl Trial {
-    pub fn new() -> Self {
-        let released = PathBuf::from(std::env::var_os("MGM_RELEASED").expect("MGM_RELEASED"));
+impl Release {
+    pub fn new(version: Version) -> Self {
+        let target = Path::new(env!("CARGO_MANIFEST_DIR")).join("target");
+        let released = target.join("released").join(version.commit());
         let folder = TempDir::new().unwrap();
         let mut copy = Command::new("cp");
-        copy.arg("-R").arg(released.join("source/.")).arg(folder.path());
-        assert!(copy.status().unwrap().success());
-        Self { released, folder, differences: Vec::new() }
+        copy.arg("-R").args([released.join("source/."), target.join("linux/6.12")]);
+        assert!(copy.arg(folder.path()).status().unwrap().success());
+        Self { version, released, folder, differences: Vec::new() }
     }
 
     pub fn differences(self) -> Vec<String> {
@@ -31,7 +53,7 @@ impl Trial {
     }
 
     pub fn note(&mut self, command: &str, difference: impl Display) {
-        self.differences.push(format!("mgm {command}: {difference}"));
+        self.differences.push(format!("{} mgm {command}: {difference}", self.version.commit()));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
