@@ -23,6 +23,8 @@ pub enum BuildError {
     Compile { path: PathBuf, messages: String },
     #[error("cannot take the driver from git:{0}: {1}")]
     Revision(String, String),
+    #[error("cannot copy the driver's files: {0}")]
+    Copy(io::Error),
     #[error("cannot load the driver: {0}")]
     Load(#[from] libloading::Error),
     #[error("the driver cannot be used: {0}")]

@@ -20,8 +20,7 @@ pub struct Revision {
 impl Revision {
     /// The named revision of the repository that holds `folder`.
     pub fn open(folder: &Path, name: &str) -> io::Result<Self> {
-        let root = output(git(folder).args(["rev-parse", "--show-toplevel"]))?;
-        let root = PathBuf::from(OsStr::from_bytes(root.strip_suffix(b"\n").unwrap_or(&root)));
+        let root = top_of_working_tree(folder)?;
         let resolve = |name: &str| {
             let found =
                 output(git(&root).args(["rev-parse", "--verify", "--end-of-options", name]));
@@ -41,9 +40,12 @@ impl Revision {
     pub fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
         let mut list = git(&self.root);
         list.args(["--literal-pathspecs", "ls-tree", "-z", "--name-only", &self.tree, "--"]);
-        let names = output(list.arg(Path::new(".").join(folder).join("")))?;
-        let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+        Ok(paths_in(&output(list.arg(Path::new(".").join(folder).join("")))?).collect())
+    }
+
+    /// The files that differ in another revision. A submodule counts as one file.
+    pub fn differences(&self, other: &Self) -> io::Result<Vec<PathBuf>> {
+        changed_files(&self.root, &self.tree, &other.tree)
     }
 
     /// A file's content, if the revision has that file, or the commit that it names for a submodule.
@@ -115,19 +117,50 @@ impl Drop for Revision {
     }
 }
 
-fn git(folder: &Path) -> Command {
+pub fn top_of_working_tree(folder: &Path) -> io::Result<PathBuf> {
+    let root = output(git(folder).args(["rev-parse", "--show-toplevel"]))?;
+    Ok(OsStr::from_bytes(root.strip_suffix(b"\n").unwrap_or(&root)).into())
+}
+
+/// The files that differ between two objects, from the top of the working tree.
+pub fn changed_files(root: &Path, old: &str, new: &str) -> io::Result<Vec<PathBuf>> {
+    let flags = ["-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"];
+    Ok(paths_in(&output(git(root).arg("diff-tree").args(flags).args([old, new, "--"]))?).collect())
+}
+
+/// Splits what git prints with `-z`.
+pub fn paths_in(list: &[u8]) -> impl Iterator<Item = PathBuf> {
+    let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    names.map(|name| OsStr::from_bytes(name).into())
+}
+
+/// Git as a tool for the files in a temporary folder. It sees no repository and none of the
+/// user's settings, and writes a symbolic link as a plain file.
+pub fn git_without_repository(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    // A hook's settings are relative to the folder that it started in.
-    git.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+    git.current_dir(folder).env_clear().envs(std::env::var_os("PATH").map(|it| ("PATH", it)));
+    git.env("GIT_DIR", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    git.args(["-c", "core.symlinks=false"]);
     git
 }
 
-fn output(git: &mut Command) -> io::Result<Vec<u8>> {
+pub fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    // A hook's settings are relative to the folder that it started in.
+    git.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+    // Reading the index would run this hook.
+    git.args(["-c", "core.fsmonitor=false"]);
+    git
+}
+
+pub fn output(git: &mut Command) -> io::Result<Vec<u8>> {
     let ran = git.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
     if !ran.status.success() {
         let said = String::from_utf8_lossy(&ran.stderr);
-        let first = said.lines().next().unwrap_or_default();
-        return Err(io::Error::other(first.trim_start_matches("fatal: ")));
+        let first = said.lines().find(|it| !it.starts_with("warning: ")).unwrap_or_default();
+        return Err(io::Error::other(
+            first.trim_start_matches("fatal: ").trim_start_matches("error: "),
+        ));
     }
     Ok(ran.stdout)
 }

@@ -35,7 +35,7 @@ pub struct CDriver {
     machine: Option<*mut ShimMachine>,
     /// Where `bounds.c` explains a trap, in a library that we built.
     last_words: Option<*const c_char>,
-    /// Differs between drivers, and is the same from run to run.
+    /// Differs between drivers, and is the same in each worker.
     identity: u64,
     /// In a worker, a digest of the identity and of everything that the driver has been asked since `init`.
     pub(super) history: u64,

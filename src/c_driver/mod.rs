@@ -7,6 +7,7 @@
 mod abi;
 mod build;
 mod callbacks;
+mod copy;
 mod coverage;
 mod declarations;
 mod digest;
@@ -23,6 +24,8 @@ mod sanitizer;
 mod scheduler;
 #[cfg(feature = "cli")]
 pub mod scratch;
+#[cfg(feature = "cli")]
+pub mod series;
 mod snapshot;
 mod source;
 mod stacks;

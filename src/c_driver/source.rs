@@ -11,6 +11,9 @@ use super::error::BuildError;
 use super::tree::LINUX_DRIVERS;
 use crate::text::decoded;
 
+/// A file that defines one of these is a driver's main file.
+pub const ENTRY_POINTS: [&str; 3] =
+    ["mgm_driver", "mthca_multicast_attach", "mlx4_multicast_attach"];
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// Where a folder may have a driver. A tree with both means mthca.
 const IN_FOLDER: [&str; 4] = ["mthca_mcg.c", "mcg.c", LINUX_DRIVERS[0].main, LINUX_DRIVERS[1].main];

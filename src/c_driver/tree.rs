@@ -13,7 +13,7 @@ pub struct LinuxDriver {
     pub family: Family,
     /// Its main file, from the root of a tree.
     pub main: &'static str,
-    folders: &'static [&'static str],
+    pub(super) folders: &'static [&'static str],
 }
 
 pub static LINUX_DRIVERS: [LinuxDriver; 2] = [

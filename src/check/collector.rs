@@ -94,6 +94,8 @@ pub struct Found {
     pub obstacle: Option<Obstacle>,
     /// The `device` statement of a case on which the driver's init failed.
     pub never_starts_on: Option<String>,
+    /// Whether some cases could not be compared with the next patch's driver.
+    pub has_lost_successor: bool,
 }
 
 pub struct Collector<'a, 'd> {
@@ -125,17 +127,16 @@ impl<'a, 'd> Collector<'a, 'd> {
         self.sides.forget_stops();
         let execution = self.sides.current().run(case, mode);
         if counts(&execution) {
-            let mut comparison = Comparison::new(case, &execution);
             // A search has considered the violations of a sequence's start already.
             let start = mode.state_request.map_or(0, |request| request.position);
-            let violations = execution
-                .violations
-                .iter()
-                .filter(|violation| violation.position >= start || violation.position == 0);
-            let rulings =
-                violations.filter_map(|&violation| self.consider(&mut comparison, violation));
-            let is_uncompared = rulings.filter(|&ruling| ruling == Ruling::NotCompared).count() > 0;
+            let is_uncompared = self.consider_all(case, &execution, start);
             self.found.explored.uncompared += u64::from(is_uncompared);
+            if self.sides.serves_next_patch() {
+                self.sides.side = Side::NextBaseline;
+                self.consider_all(case, &execution, start);
+                self.sides.side = Side::Candidate;
+                self.found.has_lost_successor |= self.sides.drop_stopped_successor();
+            }
         }
         self.found.explored.cases += 1;
         self.found.explored.ended_early += u64::from(execution.has_ended_early(case));
@@ -144,6 +145,15 @@ impl<'a, 'd> Collector<'a, 'd> {
         }
         self.found.obstacle = self.sides.obstacle();
         Some(execution)
+    }
+
+    /// Considers the violations in init and from `start` on. Says whether one could not be compared.
+    fn consider_all(&mut self, case: &HostScenario, execution: &Execution, start: usize) -> bool {
+        let mut comparison = Comparison::new(case, execution);
+        let violations = execution.violations.iter();
+        let violations = violations.filter(|it| it.position >= start || it.position == 0);
+        let rulings = violations.filter_map(|&violation| self.consider(&mut comparison, violation));
+        rulings.filter(|&ruling| ruling == Ruling::NotCompared).count() > 0
     }
 
     /// There is no ruling if none could give a better reproducer than those that are known.

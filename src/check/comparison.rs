@@ -71,6 +71,23 @@ impl<'a> Comparison<'a> {
     }
 }
 
+/// The counterpart that is most like a case, which is the case itself if its faults strike alike.
+pub fn likest_counterpart(
+    other: &mut Executor<'_>,
+    case: &HostScenario,
+    ours: &Execution,
+) -> (HostScenario, Execution) {
+    let theirs = run(other, case, None);
+    let is_alike = theirs.strikes().count() == ours.strikes().count()
+        && theirs.strikes().zip(ours.strikes()).all(|(theirs, ours)| theirs.is_like(ours));
+    if is_alike {
+        return (case.clone(), theirs);
+    }
+    let moved = with_moved_faults(other, case, ours).swap_remove(0);
+    let theirs = run(other, &moved, None);
+    (moved, theirs)
+}
+
 /// Whether `theirs` has gone wrong by the time of `violation`, so badly that `violation` is no worse.
 fn is_as_wrong(theirs: &Execution, ours: &Execution, violation: Violation) -> bool {
     let impact = Impact::of(violation.rule);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use super::before_after::before_and_after;
 use super::collector::{Cost, DefectKey};
 use super::comparison::{Comparison, Other};
 use super::counterexample::Counterexample;
@@ -24,7 +25,8 @@ pub fn conclude(
     best: BTreeMap<DefectKey, (Cost, HostScenario)>,
 ) -> Vec<Counterexample> {
     let has_fixed_some = best.keys().any(|defect| defect.side == Side::Baseline);
-    let mut kept: Vec<_> = best.into_iter().collect();
+    // What extra time has found for the next patch is of no use to this one.
+    let mut kept: Vec<_> = best.into_iter().filter(|it| it.0.side != Side::NextBaseline).collect();
     let rule_of = |defect: &DefectKey| DefectKey { signature: 0, ..*defect };
     kept.sort_by_key(|(defect, (cost, _))| (rule_of(defect), *cost));
     let jobs = kept.chunk_by(|a, b| rule_of(&a.0) == rule_of(&b.0)).flat_map(|kept| {
@@ -54,6 +56,9 @@ pub fn conclude(
             .then(|| on_baseline(sides, &case, rule, ruling))
             .flatten();
         let mut found = explain(sides.current(), case, rule, (side, ruling));
+        if side == Side::Baseline {
+            found.before_and_after = before_and_after(sides, &found);
+        }
         found.baseline_cause = on_baseline.map(|it| it.cause());
         ControlFlow::Continue(found)
     })

@@ -52,6 +52,8 @@ pub struct Counterexample {
     pub(super) text: String,
     /// The scenario line by line with its commands, and the table before and after.
     pub(super) story: String,
+    /// For one that is fixed, its calls and what each driver makes of them, for a commit message.
+    pub(crate) before_and_after: Option<String>,
 }
 
 impl Counterexample {

@@ -121,7 +121,21 @@ pub fn explain(
         scenario: case,
         text,
         others: Vec::new(),
+        before_and_after: None,
     }
+}
+
+/// In words, the result of the last statement that has one.
+pub fn last_result(executor: &mut Executor<'_>, case: &HostScenario) -> Option<String> {
+    executor.start(case);
+    let runner = &mut executor.runner;
+    let results = (1..).zip(case.statements()).map(|(line, statement)| {
+        let step = runner.execute(line, statement);
+        tell(&runner.host, statement, step).0
+    });
+    let last = results.fold(None, |last, result| Some(result).filter(|it| !it.is_empty()).or(last));
+    runner.finish();
+    last
 }
 
 /// A statement's result, and its commands.

@@ -12,8 +12,14 @@ use super::explored::Explored;
 use super::pool::Pool;
 use super::settings::Check;
 use super::target::Target;
-use super::work::{Obstacle, Side, Stage, Work};
+use super::work::{Complete, Obstacle, Side, Stage, Work};
 use crate::scenario::HostScenario;
+
+/// A whole search of one revision in a series, with the defects that the next patch has fixed.
+pub struct SearchedBaseline {
+    proof: Complete,
+    best: BTreeMap<DefectKey, (Cost, HostScenario)>,
+}
 
 pub struct Explorer<'a, 'd> {
     pub settings: &'a Check,
@@ -27,6 +33,7 @@ pub struct Explorer<'a, 'd> {
     /// What the present stage has met.
     obstacle: Option<Obstacle>,
     is_cut_short: bool,
+    has_lost_successor: bool,
     /// The part of the whole check that the present stages are, from 0 to 1.
     pub share: std::ops::Range<f64>,
     progress: &'a mut dyn FnMut(&str, f64),
@@ -52,6 +59,7 @@ impl<'a, 'd> Explorer<'a, 'd> {
             best,
             obstacle,
             is_cut_short,
+            has_lost_successor: false,
             share,
             progress,
         }
@@ -111,6 +119,7 @@ impl<'a, 'd> Explorer<'a, 'd> {
             results.push(result);
             self.explored.counts += found.explored;
             self.is_cut_short |= found.obstacle.is_some();
+            self.has_lost_successor |= found.has_lost_successor;
             let side = self.pool.sides.side;
             let never_starts = found.never_starts_on.map(|it| Obstacle::NeverStarts(side, it));
             self.obstacle = found.obstacle.or(self.obstacle.take()).or(never_starts);
@@ -131,6 +140,26 @@ impl<'a, 'd> Explorer<'a, 'd> {
     pub fn turn_to(&mut self, side: Side, target: Target, explored: Explored) -> Explored {
         (self.pool.sides.side, self.target) = (side, target);
         std::mem::replace(&mut self.explored, explored)
+    }
+
+    /// Takes out what the search of the driver has found for the next patch's check. There is
+    /// nothing unless that search was whole, and the next check must then make its own.
+    pub fn hand_over(&mut self) -> Option<SearchedBaseline> {
+        let (theirs, ours): (BTreeMap<_, _>, _) = std::mem::take(&mut self.best)
+            .into_iter()
+            .partition(|(defect, _)| defect.side == Side::NextBaseline);
+        self.best = ours;
+        let is_served = self.pool.sides.serves_next_patch() && !self.has_lost_successor;
+        let proof = self.work.completion_of_candidate().filter(|_| is_served)?;
+        let best =
+            theirs.into_iter().map(|(it, case)| (DefectKey { side: Side::Baseline, ..it }, case));
+        Some(SearchedBaseline { proof, best: best.collect() })
+    }
+
+    /// Stands in for a search of the baseline.
+    pub fn take_over(&mut self, SearchedBaseline { proof, best }: SearchedBaseline) {
+        self.work.credit_baseline(proof);
+        self.best.extend(best);
     }
 
     /// `done` is a fraction of the present share.

@@ -6,6 +6,7 @@
 //! `collector` keeps the plainest that fail, asking `standing` whether the baseline has the same
 //! defect. At the end `conclude` has them shrunk and explained, for the `report`.
 
+mod before_after;
 mod cases;
 mod causes;
 mod checkpoints;
@@ -39,7 +40,9 @@ mod work;
 pub use self::cases::SPARE_STATES;
 pub use self::causes::{Cause, CauseStanding, rules_of};
 pub use self::counterexample::{Counterexample, Standing};
+pub use self::explorer::SearchedBaseline;
 pub use self::report::{CheckReport, Outcome};
 pub use self::run::Drivers;
 pub use self::settings::{Check, Depth};
 pub use self::steps::MAX_STEPS;
+pub use self::work::Complete;

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::cases;
-use super::executor::SizedDriver;
+use super::executor::{Executor, SizedDriver};
 use super::explored::Explored;
-use super::explorer::Explorer;
+use super::explorer::{Explorer, SearchedBaseline};
 use super::pool::Pool;
 use super::report::{CheckReport, by_rule};
 use super::settings::Check;
@@ -14,61 +14,82 @@ use super::target::Target;
 use super::work::{Side, Work};
 use crate::driver::Driver;
 
-/// The driver and perhaps its baseline, each with the one entry size that it works with, if any.
+/// A driver, and the one entry size that it works with, if any.
+type OwnedDriver<'a> = (Box<dyn Driver + 'a>, Option<u32>);
+
 pub struct Drivers<'a> {
-    pub candidate: (Box<dyn Driver + 'a>, Option<u32>),
-    pub baseline: Option<(Box<dyn Driver + 'a>, Option<u32>)>,
+    pub candidate: OwnedDriver<'a>,
+    pub baseline: Option<OwnedDriver<'a>>,
+    /// In a series, the driver after the next patch. One search of the candidate then serves both
+    /// patches.
+    pub successor: Option<OwnedDriver<'a>>,
 }
 
 impl Drivers<'_> {
-    fn lend(&mut self) -> (SizedDriver<'_>, Option<SizedDriver<'_>>) {
-        let baseline = self.baseline.as_mut().map(|(driver, size)| (&mut **driver as _, *size));
-        ((&mut *self.candidate.0, self.candidate.1), baseline)
+    fn lend(&mut self) -> (SizedDriver<'_>, [Option<SizedDriver<'_>>; 2]) {
+        let others = [&mut self.baseline, &mut self.successor];
+        let others = others.map(|it| it.as_mut().map(|(driver, size)| (&mut **driver as _, *size)));
+        ((&mut *self.candidate.0, self.candidate.1), others)
     }
 }
 
 impl Check {
     /// Checks a driver.
     pub fn run(&self, driver: impl Driver) -> CheckReport {
-        let drivers = Drivers { candidate: (Box::new(driver), self.entry_size), baseline: None };
-        self.run_on_threads(drivers, 0, &|| None, &mut |_, _| {})
+        self.run_alone(Box::new(driver), None)
     }
 
     /// Runs the same cases on both drivers. Only what the baseline does not show fails the check.
     pub fn run_against(&self, driver: impl Driver, baseline: impl Driver) -> CheckReport {
-        let baseline = Some((Box::new(baseline) as _, self.entry_size));
-        let drivers = Drivers { candidate: (Box::new(driver), self.entry_size), baseline };
-        self.run_on_threads(drivers, 0, &|| None, &mut |_, _| {})
+        self.run_alone(Box::new(driver), Some(Box::new(baseline)))
+    }
+
+    fn run_alone<'a>(
+        &self,
+        driver: Box<dyn Driver + 'a>,
+        baseline: Option<Box<dyn Driver + 'a>>,
+    ) -> CheckReport {
+        let baseline = baseline.map(|it| (it, self.entry_size));
+        let drivers = Drivers { candidate: (driver, self.entry_size), baseline, successor: None };
+        self.run_on_threads(drivers, &mut None, 0, &|| None, &mut |_, _| {})
     }
 
     /// Each of `helpers` more threads gets its own drivers from `load`. The report is the same for
     /// any number of them. `progress` gets a stage and a fraction done.
+    ///
+    /// `handed_over` passes the search of a revision from the check of one patch to that of the next.
     pub(crate) fn run_on_threads(
         &self,
         mut drivers: Drivers<'_>,
+        handed_over: &mut Option<SearchedBaseline>,
         helpers: usize,
         load: &(dyn Fn() -> Option<Drivers<'static>> + Sync),
         progress: &mut dyn FnMut(&str, f64),
     ) -> CheckReport {
         let deadline = self.time.and_then(|time| Instant::now().checked_add(time));
-        let (candidate, baseline) = drivers.lend();
-        let (target, baseline_target) = (Target::of(&candidate), baseline.as_ref().map(Target::of));
+        let (candidate, others) = drivers.lend();
+        let (target, baseline_target) =
+            (Target::of(&candidate), others[0].as_ref().map(Target::of));
         let sides = [(Side::Candidate, Some(target)), (Side::Baseline, baseline_target)];
         let owed = sides.into_iter().filter_map(|(side, target)| Some((side, target?)));
         let work = Work::owing(owed.map(|(side, target)| (side, cases::stages(self, target))));
         std::thread::scope(|scope| {
-            let mut pool = Pool::new(self.sides(candidate, baseline));
+            let mut pool = Pool::new(self.sides(candidate, others));
             for tasks in std::iter::repeat_with(|| pool.add_helper()).take(helpers) {
                 scope.spawn(move || {
                     let Some(mut drivers) = load() else { return };
-                    let (candidate, baseline) = drivers.lend();
-                    tasks.serve(&mut self.sides(candidate, baseline));
+                    let (candidate, others) = drivers.lend();
+                    tasks.serve(&mut self.sides(candidate, others));
                 });
             }
             let mut explorer = Explorer::new(self, target, work, pool, progress);
-            explorer.share = 0.0..if baseline_target.is_some() { 0.6 } else { 1.0 };
+            let unsearched = baseline_target.filter(|_| handed_over.is_none());
+            explorer.share = 0.0..if unsearched.is_some() { 0.6 } else { 1.0 };
             cases::run_owed(&mut explorer);
-            if let Some(baseline_target) = baseline_target {
+            if let Some(searched) = std::mem::replace(handed_over, explorer.hand_over()) {
+                explorer.take_over(searched);
+            }
+            if let Some(baseline_target) = unsearched {
                 let explored =
                     explorer.turn_to(Side::Baseline, baseline_target, Explored::default());
                 explorer.share = 0.6..1.0;
@@ -89,9 +110,10 @@ impl Check {
     fn sides<'a>(
         &self,
         candidate: SizedDriver<'a>,
-        baseline: Option<SizedDriver<'a>>,
+        [baseline, successor]: [Option<SizedDriver<'a>>; 2],
     ) -> Sides<'a> {
         let mut sides = Sides::new(candidate, baseline, &self.allowed);
+        sides.successor = successor.map(|it| Executor::new(it, &self.allowed));
         sides.stops_are_costly = self.stops_are_costly;
         sides
     }

@@ -7,8 +7,8 @@ use super::comparison::{Comparison, Other};
 use super::execution::Violation;
 use super::executor::{Executor, SizedDriver};
 use super::work::{Obstacle, Side};
-use crate::report::Rule;
 use crate::report::rules::conduct;
+use crate::report::{Finding, Rule};
 
 /// How a rule that one driver breaks in a case stands with the other driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +26,8 @@ pub enum Ruling {
 pub struct Sides<'a> {
     candidate: Executor<'a>,
     baseline: Option<Executor<'a>>,
+    /// In a series, the driver after the next patch.
+    pub successor: Option<Executor<'a>>,
     pub side: Side,
     /// Whether each run that stops a driver may cost a whole process.
     pub stops_are_costly: bool,
@@ -42,7 +44,7 @@ impl<'a> Sides<'a> {
         let executor = |driver| Executor::new(driver, allowed);
         let (side, stops_are_costly, is_luck) = Default::default();
         let (candidate, baseline) = (executor(candidate), baseline.map(executor));
-        Self { candidate, baseline, side, stops_are_costly, is_luck }
+        Self { candidate, baseline, successor: None, side, stops_are_costly, is_luck }
     }
 
     pub fn has_baseline(&self) -> bool {
@@ -59,12 +61,23 @@ impl<'a> Sides<'a> {
 
     /// That driver and the other, if there are two.
     pub fn both(&mut self) -> Option<(&mut Executor<'a>, &mut Executor<'a>)> {
-        let (candidate, baseline) = (&mut self.candidate, self.baseline.as_mut()?);
-        Some(if self.side == Side::Candidate {
-            (candidate, baseline)
-        } else {
-            (baseline, candidate)
+        Some(match self.side {
+            Side::Candidate => (&mut self.candidate, self.baseline.as_mut()?),
+            Side::Baseline => (self.baseline.as_mut()?, &mut self.candidate),
+            Side::NextBaseline => (&mut self.candidate, self.successor.as_mut()?),
         })
+    }
+
+    /// Whether the present search also serves the next patch's check, as that of its baseline.
+    pub fn serves_next_patch(&self) -> bool {
+        self.side == Side::Candidate && self.successor.is_some()
+    }
+
+    /// Gives up the successor if it was stopped in a way that would end a check, and says whether
+    /// it was. That is the next patch's fault, and must not cut this one's check short.
+    pub fn drop_stopped_successor(&mut self) -> bool {
+        let is_stopped = self.successor.as_ref().is_some_and(|it| self.final_stop(it).is_some());
+        self.successor.take_if(|_| is_stopped).is_some()
     }
 
     /// How a violation by the current driver stands in this case. A consequence stands as its root.
@@ -85,25 +98,26 @@ impl<'a> Sides<'a> {
     /// Why the check cannot go on, if a run since [`Sides::forget_stops`] has shown a reason. Each
     /// further hang, or death of the process, would cost as much again.
     pub fn obstacle(&self) -> Option<Obstacle> {
-        let ends_check = |rule: &str| {
-            self.stops_are_costly
-                || [conduct::DRIVER_HANG.id(), conduct::UNMODELLED.id()].contains(&rule)
-        };
         let sides = [Side::Candidate, Side::Baseline].into_iter();
-        sides.zip([&self.candidate].into_iter().chain(&self.baseline)).find_map(
-            |(side, executor)| {
-                let stop = executor.stops.iter().find(|stop| ends_check(stop.rule()))?;
-                Some(Obstacle::Stopped(side, stop.clone()))
-            },
-        )
+        let mut executors = sides.zip([&self.candidate].into_iter().chain(&self.baseline));
+        executors.find_map(|(side, it)| Some(Obstacle::Stopped(side, self.final_stop(it)?.clone())))
+    }
+
+    fn final_stop<'e>(&self, executor: &'e Executor<'_>) -> Option<&'e Finding> {
+        let ends_check = [conduct::DRIVER_HANG.id(), conduct::UNMODELLED.id()];
+        executor
+            .stops
+            .iter()
+            .find(|stop| self.stops_are_costly || ends_check.contains(&stop.rule()))
     }
 
     pub fn forget_stops(&mut self) {
-        [&mut self.candidate].into_iter().chain(&mut self.baseline).for_each(|it| it.stops.clear());
+        let others = self.baseline.iter_mut().chain(&mut self.successor);
+        others.chain([&mut self.candidate]).for_each(|it| it.stops.clear());
     }
 
-    /// A count summed over both drivers.
+    /// A count summed over the drivers.
     pub fn total(&self, count: impl Fn(&Executor<'_>) -> u64) -> u64 {
-        count(&self.candidate) + self.baseline.as_ref().map_or(0, count)
+        self.baseline.iter().chain(&self.successor).chain([&self.candidate]).map(count).sum()
     }
 }

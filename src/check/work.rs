@@ -10,6 +10,8 @@ pub enum Side {
     #[default]
     Candidate,
     Baseline,
+    /// The driver's again, as the baseline of the next patch in a series.
+    NextBaseline,
 }
 
 /// One kind of case. Each is owed for the driver, and for a baseline too.
@@ -65,7 +67,7 @@ impl fmt::Display for Obstacle {
 }
 
 fn name(side: Side) -> &'static str {
-    if side == Side::Candidate { "the driver" } else { "the baseline" }
+    if side == Side::Baseline { "the baseline" } else { "the driver" }
 }
 
 /// Proof that nothing is owed. Only [`Work::completion`] makes one.
@@ -91,6 +93,17 @@ impl Work {
             Some(obstacle) => self.obstacles.push(obstacle),
             None => self.owed.retain(|&item| item != (side, stage)),
         }
+    }
+
+    /// Takes the proof that the baseline was searched in the check of the patch before.
+    pub fn credit_baseline(&mut self, _: Complete) {
+        self.owed.retain(|&(side, _)| side != Side::Baseline);
+    }
+
+    /// As [`Work::completion`], whatever is still owed on the baseline.
+    pub fn completion_of_candidate(&self) -> Option<Complete> {
+        let is_owed = self.owed.iter().any(|&(side, _)| side == Side::Candidate);
+        (!is_owed && self.obstacles.is_empty()).then_some(Complete(()))
     }
 
     pub fn completion(&self) -> Option<Complete> {

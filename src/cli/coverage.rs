@@ -40,7 +40,7 @@ pub fn rows(coverage: &Result<Coverage, NoCoverage>) -> Vec<(&'static str, Strin
 }
 
 /// As in `12, 40-44`. A range runs on over lines that have no code.
-fn missed_ranges(lines: &[(u32, bool)]) -> String {
+pub fn missed_ranges(lines: &[(u32, bool)]) -> String {
     let runs = lines.chunk_by(|a, b| a.1 == b.1).filter(|run| !run[0].1);
     let range = |run: &[(u32, bool)]| match run {
         [(first, _), .., (last, _)] => format!("{first}-{last}"),

@@ -1,6 +1,7 @@
 //! Which driver a command runs.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mgm_hw_model::{Family, Geometry};
 
@@ -86,7 +87,7 @@ pub enum Prepared {
     Reference,
     Hardened,
     ConnectX,
-    C(Box<Built>),
+    C(Arc<Built>),
 }
 
 impl Chosen {
@@ -126,7 +127,7 @@ impl Chosen {
                 let built = source.build(&flags.options(entry_size))?;
                 files::claim_input(built.source())?;
                 built.inputs().iter().try_for_each(|path| files::claim_input(path))?;
-                Prepared::C(Box::new(built))
+                Prepared::C(Arc::new(built))
             }
         })
     }
@@ -144,7 +145,7 @@ impl Prepared {
         match (revision_in(name), self) {
             (None, _) => Chosen::open(name, family)?.prepare(flags, entry_size),
             (Some(revision), Self::C(built)) => {
-                Ok(Self::C(Box::new(built.at_revision(revision, &flags.options(entry_size))?)))
+                Ok(Self::C(Arc::new(built.at_revision(revision, &flags.options(entry_size))?)))
             }
             (Some(_), _) => {
                 Err(Failure::in_flag("--baseline", "a built-in driver has no revisions"))

@@ -1,12 +1,13 @@
 //! The files that `mgm check` writes for other tools.
 
+use std::fs::File;
+use std::io::{self, BufWriter};
 use std::path::PathBuf;
 
+use super::coverage;
 use super::driver_choice::Prepared;
 use super::failure::Failure;
 use super::files::OutputFile;
-use super::{coverage, sarif};
-use crate::check::CheckReport;
 
 #[derive(clap::Args)]
 pub struct Exports {
@@ -39,14 +40,17 @@ impl Exports {
 }
 
 impl OpenExports {
-    pub fn finish(self, checked: &[(&Prepared, &CheckReport)]) -> Result<(), Failure> {
+    /// The coverage is that of `drivers`.
+    pub fn finish<'a>(
+        self,
+        drivers: impl Iterator<Item = &'a Prepared>,
+        write_sarif: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    ) -> Result<(), Failure> {
         if let Some(file) = self.lcov {
-            let all: Result<Vec<_>, _> = checked.iter().map(|it| it.0.coverage()).collect();
+            let all: Result<Vec<_>, _> = drivers.map(Prepared::coverage).collect();
             let all = all.map_err(Failure::new)?;
             file.finish_with(|out| all.iter().try_for_each(|it| coverage::write_lcov(out, it)))?;
         }
-        let reports: Vec<_> =
-            checked.iter().map(|&(driver, report)| (report, driver.source())).collect();
-        self.sarif.map_or(Ok(()), |file| file.finish_with(|out| sarif::write(out, &reports)))
+        self.sarif.map_or(Ok(()), |file| file.finish_with(write_sarif))
     }
 }

@@ -43,6 +43,11 @@ impl Failure {
         Self { detail: Some(messages.to_string()), is_compile_error: true, ..Self::new(message) }
     }
 
+    /// Puts words in front of the message that say where or when it happened.
+    pub fn prefixed(self, words: impl Display) -> Self {
+        Self { message: format!("{words}, {}", self.message), ..self }
+    }
+
     pub fn exiting_with(self, status: u8) -> Self {
         Self { status, ..self }
     }

@@ -1,53 +1,8 @@
 //! `--baseline git:REV` and `--bisect`.
 
-use std::fs;
-use std::process::Command;
-
-use crate::Edited;
-use crate::common::{Ran, command, run};
+use crate::common::Ran;
 use crate::portable::example;
-
-const RIGHT: &str = "#define SHIFT 6\n";
-const WRONG: &str = "#define SHIFT 5\n";
-
-/// A repository in which `src/driver.c` takes the shift of a link from `src/shift.h`.
-struct Repository(Edited);
-
-impl Repository {
-    fn new() -> Self {
-        let header = ("#include <string.h>", "#include <string.h>\n#include \"shift.h\"");
-        let repository = Self(example(&[header, ("index << 6", "index << SHIFT")]));
-        repository.write("src/driver.c", &fs::read_to_string(&repository.0.path).unwrap());
-        repository.git(&["init", "-q"]);
-        repository
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        let path = self.0.folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-
-    fn git(&self, arguments: &[&str]) -> String {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]).args(arguments);
-        git.env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_INDEX_FILE");
-        run(git.current_dir(&self.0.folder)).exits(0).stdout
-    }
-
-    fn commit(&self, name: &str, text: &str) {
-        self.write(name, text);
-        self.git(&["add", "src"]);
-        self.git(&["commit", "-qm", name]);
-    }
-
-    fn check(&self, flags: &[&str]) -> Ran {
-        let mut check = command(&["check", "src/driver.c", "--depth", "2"]);
-        run(check.args(flags).current_dir(&self.0.folder))
-    }
-}
+use crate::repository::{RIGHT, Repository, WRONG};
 
 fn standing(ran: Ran) -> String {
     ran.json()["findings"][0]["standing"].as_str().unwrap().to_owned()

@@ -5,10 +5,13 @@ mod common;
 mod coverage;
 mod crashes;
 mod history;
+mod mailboxes;
 mod owed;
 mod portable;
+mod repository;
 mod rust;
 mod sarif;
+mod series;
 mod shim;
 mod states;
 

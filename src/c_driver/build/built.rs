@@ -46,7 +46,7 @@ impl Built {
 
     /// Loads an instance with static variables of its own.
     pub fn load(&self) -> Result<CDriver, BuildError> {
-        CDriver::load(&self.file, FxBuildHasher.hash_one(&self.source))
+        CDriver::load(&self.file, FxBuildHasher.hash_one(&self.library))
     }
 
     /// Makes the instances that are loaded from now on mark the lines that they run.

@@ -7,12 +7,9 @@ use regex::Regex;
 
 use super::super::declarations::declarations;
 use super::super::error::BuildError;
-use super::super::source::SourceFile;
+use super::super::source::{ENTRY_POINTS, SourceFile};
 use super::options::Flavour;
 use super::plan::{Plan, excerpt};
-
-/// A file that defines one of these is another copy of the driver.
-const ENTRY_POINTS: [&str; 3] = ["mgm_driver", "mthca_multicast_attach", "mlx4_multicast_attach"];
 
 impl Plan<'_> {
     pub(super) fn link_with_helpers(&mut self) -> Result<(), BuildError> {

@@ -23,6 +23,7 @@ use mgm_hw_model::Family;
 pub use self::built::Built;
 pub use self::options::{BuildOptions, CompileFlags, Flavour};
 use self::plan::Plan;
+pub use self::tree_headers::{SEARCHED, implied_headers};
 use super::error::BuildError;
 use super::source::{DriverSource, SourceFile};
 

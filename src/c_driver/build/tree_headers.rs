@@ -25,7 +25,12 @@ const BASIC: &str = "linux/args.h linux/build_bug.h linux/compiler.h linux/compi
 /// Nearly every file of a kernel sees these, whatever it names.
 const ALWAYS_SEEN: [&str; 3] = ["linux/kernel.h", "linux/gfp.h", "linux/slab.h"];
 /// Where an `#include` is looked for. An architecture's headers only lead to others.
-const SEARCHED: [&str; 3] = ["include", "include/uapi", "arch/x86/include"];
+pub const SEARCHED: [&str; 3] = ["include", "include/uapi", "arch/x86/include"];
+
+/// The headers that a build may read though no file includes them.
+pub fn implied_headers() -> impl Iterator<Item = &'static str> {
+    PLAIN.split_whitespace().chain(BASIC.split_whitespace()).chain(ALWAYS_SEEN)
+}
 
 #[derive(Debug)]
 struct Header {

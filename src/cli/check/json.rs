@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::choice::Checked;
 use super::scope;
-use crate::check::{Counterexample, Standing, rules_of};
+use crate::check::{Cause, Counterexample, Standing, rules_of};
 use crate::cli::driver_choice::Prepared;
 use crate::cli::json::{AsText, JsonFinding, Report};
 use crate::cli::{coverage, output};
@@ -68,12 +68,7 @@ pub fn write(checked: &[Checked<'_>], left_out: Option<&(&str, PathBuf)>) -> io:
     json.list("causes")?;
     for Checked { report, .. } in checked {
         for cause in report.causes() {
-            json.item(&json!({
-                "standing": report.has_baseline.then_some(AsText(cause.standing)),
-                "when": cause.first.case_in_words(),
-                "rules": rules_of(cause.counterexamples()),
-                "remaining_rules": rules_of(cause.remainder.iter().copied()),
-            }))?;
+            json.item(&cause_as_json(&cause, report.has_baseline))?;
         }
     }
     json.list("findings")?;
@@ -85,8 +80,21 @@ pub fn write(checked: &[Checked<'_>], left_out: Option<&(&str, PathBuf)>) -> io:
     json.end()
 }
 
+pub fn cause_as_json(cause: &Cause<'_>, has_baseline: bool) -> Value {
+    let mut value = json!({
+        "standing": has_baseline.then_some(AsText(cause.standing)),
+        "when": cause.first.case_in_words(),
+        "rules": rules_of(cause.counterexamples()),
+        "remaining_rules": rules_of(cause.remainder.iter().copied()),
+    });
+    if let Some(text) = &cause.first.before_and_after {
+        value["before_and_after"] = text.as_str().into();
+    }
+    value
+}
+
 /// The fields that are about one driver.
-fn about(checked: &Checked<'_>) -> Vec<(&'static str, Value)> {
+pub fn about(checked: &Checked<'_>) -> Vec<(&'static str, Value)> {
     let Checked { compiled, report } = checked;
     let provenance = |driver: &Prepared| {
         let (yours, shim) = driver.provenance();

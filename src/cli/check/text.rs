@@ -14,7 +14,7 @@ use crate::cli::output::{self, GOOD, STRONG, style_of};
 use crate::report::Severity;
 use crate::text::{Counted, Printable};
 
-type Row = (String, String);
+pub type Row = (String, String);
 
 /// `left_out` is the tree's driver that was not checked.
 pub fn write(
@@ -34,11 +34,7 @@ pub fn write(
         rows.extend(standings(&one.report, &causes));
         rows.extend(saved_in.and_then(|folder| saved(&one.report, folder)));
         rows.extend(one.report.work.missing().into_iter().map(|line| ("missing".into(), line)));
-        rows.retain(|(_, text)| !text.is_empty());
-        let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
-        for (label, text) in rows {
-            writeln!(out, "{STRONG}{label:>width$}{STRONG:#}  {}", Printable(&text))?;
-        }
+        write_rows(&mut out, rows, 0)?;
     }
 
     let reports = checked.iter().map(|it| &it.report);
@@ -65,11 +61,20 @@ pub fn write(
     out.flush()
 }
 
+/// The labels are aligned at their right, in a column of at least `width`. An empty row is left out.
+pub fn write_rows(out: &mut impl Write, mut rows: Vec<Row>, width: usize) -> io::Result<()> {
+    rows.retain(|(_, text)| !text.is_empty());
+    let width = rows.iter().map(|(label, _)| label.len()).fold(width, usize::max);
+    rows.iter().try_for_each(|(label, text)| {
+        writeln!(out, "{STRONG}{label:>width$}{STRONG:#}  {}", Printable(text))
+    })
+}
+
 pub fn write_counterexample(out: &mut impl Write, first: &Counterexample) -> io::Result<()> {
     write_cause(out, &Cause::of(first))
 }
 
-fn write_cause(
+pub fn write_cause(
     out: &mut impl Write,
     Cause { first, consequences, .. }: &Cause<'_>,
 ) -> io::Result<()> {
@@ -127,15 +132,7 @@ fn standings(report: &CheckReport, causes: &[Cause<'_>]) -> Vec<Row> {
     }
     let (unchanged, changed): (Vec<_>, Vec<_>) =
         causes.iter().partition(|cause| cause.standing == CauseStanding::Unchanged);
-    let row = |cause: &Cause<'_>| {
-        let rules = rules_of(cause.counterexamples()).join(", ");
-        let mut text = format!("{}: {rules}", cause.first.case_in_words());
-        if !cause.remainder.is_empty() {
-            text += &format!("; still {}", rules_of(cause.remainder.iter().copied()).join(", "));
-        }
-        (cause.standing.to_string(), text)
-    };
-    let mut rows: Vec<_> = changed.into_iter().map(row).collect();
+    let mut rows: Vec<_> = changed.into_iter().map(cause_row).collect();
     let rules = rules_of(unchanged.iter().flat_map(|cause| cause.counterexamples()));
     rows.push(("unchanged".into(), rules.join(", ")));
     let uncompared = report.explored.counts.uncompared;
@@ -143,4 +140,13 @@ fn standings(report: &CheckReport, causes: &[Cause<'_>]) -> Vec<Row> {
     let cases = Counted(uncompared, "failing case");
     rows.push(("compared".into(), format!("{cases} could not be compared{reason}")));
     rows
+}
+
+pub fn cause_row(cause: &Cause<'_>) -> Row {
+    let rules = rules_of(cause.counterexamples()).join(", ");
+    let mut text = format!("{}: {rules}", cause.first.case_in_words());
+    if !cause.remainder.is_empty() {
+        text += &format!("; still {}", rules_of(cause.remainder.iter().copied()).join(", "));
+    }
+    (cause.standing.to_string(), text)
 }
