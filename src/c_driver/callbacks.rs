@@ -1,7 +1,8 @@
-//! The functions behind `struct mgm_bus`.
+//! The callbacks in `struct mgm_bus`, by which a C driver issues commands, allocates memory and
+//! logs.
 //!
-//! A driver's pointers are followed outside [`in_host`], with nothing to destroy on the stack. So
-//! a bad one faults where the guard can leave, and counts as the driver's crash.
+//! A driver's pointers are followed outside [`in_host`], with nothing to destroy on the stack. So a
+//! bad one faults where the guard can leave, and counts as the driver's crash.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;

@@ -1,4 +1,6 @@
-//! The functions behind the shim's `sync.c`, but for those in `waits.rs`.
+//! The callbacks by which the shim reports each lock operation, atomic operation and memory access
+//! of a driver. Each is a transition of the state in `sync`, and may switch to another task. Waits,
+//! work queues and timers have theirs in `waits.rs`.
 
 use std::ffi::{c_char, c_int};
 

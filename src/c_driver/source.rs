@@ -1,4 +1,5 @@
-//! From the path that a user gives to the files that make up their driver.
+//! Finding a driver's main file from the path that a user gives, and telling its kind: one of
+//! Linux's two, source for `mgm_driver.h`, or a shared object.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,4 +1,5 @@
-//! The memory that the shim's `storage.c` keeps beside the driver's statics and heap.
+//! Saving and restoring the kernel objects that the shim lends a driver, such as its device and its
+//! QPs. The driver can write to them, so they are part of its state, like its statics and its heap.
 
 use std::ops::Range;
 

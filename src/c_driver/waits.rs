@@ -1,4 +1,5 @@
-//! The functions behind the shim's waits, work queues and timers.
+//! The callbacks by which the shim reports a driver's sleeps, wake-ups, work items and timers. Like
+//! those in `scheduler.rs`, each may switch to another task.
 
 use std::ffi::c_int;
 

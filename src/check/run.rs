@@ -1,4 +1,5 @@
-//! Running a check from start to end.
+//! The checker's entry points. A check starts its threads, searches the driver and then any
+//! baseline, and makes the report.
 
 use std::time::Instant;
 

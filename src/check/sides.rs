@@ -1,5 +1,6 @@
-//! The two sides of a check as one thread has them: the driver under test and, if there is one, the
-//! baseline that it is compared with.
+//! The drivers that one thread runs cases on: the driver under test, the baseline, and in a series
+//! the driver after the next patch. One is searched at a time, and each of its failing cases is run
+//! on another, to see whether that breaks the same rule.
 
 use rustc_hash::FxHashMap;
 

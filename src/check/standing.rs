@@ -1,5 +1,6 @@
-//! The one rule for baselines: a failing case counts against a driver only if the other driver
-//! does not break the same rule with the same calls, or with some of them, or in another order.
+//! Telling an uncovered defect from an introduced one. When a counterexample of one driver passes
+//! on the other, the other is also run on its shortest part and on reorderings of that. If one of
+//! those breaks the same rule, both drivers have the defect.
 
 use rustc_hash::FxHashSet;
 

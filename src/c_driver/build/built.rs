@@ -1,4 +1,4 @@
-//! The product of a build.
+//! A compiled driver: its shared object, the files that it was built from, and the way to load it.
 
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,5 @@
-//! The names that a driver's own files use.
+//! The identifiers, kernel headers and tested macros that appear in a driver's own files. They
+//! decide which definitions the build takes from the user's kernel tree.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

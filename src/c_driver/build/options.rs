@@ -1,4 +1,5 @@
-//! What a caller may ask of a build.
+//! The settings of a build: whether it is for checking, fuzzing or a benchmark, and the user's
+//! `-I`, `-D`, `--include` and `--source`.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! What each call, lock, atomic operation and delay of a driver comes to, and the rules on them.
+//! The state of a driver's tasks, locks and clock, and its transitions: a call begins or ends, a
+//! lock is taken or released, time passes. One that breaks a rule of locking reports a finding.
 
 use std::fmt::Display;
 use std::ops::Range;

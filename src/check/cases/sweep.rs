@@ -1,4 +1,5 @@
-//! Every fault, and every second fault, in one call of a case.
+//! Fault injection for one call of a case: the call is run again with a fault at each of its
+//! commands, allocations and waits, and then with a second fault at each step of the recovery.
 
 use crate::check::collector::Collector;
 use crate::check::execution::Mode;
