@@ -7,7 +7,7 @@ use std::hint::black_box;
 use criterion::{Criterion, Throughput};
 use mgm_emu::hw::{Entries, Reception};
 use mgm_emu::unstable::commands_of_last_call;
-use mgm_emu::{ConnectXDriver, Datagram, Driver, Family, Geometry, Gid, Host, Qpn};
+use mgm_emu::{ConnectXDriver, Datagram, Driver, Family, Fault, Geometry, Gid, Host, Qpn};
 
 const GROUPS: u128 = 2048;
 const QPS: std::ops::Range<u32> = 0x406..0x40a;
@@ -35,15 +35,26 @@ fn attach_all_then_detach_all<D: Driver>(
     }
 }
 
+/// Once a table has broken a rule, the judge gives up its shortcut for routine writes.
+fn with_a_stranded_entry<D: Driver>(mut host: Host<D>) -> Host<D> {
+    let (qpn, group) = (Qpn::new(QPS.start), Gid::from_bits(0xff12 << 112));
+    host.attach(qpn, group).expect("there is room");
+    host.fail_command(4, Fault::Fail);
+    host.detach(qpn, group).expect_err("the write that frees the entry fails");
+    assert!(host.findings().iter().any(|finding| finding.rule() == "empty-group"));
+    host
+}
+
 fn attach_detach<D: Driver>(criterion: &mut Criterion, name: &str, new_host: fn() -> Host<D>) {
     let (groups, family) = (groups(), new_host().card().table().geometry().family());
     let mut benches = criterion.benchmark_group(name);
     benches.throughput(Throughput::Elements(2 * QPS.len() as u64 * GROUPS as u64));
-    for (name, judged) in [("judged", true), ("model", false)] {
-        let mut host = new_host();
-        if !judged {
-            host.stop_judging();
-        }
+    let mut hosts = vec![("judged", new_host()), ("model", new_host())];
+    hosts[1].1.stop_judging();
+    if family == Family::InfiniHost {
+        hosts.push(("judged-in-full", with_a_stranded_entry(new_host())));
+    }
+    for (name, mut host) in hosts {
         benches.bench_function(name, |bencher| {
             bencher.iter(|| attach_all_then_detach_all(&mut host, black_box(&groups), |_| {}));
         });

@@ -1,5 +1,7 @@
 //! The card: its state, and the command register through which a driver reaches it.
 
+use std::mem::take;
+
 use rustc_hash::FxHashMap;
 
 use crate::chain::Entries;
@@ -16,7 +18,7 @@ use crate::qp::QpAttributes;
 use crate::table::Table;
 
 /// One card. It starts as at power-on, and has no table until INIT_HCA.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Card {
     pub(crate) model: Model,
     pub(crate) initialised: bool,
@@ -29,6 +31,23 @@ pub struct Card {
     faults: Faults,
     /// The completion that a late fault holds back.
     overdue: Option<Completion>,
+}
+
+/// As for [`Table`], `clone_from` keeps the large allocations.
+impl Clone for Card {
+    fn clone(&self) -> Self {
+        let mut card = Self::default();
+        card.clone_from(self);
+        card
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        let (mut table, mut qps) = (take(&mut self.table), take(&mut self.qps));
+        table.clone_from(&source.table);
+        qps.clone_from(&source.qps);
+        let (hash, faults) = (source.hash.clone(), source.faults.clone());
+        *self = Self { table, qps, hash, faults, ..*source };
+    }
 }
 
 impl Card {

@@ -36,6 +36,9 @@ impl FromStr for Mac {
     type Err = MacSyntaxError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.len() != "00:00:00:00:00:00".len() {
+            return Err(MacSyntaxError);
+        }
         let byte = |digits: &str| {
             let is_pair = digits.len() == 2 && digits.bytes().all(|it| it.is_ascii_hexdigit());
             u8::from_str_radix(digits, 16).ok().filter(|_| is_pair)

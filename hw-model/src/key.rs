@@ -57,7 +57,8 @@ impl fmt::Display for Protocol {
 /// into the same 16 bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    bytes: [u8; 16],
+    /// The GID field, the high half first. A `Gid` would double the size, and bytes are slow to copy.
+    halves: [u64; 2],
     protocol: Protocol,
 }
 
@@ -65,22 +66,23 @@ impl Key {
     /// Any 16 bytes under any protocol, whether or not a packet can have them.
     #[inline]
     pub const fn new(gid: Gid, protocol: Protocol) -> Self {
-        Self { bytes: gid.to_bytes(), protocol }
+        Self { halves: [(gid.to_bits() >> 64) as u64, gid.to_bits() as u64], protocol }
     }
 
     /// The key of the frames that arrive at a port for an address.
+    #[inline]
     pub fn ethernet(mac: Mac, port: Port) -> Self {
         let mut bytes = [0; 16];
         bytes[PORT_BYTE] = port.get();
         bytes[FLAGS_BYTE] = if mac.cast() == Cast::Unicast { UNICAST_FLAG } else { 0 };
         bytes[MAC_START..].copy_from_slice(&mac.to_bytes());
-        Self { bytes, protocol: Protocol::Ethernet }
+        Self::new(Gid::from_bytes(bytes), Protocol::Ethernet)
     }
 
     /// The entry's GID field.
     #[inline]
     pub const fn gid(self) -> Gid {
-        Gid::from_bytes(self.bytes)
+        Gid::from_bits((self.halves[0] as u128) << 64 | self.halves[1] as u128)
     }
 
     /// The protocol.
@@ -92,17 +94,19 @@ impl Key {
     /// The address and the port, if [`Key::ethernet`] makes exactly this key of them.
     #[inline]
     pub fn mac_and_port(self) -> Option<(Mac, Port)> {
-        let mac = Mac::from_bytes(*self.bytes.last_chunk()?);
-        let port = Port::new(self.bytes[PORT_BYTE]);
+        let bytes = self.gid().to_bytes();
+        let mac = Mac::from_bytes(*bytes.last_chunk()?);
+        let port = Port::new(bytes[PORT_BYTE]);
         (self == Self::ethernet(mac, port)).then_some((mac, port))
     }
 
     /// For an Ethernet key of port 1 or 2, the class that its port and its unicast flag name.
     #[inline]
     pub fn frame_class(self) -> Option<FrameClass> {
-        let is_unicast = self.bytes[FLAGS_BYTE] & UNICAST_FLAG != 0;
+        let bytes = self.gid().to_bytes();
+        let is_unicast = bytes[FLAGS_BYTE] & UNICAST_FLAG != 0;
         let cast = if is_unicast { Cast::Unicast } else { Cast::Multicast };
-        FrameClass::new(Port::new(self.bytes[PORT_BYTE]), cast)
+        FrameClass::new(Port::new(bytes[PORT_BYTE]), cast)
             .filter(|_| self.protocol == Protocol::Ethernet)
     }
 }
@@ -118,10 +122,12 @@ impl From<Gid> for Key {
 /// neither prints as its bytes and its protocol.
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.protocol == Protocol::InfiniBand {
+            return self.gid().fmt(f);
+        }
         match self.mac_and_port() {
             Some((mac, Port::FIRST)) => mac.fmt(f),
             Some((mac, port)) => f.pad(&format!("{mac} port={port}")),
-            None if self.protocol == Protocol::InfiniBand => self.gid().fmt(f),
             None => f.pad(&format!("{} as {}", self.gid(), self.protocol)),
         }
     }

@@ -11,7 +11,7 @@ use crate::layout::{Entry, EntryMut, MAILBOX_SIZE};
 static UNWRITTEN: [u8; MAILBOX_SIZE] = [0; MAILBOX_SIZE];
 
 /// The table's bytes. Only entries that were written are stored; the others read as zero.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Table {
     geometry: Geometry,
     /// For each index, 1 + its position in `written`, or 0. It grows to the highest index written.
@@ -23,6 +23,25 @@ pub struct Table {
     bytes: Vec<u8>,
     /// The four default entries end to end, or nothing until one is written.
     defaults: Vec<u8>,
+}
+
+/// A checker goes back to a saved table for every case, so `clone_from` keeps the allocations.
+impl Clone for Table {
+    fn clone(&self) -> Self {
+        let mut table = Self::default();
+        table.clone_from(self);
+        table
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        let Self { geometry, positions, sparse_positions, written, bytes, defaults } = source;
+        self.geometry = *geometry;
+        self.positions.clone_from(positions);
+        self.sparse_positions.clone_from(sparse_positions);
+        self.written.clone_from(written);
+        self.bytes.clone_from(bytes);
+        self.defaults.clone_from(defaults);
+    }
 }
 
 impl Table {

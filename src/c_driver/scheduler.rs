@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_int};
 
 use super::callbacks::{Context, in_host, report_at};
 use super::switching::{Host, Shared, follow, point, with_state};
-use super::sync::{Access, Acquisition, Claim, Kind, Site, State, misuse};
+use super::sync::{Access, Acquisition, Claim, Kind, Site, State, misuse, write_without_lock};
 use super::waits::{self, Waits};
 use crate::driver::{Bus, Origin};
 
@@ -155,9 +155,15 @@ unsafe extern "C" fn depth(host: Host, section: c_int, new: c_int) -> c_int {
     unsafe { in_host(host, set) }.unwrap_or(0)
 }
 
+#[inline]
 unsafe extern "C" fn may_sleep(host: Host) {
     // SAFETY: as in `init_lock`.
-    unsafe { with_state(host, State::may_sleep) }
+    unsafe {
+        // Nearly always it may, and the driver's line need not be looked up.
+        if !in_host(host, |context, _| context.sync.can_sleep()) {
+            with_state(host, State::may_sleep);
+        }
+    }
 }
 
 unsafe extern "C" fn clock(host: Host) -> u64 {
@@ -198,14 +204,13 @@ unsafe extern "C" fn ignore_races(host: Host, change: c_int) {
 }
 
 unsafe extern "C" fn command(host: Host, writes_table: bool) {
-    let note = |state: &mut State, bus: &mut Bus, origin| {
-        state.may_sleep(bus, origin);
-        state.note_command(bus, origin, writes_table);
-    };
     // SAFETY: as in `init_lock`.
     unsafe {
         point(host);
-        with_state(host, note);
+        may_sleep(host);
+        if !in_host(host, |context, bus| context.sync.admit_command(bus, writes_table)) {
+            with_state(host, |_, bus, origin| write_without_lock(bus, origin));
+        }
     }
 }
 

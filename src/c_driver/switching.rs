@@ -16,7 +16,6 @@ pub type Host = *const MgmBus;
 
 /// `struct mgm_source_line`: the driver's line that last called the shim.
 #[repr(C)]
-#[derive(Clone, Copy)]
 struct Place {
     file: *const c_char,
     line: c_int,
@@ -58,7 +57,7 @@ pub unsafe fn with_state<T: Copy>(
     // SAFETY: the caller's promise, and the shim keeps `places` valid.
     unsafe {
         let shared = shared(host);
-        let place = (*(*shared).places)[(*shared).task as usize % TASKS];
+        let place = &(*(*shared).places)[((*shared).task as usize).min(TASKS - 1)];
         let origin = origin(host, place.file, place.line);
         in_host(host, |context, bus| work(&mut context.sync, bus, origin))
     }
@@ -110,13 +109,20 @@ unsafe fn switch(host: Host) {
 }
 
 /// Lets the schedule preempt the running task.
+#[inline]
 pub unsafe extern "C" fn point(host: Host) {
     // SAFETY: the caller's promise.
     unsafe {
         if (*shared(host)).is_concurrent != 0 {
-            in_turn(host, State::reach_point);
+            reach_point(host);
         }
     }
+}
+
+#[inline(never)]
+unsafe fn reach_point(host: Host) {
+    // SAFETY: the caller's promise.
+    unsafe { in_turn(host, State::reach_point) };
 }
 
 /// Makes both calls, in the turns that the context's state has been given.

@@ -34,12 +34,21 @@ pub fn redirect(results: &'static File, colour: ColorChoice) {
     REDIRECTED.get_or_init(|| (results, colour));
 }
 
-pub fn stdout() -> Output {
-    let colour = REDIRECTED.get().map_or_else(|| AutoStream::choice(&io::stdout()), |it| it.1);
-    buffered(colour)
+fn colour() -> ColorChoice {
+    REDIRECTED.get().map_or_else(|| AutoStream::choice(&io::stdout()), |it| it.1)
 }
 
-/// Standard output for bytes that are not styled text, and must pass unchanged.
+pub fn stdout() -> Output {
+    buffered(colour())
+}
+
+/// The codes that begin and end a style, for [`raw_stdout`]. They are empty if it shows no styles.
+pub fn codes_of(style: Style) -> [String; 2] {
+    let style = if colour() == ColorChoice::Never { Style::new() } else { style };
+    [format!("{style}"), format!("{style:#}")]
+}
+
+/// Standard output that passes every byte unchanged, which is much quicker than stripping styles.
 pub fn raw_stdout() -> Output {
     buffered(ColorChoice::AlwaysAnsi)
 }

@@ -11,8 +11,8 @@ pub use self::arguments::Arguments;
 use self::outputs::{Files, MARGIN, end_json, end_text};
 use super::files;
 use super::json::Report;
-use super::output::{self, FAINT, Output};
-use super::steps::{self, JsonStep};
+use super::output::{self, Output};
+use super::steps::{self, CallWriter, JsonStep};
 use super::{Failure, Verdict};
 use crate::driver::Driver;
 use crate::report::Finding;
@@ -81,16 +81,20 @@ fn run(
 
 /// Where the steps stream to.
 enum View {
-    Text { out: Output, steps: u64 },
+    Text { out: Output, calls: CallWriter, steps: u64 },
     Json(Report<Output>),
 }
 
 impl View {
     fn begin(json: bool) -> io::Result<Self> {
         if !json {
-            return Ok(Self::Text { out: output::stdout(), steps: 0 });
+            return Ok(Self::Text {
+                out: output::raw_stdout(),
+                calls: CallWriter::new(),
+                steps: 0,
+            });
         }
-        let mut report = Report::begin(output::stdout())?;
+        let mut report = Report::begin(output::raw_stdout())?;
         report.list("steps")?;
         Ok(Self::Json(report))
     }
@@ -105,8 +109,8 @@ impl View {
         let is_pair = matches!(statement, Statement::Together(_));
         let is_call = is_pair || matches!(statement, Statement::Call(_));
         let commands = if is_call { runner.host.journal().records() } else { &[] };
-        let (out, steps) = match (self, step) {
-            (Self::Text { out, steps }, _) => (out, steps),
+        let (out, calls, steps) = match (self, step) {
+            (Self::Text { out, calls, steps }, _) => (out, calls, steps),
             (Self::Json(report), Step::Returned(result)) if is_call => {
                 let step = JsonStep::of_call(line, result, commands);
                 return report
@@ -121,12 +125,10 @@ impl View {
             return Ok(());
         }
         *steps += u64::from(step != Step::Done);
-        write!(out, "{FAINT}{line:>4}{FAINT:#}  {statement}")?;
+        calls.statement(out, line, statement)?;
         match (step, statement) {
-            _ if is_pair => {
-                steps::write_pair(out, runner.host.interleaving(), commands, MARGIN + 2)
-            }
-            (Step::Returned(result), _) => steps::write_call(out, result, commands),
+            _ if is_pair => calls.pair(out, runner.host.interleaving(), commands, MARGIN + 2),
+            (Step::Returned(result), _) => calls.call(out, result, commands),
             (Step::Sent, _) => steps::write_reception(out, runner.reception(), MARGIN + 2),
             (Step::Audited(groups), _) => {
                 writeln!(out, " -> {} fit", Counted(groups, "more group"))
@@ -142,7 +144,10 @@ impl View {
     fn end(self, findings: &[Finding]) -> io::Result<()> {
         match self {
             Self::Json(report) => end_json(report, findings),
-            Self::Text { out, steps } => end_text(out, Counted(steps, "step"), findings),
+            Self::Text { mut out, steps, .. } => {
+                out.flush()?;
+                end_text(output::stdout(), Counted(steps, "step"), findings)
+            }
         }
     }
 }

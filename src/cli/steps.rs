@@ -8,10 +8,11 @@ use mgm_hw_model::{Card, Fault, Index, Key, Reception};
 use serde::Serialize;
 
 use super::json::{self, AsText};
-use super::output::FAINT;
+use super::output::{self, FAINT};
 use crate::driver::{Interleaving, Record};
 use crate::host::CallError;
 use crate::report::{ChainPicture, DefaultEntries, chain_heads};
+use crate::scenario::Statement;
 use crate::text::{Errno, Listed};
 
 /// How many of a call's commands a line shows at each end.
@@ -42,43 +43,80 @@ impl fmt::Display for Commands<'_> {
                 }
                 continue;
             }
-            f.write_str(if position == 0 { "" } else { ", " })?;
-            match (record.opcode, record.index) {
-                (Opcode::READ_MGM, Some(index)) => write!(f, "read {index}"),
-                (Opcode::WRITE_MGM, Some(index)) => write!(f, "write {index}"),
-                (Opcode::WRITE_MGM, None) => f.write_str("write default"),
-                _ => f.write_str("hash"),
-            }?;
-            f.write_str(&record.mishap())?;
+            if position > 0 {
+                f.write_str(", ")?;
+            }
+            let (name, index) = match (record.opcode, record.index) {
+                (Opcode::READ_MGM, index @ Some(_)) => ("read ", index),
+                (Opcode::WRITE_MGM, index @ Some(_)) => ("write ", index),
+                (Opcode::WRITE_MGM, None) => ("write default", None),
+                _ => ("hash", None),
+            };
+            f.write_str(name)?;
+            index.map_or(Ok(()), |index| index.fmt(f))?;
+            if record.fault.is_some() || record.status != Status::OK {
+                f.write_str(&record.mishap())?;
+            }
         }
         Ok(())
     }
 }
 
-/// Ends a line with a call's result and commands.
-pub fn write_call(
-    out: &mut impl Write,
-    result: Result<(), CallError>,
-    commands: &[Record],
-) -> io::Result<()> {
-    write!(out, " -> {}", Returned(result))?;
-    if !commands.is_empty() {
-        write!(out, "  {FAINT}[{}]{FAINT:#}", Commands(commands))?;
-    }
-    writeln!(out)
+/// Writes the results of calls, with their commands in a fainter style.
+pub struct CallWriter {
+    faint: [String; 2],
 }
 
-/// Ends a line with the results of two calls, and adds a line for each of their commands.
-pub fn write_pair(
-    out: &mut impl Write,
-    pair: &Interleaving,
-    commands: &[Record],
-    indent: usize,
-) -> io::Result<()> {
-    writeln!(out, " -> {}", pair.results_in_words())?;
-    pair.turns_in_words(commands)
-        .iter()
-        .try_for_each(|line| writeln!(out, "{:indent$}{FAINT}{line}{FAINT:#}", ""))
+impl CallWriter {
+    pub fn new() -> Self {
+        Self { faint: output::codes_of(FAINT) }
+    }
+
+    /// Begins a line with a statement and its number.
+    pub fn statement(
+        &self,
+        out: &mut impl Write,
+        line: u32,
+        statement: &Statement,
+    ) -> io::Result<()> {
+        self.faintly(out, format_args!("{line:>4}"))?;
+        write!(out, "  {statement}")
+    }
+
+    /// Ends a line with a call's result and commands.
+    pub fn call(
+        &self,
+        out: &mut impl Write,
+        result: Result<(), CallError>,
+        commands: &[Record],
+    ) -> io::Result<()> {
+        write!(out, " -> {}", Returned(result))?;
+        if !commands.is_empty() {
+            out.write_all(b"  ")?;
+            self.faintly(out, format_args!("[{}]", Commands(commands)))?;
+        }
+        out.write_all(b"\n")
+    }
+
+    /// Ends a line with the results of two calls, and adds a line for each of their commands.
+    pub fn pair(
+        &self,
+        out: &mut impl Write,
+        pair: &Interleaving,
+        commands: &[Record],
+        indent: usize,
+    ) -> io::Result<()> {
+        writeln!(out, " -> {}", pair.results_in_words())?;
+        let [begin, end] = &self.faint;
+        let lines = pair.turns_in_words(commands);
+        lines.iter().try_for_each(|line| writeln!(out, "{:indent$}{begin}{line}{end}", ""))
+    }
+
+    #[inline]
+    fn faintly(&self, out: &mut impl Write, text: fmt::Arguments<'_>) -> io::Result<()> {
+        let [begin, end] = &self.faint;
+        if begin.is_empty() { out.write_fmt(text) } else { write!(out, "{begin}{text}{end}") }
+    }
 }
 
 /// Ends a line with who got a packet, and adds a line for each copy that was dropped.

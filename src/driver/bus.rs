@@ -339,10 +339,10 @@ impl Bus {
         &mut self,
         table_command: TableCommand,
         mailbox: &Mailbox,
-        origin: impl Into<Origin>,
+        origin: &'static Location<'static>,
     ) -> Result<u16, CommandError> {
         if self.watched || self.faults.is_active() || self.caller.commands_left == 0 {
-            return self.issue_out_of_line(table_command, mailbox, origin.into());
+            return self.issue_out_of_line(table_command, mailbox, origin);
         }
         self.caller.commands_left -= 1;
         post(&mut self.card, &table_command.on(mailbox), &mut self.mailboxes.memory, &mut ())
@@ -354,9 +354,9 @@ impl Bus {
         &mut self,
         table_command: TableCommand,
         mailbox: &Mailbox,
-        origin: Origin,
+        origin: &'static Location<'static>,
     ) -> Result<u16, CommandError> {
-        self.issue_journalled(table_command, mailbox, origin)
+        self.issue_journalled(table_command, mailbox, origin.into())
     }
 
     /// As [`Bus::issue`], but always with the journal.

@@ -1,11 +1,15 @@
 //! The record of one call's commands, from which any earlier state of the table can be read.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use mgm_hw_model::layout::{Command, Entry, Opcode, Status};
 use mgm_hw_model::{Completion, Entries, Fault, FrameClass, Geometry, Index, Observer, Table};
 
 use crate::report::Origin;
+
+/// Up to this many writes, a search through them all is the quickest.
+const FEW_WRITES: usize = 16;
 
 /// One table command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +70,8 @@ pub struct Journal {
     records: Vec<Record>,
     /// The entry that each effective write replaced.
     written: Vec<Index>,
+    /// Each of those with its position, sorted. It is made on demand, and only for many writes.
+    writes_by_entry: OnceLock<Vec<(Index, usize)>>,
     /// The bytes that each of those had before, end to end.
     replaced: Vec<u8>,
     /// Each effective write to a default entry, with how many of `written` came before it.
@@ -90,13 +96,20 @@ impl Journal {
         self.defaults_written.clear();
         self.defaults_replaced.clear();
         self.written.clear();
+        self.writes_by_entry.take();
         self.replaced.clear();
+    }
+
+    #[inline]
+    fn note_write(&mut self, index: Index) {
+        self.written.push(index);
+        self.writes_by_entry.take();
     }
 
     /// Writes an entry and records what it replaced, for a table that is not on a card.
     pub fn write(&mut self, table: &mut Table, index: Index, bytes: &[u8]) {
         if let Some(entry) = table.bytes_mut(index) {
-            self.written.push(index);
+            self.note_write(index);
             self.replaced.extend_from_slice(entry);
             entry.copy_from_slice(bytes);
         }
@@ -125,6 +138,32 @@ impl Journal {
         &self.written
     }
 
+    /// The position in [`Journal::written`] of the first write to an entry, from a position on.
+    #[inline(always)]
+    pub fn next_write(&self, index: Index, from: usize) -> Option<usize> {
+        if self.written.len() > FEW_WRITES {
+            return self.next_of_many_writes(index, from);
+        }
+        (from..self.written.len()).find(|&position| self.written[position] == index)
+    }
+
+    #[inline(never)]
+    fn next_of_many_writes(&self, index: Index, from: usize) -> Option<usize> {
+        let writes = self.writes_by_entry.get_or_init(|| {
+            let mut writes: Vec<_> = self.written.iter().copied().zip(0..).collect();
+            writes.sort_unstable();
+            writes
+        });
+        let &(entry, position) = writes.get(writes.partition_point(|&it| it < (index, from)))?;
+        (entry == index).then_some(position)
+    }
+
+    /// Whether an entry is among the first `writes` of [`Journal::written`].
+    #[inline]
+    pub fn has_written(&self, index: Index, writes: usize) -> bool {
+        self.next_write(index, 0).is_some_and(|position| position < writes)
+    }
+
     /// What each write to a default entry replaced.
     #[inline]
     pub fn replaced_defaults(
@@ -151,8 +190,7 @@ impl Journal {
 
     /// The table as it was after only the first `writes` of [`Journal::written`].
     pub fn rewound<'a>(&'a self, table: &'a Table, writes: usize) -> Rewound<'a> {
-        let replaced = &self.replaced[writes * table.geometry().entry_size()..];
-        Rewound { table, journal: self, undone: &self.written[writes..], replaced }
+        Rewound { table, journal: self, writes }
     }
 }
 
@@ -189,7 +227,7 @@ impl Observer for Journal {
                 default_entry = command.default_class();
                 self.after_default_write(default_entry, status, table);
             }
-            (Opcode::WRITE_MGM, Status::OK) => self.written.push(named),
+            (Opcode::WRITE_MGM, Status::OK) => self.note_write(named),
             (Opcode::WRITE_MGM, _) => {
                 self.replaced.truncate(self.written.len() * table.geometry().entry_size());
             }
@@ -216,8 +254,8 @@ impl Observer for Journal {
 pub struct Rewound<'a> {
     table: &'a Table,
     journal: &'a Journal,
-    undone: &'a [Index],
-    replaced: &'a [u8],
+    /// How many are left done.
+    writes: usize,
 }
 
 impl Entries for Rewound<'_> {
@@ -229,19 +267,19 @@ impl Entries for Rewound<'_> {
     #[inline(always)]
     fn entry(&self, index: Index) -> Option<Entry<'_>> {
         let size = self.geometry().entry_size();
-        match self.undone.iter().position(|&written| written == index) {
+        match self.journal.next_write(index, self.writes) {
             Some(write) => {
-                Entry::of(self.geometry().family(), &self.replaced[write * size..][..size])
+                Entry::of(self.geometry().family(), &self.journal.replaced[write * size..][..size])
             }
             None => self.table.entry(index),
         }
     }
 
     fn default_entry(&self, class: FrameClass) -> Option<Entry<'_>> {
-        let done = self.journal.written.len() - self.undone.len();
         let replaced = entries_in(&self.journal.defaults_replaced, self.geometry());
         let mut writes = self.journal.defaults_written.iter().zip(replaced);
-        let undone = writes.find(|&(&(written, after), _)| written == class && after >= done);
+        let undone =
+            writes.find(|&(&(written, after), _)| written == class && after >= self.writes);
         undone.map(|(_, entry)| entry).or_else(|| self.table.default_entry(class))
     }
 }

@@ -130,13 +130,14 @@ impl Request {
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} ", self.name(), self.qpn())?;
+        f.write_str(self.name())?;
+        write!(f, " {} ", self.qpn())?;
         match *self {
             Self::Promisc { class, on, .. } => {
                 write!(f, "{} {class}", if on { "on" } else { "off" })
             }
             Self::Attach { key, lid, .. } | Self::Detach { key, lid, .. } => {
-                write!(f, "{key}")?;
+                key.fmt(f)?;
                 if lid != Lid::FIRST_MULTICAST {
                     write!(f, " lid={lid}")?;
                 }

@@ -1,7 +1,7 @@
 //! The rules for everyone that a call is not about: they must receive as before, at every moment.
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{BucketHash, Entries, Key, Qpn, Table};
+use mgm_hw_model::{BucketHash, Entries, Key, Loopback, Qpn, Table};
 
 use crate::driver::{Journal, Request, Rewound};
 use crate::report::rules::{membership as rules, steering};
@@ -95,12 +95,19 @@ impl Change<'_> {
         was_promiscuous: impl Fn(Qpn) -> bool,
         findings: &mut Findings,
     ) {
+        let is_blocked =
+            |request: &Request| matches!(request, Request::Attach { loopback: Loopback::Off, .. });
         for &key in groups {
+            let entries = [self.entry_in(self.earlier, key), self.entry_in(self.table, key)];
+            if !self.requests.iter().any(is_blocked)
+                && !entries.iter().flatten().any(|it| it.blocks_loopback())
+            {
+                continue;
+            }
             let members = |entry: Option<Entry<'_>>| -> Vec<_> {
                 entry.into_iter().flat_map(Entry::members_with_loopback).collect()
             };
-            let mut allowed = members(self.entry_in(self.earlier, key));
-            let now = members(self.entry_in(self.table, key));
+            let [mut allowed, now] = entries.map(members);
             allowed.extend(self.requests.iter().filter_map(|request| match *request {
                 Request::Attach { qpn, key: own, loopback, .. } if own == key => {
                     Some((qpn, loopback))

@@ -68,10 +68,14 @@ impl Chain {
 
     /// The entries of this chain that were written, or that the other chain has not in that place.
     #[inline]
-    pub fn changed_from(&self, other: &Self, written: &[Index]) -> impl Iterator<Item = Index> {
+    pub fn changed_from(
+        &self,
+        other: &Self,
+        is_written: impl Fn(Index) -> bool,
+    ) -> impl Iterator<Item = Index> {
         let (moved, _) = self.differences(other);
         self.entries.iter().enumerate().filter_map(move |(position, index)| {
-            (moved.contains(&position) || written.contains(index)).then_some(*index)
+            (moved.contains(&position) || is_written(*index)).then_some(*index)
         })
     }
 }

@@ -255,12 +255,13 @@ impl Judge {
             self.after.read(table, head);
             self.relink(head);
 
-            let changed = || self.after.changed_from(&self.before, journal.written());
+            let is_written = |entry| journal.next_write(entry, 0).is_some();
+            let changed = || self.after.changed_from(&self.before, is_written);
             self.table_rules.judge_chain(table, &self.after, changed(), source, findings);
             if !requests.is_empty() {
                 self.groups.clear();
                 self.groups.extend(groups_at(table, changed()));
-                let replaced = self.before.changed_from(&self.after, journal.written());
+                let replaced = self.before.changed_from(&self.after, is_written);
                 self.groups.extend(groups_at(earlier, replaced));
                 self.groups.sort_unstable();
                 self.groups.dedup();
@@ -289,21 +290,22 @@ impl Judge {
     /// Looks at the chain after each write to it but the call's last.
     fn judge_moments_between(&mut self, call: &Change<'_>, head: Index, found: &mut Findings) {
         let Change { table, earlier, journal, .. } = *call;
-        let mut has_changed = false;
-        for writes in 1..journal.written().len() {
-            let (done, to_come) = journal.written().split_at(writes);
-            let chain = if has_changed { &self.after } else { &self.before };
-            if !chain.entries().contains(&done[writes - 1]) {
-                continue;
-            }
-            has_changed = true;
+        let mut writes = 0;
+        loop {
+            let chain = if writes == 0 { &self.before } else { &self.after };
+            let to_chain = chain.entries().iter().filter_map(|&it| journal.next_write(it, writes));
+            writes = match to_chain.min() {
+                Some(position) if position + 1 < journal.written().len() => position + 1,
+                _ => return,
+            };
             self.after.read(&journal.rewound(table, writes), head);
-            let replaced = self.before.changed_from(&self.after, done);
+            let replaced =
+                self.before.changed_from(&self.after, |it| journal.has_written(it, writes));
             let is_promiscuous = |key, qpn| self.ethernet.promiscuous_for(key).contains(&qpn);
             call.judge_moment(writes, groups_at(earlier, replaced), is_promiscuous, found);
 
             let (linked, _) = self.after.differences(&self.before);
-            let is_early = |entry: &&Index| to_come.contains(entry) && !done.contains(entry);
+            let is_early = |entry: &&Index| journal.next_write(**entry, 0) >= Some(writes);
             let mut early = self.after.entries()[linked].iter().filter(is_early);
             if let Some(entry) = early.find(|entry| !self.before.entries().contains(entry)) {
                 let message = format!("entry {entry} joins chain {head} before it is written");

@@ -162,8 +162,8 @@ impl HostParser {
     }
 
     fn address(&self, words: &mut Words<'_>) -> Parsed<Address> {
-        let (word, address) = (words.peek(), words.address()?);
-        if let Some(word) = word.filter(|_| address.is_mac()) {
+        let (address, word) = words.address()?;
+        if address.is_mac() {
             self.need(word, |it| it.has_ethernet, "Ethernet entries, so it takes no MAC")?;
         }
         Ok(address)

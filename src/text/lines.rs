@@ -18,14 +18,14 @@ pub fn decoded(input: impl Read) -> impl Read {
 /// Refuses a line that holds what only a wrongly saved file does.
 pub fn check_characters(number: u32, line: &str) -> Result<(), Located> {
     let refuse = |message, hint| Err(Located::new(number, line, 0..1, message).hint(hint));
+    if memchr::memchr2(0, b'\r', line.as_bytes()).is_none() {
+        return Ok(());
+    }
     if line.contains('\0') {
         let message = "this line has zero bytes, as UTF-16 has without its byte-order mark";
         return refuse(message, "save the file as UTF-8");
     }
-    if line.contains('\r') {
-        return refuse("lines end in a bare carriage return", "save the file with LF or CRLF");
-    }
-    Ok(())
+    refuse("lines end in a bare carriage return", "save the file with LF or CRLF")
 }
 
 /// Calls `visit` with the words of each line that has any.
@@ -51,9 +51,8 @@ pub fn for_each_line(
             return refuse("the file has over 10 million lines", "split it");
         }
         check_characters(number, text)?;
-        let words = Words::new(number, text);
-        if words.peek().is_some() {
-            visit(words)?;
+        if !text.is_empty() && !text.trim_start().starts_with('#') {
+            visit(Words::new(number, text))?;
         }
     }
     Ok(())

@@ -101,7 +101,7 @@ impl Pins {
 
     /// Adds the pair that follows the word `pin`.
     pub fn parse_pin(&mut self, words: &mut Words<'_>, heads: u32) -> Result<(), Located> {
-        let address = words.address()?;
+        let (address, _) = words.address()?;
         let word = words.require("a bucket")?;
         let [port] = if address.is_mac() { words.options(["port"])? } else { [None] };
         let group = address.key(port)?;

@@ -32,13 +32,16 @@ pub struct Word<'a> {
 }
 
 impl<'a> Word<'a> {
+    #[inline]
     pub fn text(self) -> &'a str {
         &self.whole[self.start..self.end]
     }
 
     /// Keywords are taken in any letter case.
+    #[inline]
     pub fn is(self, keyword: &str) -> bool {
-        self.text().eq_ignore_ascii_case(keyword)
+        self.end - self.start == keyword.len()
+            && (self.text() == keyword || self.text().eq_ignore_ascii_case(keyword))
     }
 
     pub fn error(self, message: impl ToString) -> Located {
@@ -153,21 +156,24 @@ impl<'a> Words<'a> {
         self.require("a QP number")?.qpn()
     }
 
-    /// A GID, which in OpenSM's old spelling, `0x… : 0x…`, takes three words.
     pub fn gid(&mut self) -> Result<Gid, Located> {
-        let mut word = self.require("a GID")?;
+        let word = self.require("a GID")?;
+        self.gid_from(word)
+    }
+
+    /// In OpenSM's old spelling, `0x… : 0x…`, a GID takes two more words.
+    fn gid_from(&mut self, mut word: Word<'a>) -> Result<Gid, Located> {
         if self.take_keyword(":") {
             word.end = self.require("the GID's second half")?.end;
         }
         word.gid()
     }
 
-    /// A GID, or a MAC.
-    pub fn address(&mut self) -> Result<Address, Located> {
-        match self.peek().and_then(|word| word.text().parse().ok()) {
-            Some(mac) => self.require("a MAC").map(|_| Address::Mac(mac)),
-            None => self.gid().map(Address::Gid),
-        }
+    /// A GID or a MAC, and its first word.
+    pub fn address(&mut self) -> Result<(Address, Word<'a>), Located> {
+        let word = self.require("a GID")?;
+        let mac = word.text().parse().map(Address::Mac);
+        Ok((mac.or_else(|_| self.gid_from(word).map(Address::Gid))?, word))
     }
 
     /// Reads `name=value` pairs, and gives the value of each of `names`. They go on to the end of
@@ -207,10 +213,16 @@ impl<'a> Iterator for Words<'a> {
     type Item = Word<'a>;
 
     fn next(&mut self) -> Option<Word<'a>> {
+        if self.position == self.whole.len() {
+            return None;
+        }
         let rest = self.whole[self.position..].trim_start();
-        let length = match rest.find(|c: char| c.is_whitespace() || c == '#' || c == '=') {
-            Some(0) => usize::from(rest.starts_with('=')),
-            found => found.unwrap_or(rest.len()),
+        // A long scenario is nearly all such bytes, which are quicker to pass than characters.
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b':';
+        let plain = rest.bytes().take_while(is_plain).count();
+        let length = match rest[plain..].find(|c: char| c.is_whitespace() || c == '#' || c == '=') {
+            Some(0) if plain == 0 => usize::from(rest.starts_with('=')),
+            found => found.map_or(rest.len(), |more| plain + more),
         };
         let start = self.whole.len() - rest.len();
         (length > 0).then(|| {

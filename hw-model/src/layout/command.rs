@@ -4,8 +4,6 @@
 
 use std::fmt;
 
-use byteorder::{BigEndian, ByteOrder};
-
 use crate::ethernet::{Cast, FrameClass};
 use crate::ids::Port;
 use crate::key::Protocol;
@@ -187,7 +185,7 @@ impl Command {
 
 /// The register's seven words, as they lie on the bus.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CommandRegister([u8; Self::SIZE]);
+pub struct CommandRegister([u32; Self::SIZE / 4]);
 
 impl CommandRegister {
     /// Where the register starts in BAR 0.
@@ -205,26 +203,38 @@ impl CommandRegister {
             | if command.toggle { TOGGLE_BIT } else { 0 }
             | u32::from(command.op_modifier & 0xf) << OP_MODIFIER_SHIFT
             | u32::from(command.opcode.0) & OPCODE_MASK;
-        let mut bytes = [0; Self::SIZE];
-        BigEndian::write_u64(&mut bytes[IN_PARAM..], command.in_param);
-        BigEndian::write_u32(&mut bytes[IN_MODIFIER..], command.in_modifier);
-        BigEndian::write_u64(&mut bytes[OUT_PARAM..], command.out_param);
-        BigEndian::write_u32(&mut bytes[TOKEN..], u32::from(command.token) << 16);
-        BigEndian::write_u32(&mut bytes[Self::CONTROL..], control);
-        Self(bytes)
+        let mut register = Self::default();
+        register.set_pair(IN_PARAM, command.in_param);
+        register.set_word(IN_MODIFIER, command.in_modifier);
+        register.set_pair(OUT_PARAM, command.out_param);
+        register.set_word(TOKEN, u32::from(command.token) << 16);
+        register.set_word(Self::CONTROL, control);
+        register
+    }
+
+    /// Two words as one number, the high half first.
+    #[inline]
+    fn pair(&self, offset: usize) -> u64 {
+        u64::from(self.0[offset / 4]) << 32 | u64::from(self.0[offset / 4 + 1])
+    }
+
+    #[inline]
+    fn set_pair(&mut self, offset: usize, value: u64) {
+        self.set_word(offset, (value >> 32) as u32);
+        self.set_word(offset + 4, value as u32);
     }
 
     /// The word at a byte offset, or `None` if no word starts there.
     #[inline]
     pub fn word(&self, offset: usize) -> Option<u32> {
-        Self::has_word(offset).then(|| BigEndian::read_u32(&self.0[offset..]))
+        Self::has_word(offset).then(|| self.0[offset / 4])
     }
 
     /// Stores the word at a byte offset, if one starts there.
     #[inline]
     pub fn set_word(&mut self, offset: usize, word: u32) {
         if Self::has_word(offset) {
-            BigEndian::write_u32(&mut self.0[offset..], word);
+            self.0[offset / 4] = word;
         }
     }
 
@@ -234,7 +244,7 @@ impl CommandRegister {
 
     #[inline]
     fn control(&self) -> u32 {
-        BigEndian::read_u32(&self.0[Self::CONTROL..])
+        self.0[Self::CONTROL / 4]
     }
 
     /// Whether the card owns the register.
@@ -267,10 +277,10 @@ impl CommandRegister {
         Command {
             opcode: Opcode((control & OPCODE_MASK) as u16),
             op_modifier: (control >> OP_MODIFIER_SHIFT) as u8 & 0xf,
-            in_param: BigEndian::read_u64(&self.0[IN_PARAM..]),
-            in_modifier: BigEndian::read_u32(&self.0[IN_MODIFIER..]),
-            out_param: BigEndian::read_u64(&self.0[OUT_PARAM..]),
-            token: BigEndian::read_u16(&self.0[TOKEN..]),
+            in_param: self.pair(IN_PARAM),
+            in_modifier: self.0[IN_MODIFIER / 4],
+            out_param: self.pair(OUT_PARAM),
+            token: (self.0[TOKEN / 4] >> 16) as u16,
             by_event: control & EVENT_BIT != 0,
             toggle: Self::toggle_in(control),
         }
@@ -280,7 +290,7 @@ impl CommandRegister {
     #[inline]
     pub fn complete(&mut self, status: Status, immediate: Option<u64>) {
         if let Some(result) = immediate {
-            BigEndian::write_u64(&mut self.0[OUT_PARAM..], result);
+            self.set_pair(OUT_PARAM, result);
         }
         let control = self.control() & (GO_BIT - 1) | u32::from(status.0) << STATUS_SHIFT;
         self.set_word(Self::CONTROL, control);

@@ -174,6 +174,13 @@ impl<'a> Entry<'a> {
         })
     }
 
+    /// Whether any member is spared its own packets.
+    #[inline]
+    pub fn blocks_loopback(self) -> bool {
+        let union = self.member_words().iter().fold(0, |union, it| union | u32::from_ne_bytes(*it));
+        union & as_stored(self.format().no_loopback_bit) != 0
+    }
+
     /// How many [`Entry::members`] there are.
     #[inline]
     pub fn member_count(self) -> usize {

@@ -77,6 +77,7 @@ impl Locks {
         self.held.iter().filter(move |claim| claim.task == task)
     }
 
+    #[inline(always)]
     pub fn is_available(&self, wish: &Claim) -> bool {
         let mut holders = self.holders(wish.address);
         match wish.kind {
@@ -96,6 +97,7 @@ impl Locks {
             .any(|other| other.task != reader.task && reader.excludes(other))
     }
 
+    #[inline(always)]
     pub fn take(&mut self, claim: Claim) {
         match self.signals.iter().position(|&address| address == claim.address) {
             Some(signal) if claim.is_signal() => drop(self.signals.swap_remove(signal)),
@@ -104,6 +106,7 @@ impl Locks {
     }
 
     /// False if the task has no such hold. Only a semaphore may be released by another.
+    #[inline(always)]
     pub fn release(&mut self, claim: &Claim) -> bool {
         if claim.is_signal() {
             self.signals.push(claim.address);
@@ -112,13 +115,20 @@ impl Locks {
         let is_same = |it: &Claim| (it.address, it.is_shared) == (claim.address, claim.is_shared);
         let own = self.held.iter().rposition(|it| is_same(it) && it.task == claim.task);
         let any = || self.held.iter().position(|it| is_same(it) && it.kind == Kind::Semaphore);
-        own.or_else(any).map(|position| self.held.remove(position)).is_some()
+        match own.or_else(any) {
+            Some(last) if last + 1 == self.held.len() => self.held.pop(),
+            found => found.map(|position| self.held.remove(position)),
+        }
+        .is_some()
     }
 
     /// Makes the locks in some memory as new, and says whether someone held one.
     #[inline]
     pub fn forget_within(&mut self, bytes: &Range<usize>) -> bool {
         let holds = self.held.len();
+        if self.signals.is_empty() && !self.held.iter().any(|it| bytes.contains(&it.address)) {
+            return false;
+        }
         self.held.retain(|claim| !bytes.contains(&claim.address));
         self.signals.retain(|signal| !bytes.contains(signal));
         self.held.len() < holds

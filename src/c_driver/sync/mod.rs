@@ -18,5 +18,5 @@ mod turns;
 pub use self::jobs::{Job, Selection};
 pub use self::locks::{Claim, Kind};
 pub use self::races::Access;
-pub use self::state::{Acquisition, Lasting, Site, State, misuse};
+pub use self::state::{Acquisition, Lasting, Site, State, misuse, write_without_lock};
 pub use self::task::{TASKS, TaskId};

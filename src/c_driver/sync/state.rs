@@ -252,8 +252,19 @@ impl State {
             && !self.tasks[TaskId::SECOND].is_alive
     }
 
+    #[inline(always)]
+    pub fn can_sleep(&self) -> bool {
+        !self.holds_spinlock() && self.tasks[self.running].section().is_none()
+    }
+
+    #[inline(always)]
+    fn holds_spinlock(&self) -> bool {
+        self.locks.held_by(self.running).any(|claim| claim.kind.spins())
+    }
+
+    #[inline]
     pub fn may_sleep(&mut self, bus: &mut Bus, origin: Origin) {
-        if self.locks.held_by(self.running).any(|claim| claim.kind.spins()) {
+        if self.holds_spinlock() {
             misuse(bus, origin, "a spinlock is held over something that sleeps");
         } else if let Some(section) = self.task().section() {
             misuse(bus, origin, format_args!("something sleeps with {section} off"));
@@ -261,6 +272,7 @@ impl State {
     }
 
     /// What comes before the wait for a lock. False if a signal interrupts it.
+    #[inline(always)]
     pub fn begin_wait(&mut self, bus: &mut Bus, wish: &Claim, is_interruptible: bool) -> bool {
         if !wish.kind.spins() {
             self.may_sleep(bus, wish.origin);
@@ -275,6 +287,7 @@ impl State {
         !is_interruptible || !self.wait_fails(bus, wish.origin)
     }
 
+    #[inline(always)]
     pub fn acquire(&mut self, bus: &mut Bus, wish: Claim, waits: bool) -> Acquisition {
         self.locks.waiting[wish.task] = None;
         if self.locks.is_available(&wish) {
@@ -296,6 +309,7 @@ impl State {
         Acquisition::Wait
     }
 
+    #[inline(always)]
     pub fn release(&mut self, bus: &mut Bus, claim: &Claim) {
         if !self.locks.release(claim) {
             misuse(bus, claim.origin, "a lock that is not held is released");
@@ -361,15 +375,14 @@ impl State {
         old
     }
 
-    /// A job may write under a lock that a caller holds for it, so only its outcome is judged.
-    pub fn note_command(&mut self, bus: &mut Bus, origin: Origin, writes_table: bool) {
+    /// Counts a command. False if it writes the table without a lock. A job may write under a lock
+    /// that a caller holds for it, so only its outcome is judged.
+    #[inline]
+    pub fn admit_command(&mut self, bus: &Bus, writes_table: bool) -> bool {
         self.microseconds += COMMAND_MICROSECONDS;
         self.turns.iter_mut().for_each(Turns::note_command);
-        let is_unlocked = !self.task().has_excluded && self.task().job.is_none();
-        if writes_table && is_unlocked && bus.caller.purpose != Purpose::Housekeeping {
-            let message = format!("WRITE_MGM runs without the table's lock at {origin}");
-            bus.findings.push(Finding::new(&conduct::COMMAND_WITHOUT_LOCK, message).at(origin));
-        }
+        let is_locked = self.task().has_excluded || self.task().job.is_some();
+        !writes_table || is_locked || bus.caller.purpose == Purpose::Housekeeping
     }
 
     pub fn now(&self, bus: &Bus) -> u64 {
@@ -389,7 +402,14 @@ impl State {
     }
 }
 
+#[cold]
+pub fn write_without_lock(bus: &mut Bus, origin: Origin) {
+    let message = format!("WRITE_MGM runs without the table's lock at {origin}");
+    bus.findings.push(Finding::new(&conduct::COMMAND_WITHOUT_LOCK, message).at(origin));
+}
+
 /// The driver goes on after this, so that `--allow` lets a check look past it.
+#[cold]
 pub fn misuse(bus: &mut Bus, origin: Origin, what: impl Display) {
     let finding = Finding::new(&conduct::LOCK_MISUSE, format_args!("{what} at {origin}"));
     bus.findings.push(finding.at(origin));

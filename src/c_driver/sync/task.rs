@@ -101,6 +101,7 @@ impl Task {
     }
 
     /// What it has turned off.
+    #[inline(always)]
     pub fn section(&self) -> Option<&'static str> {
         self.depths[..SECTIONS.len()].iter().rposition(|&depth| depth > 0).map(|at| SECTIONS[at])
     }

@@ -156,7 +156,7 @@ impl<'a> View<'a> {
         write!(out, "{FAINT}{line:>4}{FAINT:#}  {whole}")?;
         match (step, subnet.result(host).filter(|_| returns_at_once)) {
             (Step::Returned(result), _) | (_, Some(result)) => {
-                steps::write_call(out, result, commands)
+                steps::CallWriter::new().call(out, result, commands)
             }
             (Step::Audited(groups), _) => {
                 writeln!(out, " -> {} fit", Counted(groups, "more group"))
