@@ -7,6 +7,8 @@ need_packages xz-utils make linux-headers-amd64
 
 scripts/fetch-linux.sh
 cargo test --release --test linux -- --ignored
+# These need git, and no kernel.
+cargo test --test check -- --ignored history:: mailboxes:: series::
 cargo test --bench attach_detach
 
 # The trace header compiles in both drivers against Debian's real kernel headers, with no warning.

@@ -29,17 +29,13 @@ pub fn before_and_after(sides: &mut Sides<'_>, fixed: &Counterexample) -> Option
         false => format!("it still breaks {}", still_broken.join(", ")),
     };
     if passing.strikes().count() < failing.strikes().count() {
-        after += " (the step that failed is no longer taken)";
+        after += " (the driver no longer takes the step that failed)";
+    }
+    if let Some(result) = last_result(patched, &counterpart) {
+        after = format!("{result}, and {after}");
     }
     let before = format!("{} ({})", Printable(fixed.finding.message()), fixed.finding.rule());
-    let [before, after] = [
-        ("Before:", last_result(baseline, case), before),
-        ("After: ", last_result(patched, &counterpart), after),
-    ]
-    .map(|(label, result, what)| {
-        let result = result.map(|it| format!("{it}, and ")).unwrap_or_default();
-        wrapped(label, &format!("{result}{what}."))
-    });
+    let (before, after) = (wrapped("Before:", &(before + ".")), wrapped("After: ", &(after + ".")));
     let calls = statements(case).into_iter().map(|line| format!("{INDENT}{line}\n"));
     Some(format!("{}\n{before}\n{after}", calls.collect::<String>()))
 }

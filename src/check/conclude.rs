@@ -93,7 +93,11 @@ fn on_baseline(
     let execution = executor.run(case, Mode::default());
     let violation =
         execution.root_of(*execution.violations.iter().rfind(|violation| violation.rule == rule)?);
-    let (case, rule) = match Comparison::new(case, &execution).judge(baseline, violation) {
+    let other = Comparison::new(case, &execution).judge(baseline, violation);
+    // Without faults, a shorter case that only the baseline fails would be of another defect.
+    let must_stay_shared =
+        matches!(other, Other::BreaksItToo(_)) && Cost::of(case, case.statements.len()).is_calm();
+    let (case, rule) = match other {
         Other::BreaksItToo(case) => (case, violation.rule),
         Other::IsAlreadyWrong(case) => {
             let mode = Mode { overfills: true, ..Mode::default() };
@@ -103,7 +107,8 @@ fn on_baseline(
         Other::KeepsIt => (own_case(sides, case, rule)?, violation.rule),
     };
     sides.side = Side::Baseline;
-    let case = shrink(sides, case, Goal::any(rule));
+    let goal = Goal { ruling: must_stay_shared.then_some(Ruling::Shared), ..Goal::any(rule) };
+    let case = shrink(sides, case, goal);
     let found = explain(sides.current(), case, rule, (Side::Baseline, ruling));
     sides.side = Side::Candidate;
     Some(found)

@@ -125,16 +125,22 @@ pub fn explain(
     }
 }
 
-/// In words, the result of the last statement that has one.
+/// In words, what the last call of a case returns, as in "`detach 0x406 ff12::1` returns 0".
 pub fn last_result(executor: &mut Executor<'_>, case: &HostScenario) -> Option<String> {
     executor.start(case);
-    let runner = &mut executor.runner;
-    let results = (1..).zip(case.statements()).map(|(line, statement)| {
-        let step = runner.execute(line, statement);
-        tell(&runner.host, statement, step).0
-    });
-    let last = results.fold(None, |last, result| Some(result).filter(|it| !it.is_empty()).or(last));
-    runner.finish();
+    let mut last = None;
+    for (line, statement) in (1..).zip(case.statements()) {
+        let result = match executor.runner.execute(line, statement) {
+            language::Step::Returned(Ok(())) => Some("0".to_owned()),
+            language::Step::Returned(Err(CallError::Errno(errno))) => Some(errno.to_string()),
+            _ => None,
+        };
+        if matches!(statement, Statement::Call(_) | Statement::Together(_)) {
+            let result = result.filter(|_| matches!(statement, Statement::Call(_)));
+            last = result.map(|result| format!("`{statement}` returns {result}"));
+        }
+    }
+    executor.runner.finish();
     last
 }
 

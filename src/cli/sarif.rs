@@ -16,39 +16,55 @@ const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 /// Each report comes with its driver's main file. Findings that name no line are put at the top of
 /// that, since viewers drop those with no place.
 pub fn write(out: &mut impl Write, reports: &[(&CheckReport, Option<&Path>)]) -> io::Result<()> {
-    let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
+    let mut results = Vec::new();
     for &(report, source) in reports {
         // A fixed finding's lines are the baseline's, which the reader does not have before them.
         for found in report.counterexamples().iter().filter(|it| it.standing() != Standing::Fixed) {
-            rules
-                .extend(Rule::find(found.finding().rule()).map(|rule| (rule.id(), describe(rule))));
-            results.push(result(found, report.has_baseline, source));
+            let place = found.finding().location().map(|(file, line)| (Path::new(file), line));
+            results.push(result(found, report.has_baseline, place.or(source.zip(Some(1)))));
         }
     }
     let is_complete = reports.iter().all(|(report, _)| report.work.completion().is_some());
+    write_log(out, &results, &json!({ "executionSuccessful": is_complete }))
+}
+
+/// Writes one run, with a description of each rule that its results name.
+pub fn write_log(out: &mut impl Write, results: &[Value], invocation: &Value) -> io::Result<()> {
+    let rules = results.iter().filter_map(|result| Rule::find(result["ruleId"].as_str()?));
+    let rules = BTreeMap::from_iter(rules.map(|rule| (rule.id(), describe(rule))));
     let tool = json!({ "driver": {
         "name": "mgm",
         "version": env!("CARGO_PKG_VERSION"),
         "rules": Vec::from_iter(rules.into_values()),
     }});
-    let runs = json!([{ "tool": tool, "invocations": [{ "executionSuccessful": is_complete }], "results": results }]);
+    let runs = json!([{ "tool": tool, "invocations": [invocation], "results": results }]);
     let log = json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": runs });
     serde_json::to_writer_pretty(&mut *out, &log)?;
     writeln!(out)
 }
 
 fn describe(rule: &Rule) -> Value {
+    let (id, explanation) = (rule.id(), rule.explanation());
+    let help = format!(
+        "{explanation} To see it happen, save the result's `scenario` as a file, and give that to \
+         `mgm run --driver` with your driver. `--allow {id}` turns the rule off."
+    );
     json!({
-        "id": rule.id(),
+        "id": id,
         "shortDescription": { "text": rule.summary() },
+        "fullDescription": { "text": plain_text(&format!("{} {explanation}", rule.summary())) },
+        "help": { "text": plain_text(&help) },
         "defaultConfiguration": { "level": rule.severity().to_string() },
     })
 }
 
-fn result(counterexample: &Counterexample, has_baseline: bool, source: Option<&Path>) -> Value {
+pub fn result(
+    counterexample: &Counterexample,
+    has_baseline: bool,
+    place: Option<(&Path, u32)>,
+) -> Value {
     let finding = counterexample.finding();
-    let place = finding.location().map(|(file, line)| (Path::new(file), line));
-    let location = place.or(source.map(|file| (file, 1))).map(|(file, line)| {
+    let location = place.map(|(file, line)| {
         let artifact = json!({ "uri": uri(file) });
         json!({ "physicalLocation": { "artifactLocation": artifact, "region": { "startLine": line } } })
     });
@@ -66,7 +82,7 @@ fn result(counterexample: &Counterexample, has_baseline: bool, source: Option<&P
 }
 
 /// In a message, braces would mark a placeholder and brackets a link.
-fn plain_text(message: &str) -> String {
+pub fn plain_text(message: &str) -> String {
     message.replace('{', "{{").replace('}', "}}").replace("](", "\\](")
 }
 

@@ -57,10 +57,11 @@ fn a_thread_gives_its_series_however_it_was_saved() {
         mail("Re: [PATCH v2 1/2] Break", &format!("{quoted}\nWhy?\n---\nA. Reader")),
         mail("[PATCH v2 0/2] Cover", &format!("Interdiff against v1:\n{MENDS}")),
         with_header("[PATCH v2 1/2] Break", "Content-Transfer-Encoding: base64", IN_BASE64),
+        mail("[PATCH] Mangled", "<html>--- a/src/shift.h<br>+++ b/src/shift.h<br></html>"),
         mail("Re: [PATCH v2 2/2] Mend", &format!("Or rather:\n\n{BREAKS}")),
     ]
     .concat();
-    let ran = repository.check_mailbox(&thread, &["--json"]);
+    let ran = repository.check_mailbox(&thread, &["--json"]).says("which has no diff");
     breaks_and_mends(ran.says("which v2 replaces").says("the diff in a reply"));
 
     let as_on_windows = format!("\u{feff}Saved on Monday\n\n{thread}").replace('\n', "\r\n");

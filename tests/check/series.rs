@@ -48,7 +48,8 @@ fn the_wrong_patch_is_named_though_a_later_one_mends_it() {
     }
     let text = repository.check_mailbox(&mailbox, &["--out", "out"]).exits(1);
     let text = text.says("patch 2 (Refuse less) introduces:").says("in patch 2 (");
-    text.says("patch 4 (Refuse again) fixes:").says("After:  ENOMEM, and no rule is broken.");
+    text.says("patch 4 (Refuse again) fixes:")
+        .says("ff12:401b:ffff::1` returns ENOMEM, and no rule");
     assert!(repository.file(&format!("out/0002-{}.mgm", rules[0].as_str().unwrap())).is_file());
 }
 
@@ -121,6 +122,33 @@ fn what_did_not_run_is_never_passed() {
     assert_eq!(column(&ran, "not_run"), json!([[], [], ["src/other.c"]]));
     let caveats = "(patch 1 not checked; 1 changed file not run; 1 changed line never ran; error";
     repository.check(&["--commits", "HEAD~2.."]).exits(0).says(caveats);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn sarif_names_the_patch_and_has_the_line_of_the_last_revision() {
+    let repository = Repository::with_base();
+    repository.commit_edit("Crash", "\t(void)gid;", "\t*(volatile int *)8 = 0;");
+    repository.commit_edit("Say more", "/*\n", "/*\n * One more line.\n");
+    repository.commit("src/other.c", "");
+    repository
+        .check(&["--commits", "base..", "--sarif", "out.sarif", "--lcov", "out.info"])
+        .exits(1);
+    let read = |name| fs::read_to_string(repository.file(name)).unwrap();
+    let run = &serde_json::from_str::<Value>(&read("out.sarif")).unwrap()["runs"][0];
+    let [result] = &run["results"].as_array().unwrap()[..] else { panic!("{run}") };
+    assert_eq!(
+        (&result["ruleId"], &result["properties"]["patch"]),
+        (&json!("driver-crash"), &json!(1))
+    );
+    assert!(result["message"]["text"].as_str().unwrap().contains(" Crash): "), "{result}");
+    let line = read("src/driver.c").lines().position(|it| it.contains("volatile")).unwrap() + 1;
+    let place =
+        json!({ "artifactLocation": { "uri": "src/driver.c" }, "region": { "startLine": line } });
+    assert_eq!(result["locations"][0]["physicalLocation"], place);
+    let notes = run["invocations"][0]["toolExecutionNotifications"].to_string();
+    assert!(notes.contains("patch 3 (") && notes.contains("not checked"), "{notes}");
+    assert!(read("out.info").contains(&format!("DA:{line},1\n")));
 }
 
 #[test]

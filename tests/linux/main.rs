@@ -15,6 +15,7 @@ mod outside_mlx4;
 mod outside_mthca;
 mod patches;
 mod rewrites;
+mod series;
 mod standings;
 mod states;
 mod trees;

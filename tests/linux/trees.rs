@@ -8,8 +8,8 @@ use crate::defects::{Edit, each, edited};
 use crate::{Patched, TREE};
 
 pub const MLX4: &str = "drivers/net/ethernet/mellanox/mlx4";
-const MTHCA: &str = "drivers/infiniband/hw/mthca";
-const WRONG_LINK: &[Edit] = &[each("(index << 6)", "(index << 5)")];
+pub const MTHCA: &str = "drivers/infiniband/hw/mthca";
+pub const WRONG_LINK: &[Edit] = &[each("(index << 6)", "(index << 5)")];
 
 /// A copy of the stock tree, with edits to the files that are named.
 pub fn tree_with(changes: &[(&str, &str, &[Edit])]) -> Patched {
@@ -19,7 +19,25 @@ pub fn tree_with(changes: &[(&str, &str, &[Edit])]) -> Patched {
     tree
 }
 
-fn change(tree: &Patched, changes: &[(&str, &str, &[Edit])]) {
+pub fn git(tree: &Patched, arguments: &[&str]) -> String {
+    let mut git = Command::new("git");
+    git.args(["-C", tree.path(), "-c", "user.name=test", "-c", "user.email=test@example.org"]);
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE");
+    run(git.args(arguments)).exits(0).stdout
+}
+
+/// A repository with the stock tree in one commit, which has the tag `stock`.
+pub fn repository() -> Patched {
+    let tree = tree_with(&[]);
+    for arguments in
+        [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "stock"], &["tag", "stock"]]
+    {
+        git(&tree, arguments);
+    }
+    tree
+}
+
+pub fn change(tree: &Patched, changes: &[(&str, &str, &[Edit])]) {
     for (folder, name, edits) in changes {
         let path = tree.file(folder).join(name);
         fs::write(&path, edited(&fs::read_to_string(&path).unwrap(), edits)).unwrap();
@@ -54,12 +72,7 @@ fn each_driver_whose_files_differ_is_checked_and_the_verdict_names_one_left_out(
 #[test]
 #[ignore = "needs git, and Linux's source: scripts/fetch-linux.sh"]
 fn a_revision_says_which_driver_a_patch_is_to() {
-    let tree = tree_with(&[]);
-    for arguments in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "stock"]] {
-        let mut git = Command::new("git");
-        git.args(["-C", tree.path(), "-c", "user.name=test", "-c", "user.email=test@example.org"]);
-        run(git.args(arguments).env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE")).exits(0);
-    }
+    let tree = repository();
     let check = || mgm(&["check", tree.path(), "--baseline", "git:HEAD", "--depth", "2"]);
     check().exits(0).says("mlx4 was not checked");
     change(&tree, &[(MLX4, "mcg.c", WRONG_LINK)]);

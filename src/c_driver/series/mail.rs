@@ -56,6 +56,10 @@ pub fn mails_in(name: &str, input: impl Read) -> Result<Vec<Mail>, SeriesError> 
         let headers = String::from_utf8_lossy(&headers);
         let subject = headers.lines().find_map(|line| line.strip_prefix("Subject: "));
         let diff = Some(fs::read(folder.path().join("diff"))?).filter(|text| has_diff(text));
+        // Text above the first mail of a mailbox is no mail.
+        if subject.is_none() && diff.is_none() && count > 1 {
+            continue;
+        }
         let untitled = || Mail { subject: name.to_owned(), version: 1, ..Mail::default() };
         mails.push(Mail { diff, ..subject.map_or_else(untitled, Mail::with_subject) });
     }

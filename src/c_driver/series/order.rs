@@ -43,8 +43,13 @@ fn name_of(version: u32) -> String {
 /// Gives the mails to apply, each with a diff, and in words each diff that is left out or missing.
 pub fn patches_among(mut mails: Vec<Mail>) -> Result<(Vec<Mail>, Vec<String>), SeriesError> {
     // The diff in a cover letter is the one between two versions.
-    mails.retain(|mail| mail.diff.is_some() && !matches!(mail.place, Some((0, _))));
-    let mut left_out = Vec::new();
+    mails.retain(|mail| !matches!(mail.place, Some((0, _))));
+    // A numbered mail without a diff is named later, as a gap.
+    let without_diff = mails.extract_if(.., |mail| mail.diff.is_none());
+    let without_diff =
+        without_diff.filter(|mail| !mail.is_reply && !matches!(mail.place, Some((_, 2..))));
+    let mut left_out: Vec<_> =
+        without_diff.map(|mail| format!("\"{}\", which has no diff", mail.subject)).collect();
     // A reply's diff is a suggestion, which is meant only if the user has given nothing else.
     if mails.iter().any(|mail| !mail.is_reply) {
         let replies = mails.extract_if(.., |mail| mail.is_reply);

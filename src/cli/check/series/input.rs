@@ -61,7 +61,7 @@ impl From<SeriesError> for Failure {
                 "the tree has this change already; `--commits A..B` judges what is committed",
             ),
             SeriesError::DoesNotApply { .. } => Self::new(error)
-                .hint("give the tree that the series was made for; nothing in yours has changed"),
+                .hint("give the tree that the series was made for, and the mail as it was sent: a mailer or a paste may alter its spaces"),
             SeriesError::Io(_) => Self::new(error),
         }
     }

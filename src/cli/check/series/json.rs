@@ -47,8 +47,8 @@ pub fn write(series: &JudgedSeries<'_>) -> io::Result<()> {
 
 fn row(series: &JudgedSeries<'_>, judged: &Judged<'_>) -> Value {
     let causes = judged.changed_causes();
-    let rules = |standing| {
-        let causes = causes.iter().filter(|cause| cause.standing == standing);
+    let rules = |standings: &[CauseStanding]| {
+        let causes = causes.iter().filter(|cause| standings.contains(&cause.standing));
         rules_of(causes.flat_map(|cause| cause.counterexamples()))
     };
     let mut never_ran = Vec::new();
@@ -65,9 +65,9 @@ fn row(series: &JudgedSeries<'_>, judged: &Judged<'_>) -> Value {
         "commit": judged.patch.commit,
         "verdict": AsText(judged.outcome()),
         "new": rules_of(judged.new_counterexamples()),
-        "fixed": rules(CauseStanding::Fixed),
-        "partly_fixed": rules(CauseStanding::PartlyFixed),
-        "uncovered": rules(CauseStanding::Uncovered),
+        "fixed": rules(&[CauseStanding::Fixed, CauseStanding::PartlyFixed]),
+        "partly_fixed": rules(&[CauseStanding::PartlyFixed]),
+        "uncovered": rules(&[CauseStanding::Uncovered]),
         "causes": Vec::from_iter(causes.iter().map(|cause| cause_as_json(cause, true))),
         "changed_lines": judged.lines().count(),
         "never_ran": never_ran,

@@ -3,6 +3,7 @@
 mod input;
 mod json;
 mod judged;
+mod sarif;
 mod text;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use crate::c_driver::series::{Series, Step};
 use crate::check::Standing;
 use crate::cli::driver_choice::{Prepared, isolated};
 use crate::cli::isolation::Job;
-use crate::cli::{Failure, Verdict, files, sarif};
+use crate::cli::{Failure, Verdict, files};
 
 pub fn main(arguments: &Arguments) -> Result<Verdict, Failure> {
     let series = input::build(arguments).map_err(|failure| arguments.bisect.adjust(failure))?;
@@ -33,9 +34,7 @@ pub fn main(arguments: &Arguments) -> Result<Verdict, Failure> {
     isolated(Job { json: arguments.reporting.json, searches: true }, all(), |has_died| {
         let exports = arguments.exports.create(newest.values().copied())?;
         let judged = judge(arguments, &series, &compiled, has_died)?;
-        let checks = judged.patches.iter().flat_map(|it| &it.checks);
-        let reports: Vec<_> = checks.map(|it| (&it.report, None)).collect();
-        exports.finish(newest.values().copied(), |out| sarif::write(out, &reports))?;
+        exports.finish(newest.values().copied(), |out| sarif::write(out, &judged))?;
         match arguments.reporting.json {
             true => json::write(&judged)?,
             false => text::write(&judged, arguments.out.as_deref())?,

@@ -59,7 +59,7 @@ fn rows_of_patch(series: &JudgedSeries<'_>, judged: &Judged<'_>) -> Vec<Row> {
         match no_coverage {
             Some(reason) => format!("none: {reason}"),
             None if lines > 0 => {
-                format!("{ran} of {} with code ran", Counted(lines, "changed line"))
+                format!("{ran} of {} ran", Counted(lines, "changed line"))
             }
             None if judged.patch.touched.is_empty() => "it changes no file".into(),
             None if judged.outcome() == PatchOutcome::NotChecked => String::new(),
@@ -136,8 +136,12 @@ fn write_verdict(out: &mut impl Write, series: &JudgedSeries<'_>) -> io::Result<
             format!("{} in {}", output::tally(new.map(|it| it.finding())), numbers(outcome))
         }
         PatchOutcome::Incomplete => numbers(outcome),
-        PatchOutcome::Passed(_) => format!("no new error in {} of {all}", with(outcome).count()),
-        PatchOutcome::NotChecked => format!("nothing that is changed by {all} ran"),
+        PatchOutcome::Passed(_) => {
+            let new = series.patches.iter().flat_map(Judged::new_counterexamples);
+            let new = output::tally(new.map(|it| it.finding()));
+            format!("{} of {all}, with {new}", with(outcome).count())
+        }
+        PatchOutcome::NotChecked => format!("{all}, of whose changes nothing ran"),
     };
     let checked = || series.patches.iter().filter(|it| it.outcome() != PatchOutcome::NotChecked);
     let mut caveats = Vec::new();
