@@ -14,6 +14,7 @@ use self::choice::{Checked, Choice, choose, outcome};
 pub use self::json::JsonCounterexample;
 pub use self::reproducers::save;
 use self::search::InSeries;
+pub use self::series::split;
 pub use self::text::write_counterexample;
 use super::driver_choice::isolated;
 use super::isolation::Job;

@@ -70,6 +70,9 @@ enum Command {
     Hash(hash::Arguments),
     /// List the rules, or explain one
     Rules(rules::Arguments),
+    /// For `scripts/vm.sh`: save each patch of a series as a diff
+    #[command(hide = true)]
+    SplitPatches(check::split::Arguments),
 }
 
 /// Runs `mgm` with the process's arguments.
@@ -96,5 +99,6 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Gid(arguments) => gid::main(arguments),
         Command::Hash(arguments) => hash::main(arguments),
         Command::Rules(arguments) => rules::main(arguments),
+        Command::SplitPatches(arguments) => check::split::main(arguments),
     }
 }

@@ -24,7 +24,12 @@ fn sarif_of(driver: &Edited, name: &str, flags: &[&str], status: i32) -> Value {
 fn a_finding_stands_at_its_line_with_its_reproducer() {
     let driver = on_collision("*(volatile int *)8 = 0");
     let run = sarif_of(&driver, "my driver#1.c", &[], 1);
-    assert_eq!(run["tool"]["driver"]["rules"][0]["id"], "driver-crash");
+    let rule = &run["tool"]["driver"]["rules"][0];
+    assert_eq!(rule["id"], "driver-crash");
+    let reason = mgm_emu::Rule::find("driver-crash").unwrap().explanation();
+    for field in ["fullDescription", "help"] {
+        assert!(rule[field]["text"].as_str().unwrap().contains(reason), "{rule}");
+    }
     let result = &run["results"][0];
     assert_eq!((&result["ruleId"], &result["level"]), (&json!("driver-crash"), &json!("error")));
     assert!(result["properties"]["scenario"].as_str().unwrap().contains("attach "));

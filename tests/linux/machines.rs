@@ -3,7 +3,7 @@
 use crate::common::{Ran, mgm, mgm_with_input};
 use crate::defects::{Edit, each, edited, nth};
 use crate::mlx4::{FOLDER, check, patched};
-use crate::mlx4_edits::REPAIRS;
+use crate::repairs::{MOVED_ENTRY, as_edit};
 use crate::trees::{MLX4, tree_with};
 use crate::{Patched, TREE, finding, stock};
 
@@ -69,7 +69,7 @@ fn the_largest_entry_outgrows_a_byte() {
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
 fn a_card_with_one_port_has_one_port_s_lists() {
     let (repair, both_ports) =
-        (REPAIRS[0].edits, [each("2 * card->caps.num_ports", "2 * MLX4_MAX_PORTS")]);
+        (&as_edit(&[MOVED_ENTRY]), [each("port < dev->caps.num_ports", "port < MLX4_MAX_PORTS")]);
     are_told_apart(&[repair, &both_ports], &[repair], "3", ("driver-crash", "ports=1"));
 }
 

@@ -14,6 +14,7 @@ mod newest;
 mod outside_mlx4;
 mod outside_mthca;
 mod patches;
+mod repairs;
 mod rewrites;
 mod series;
 mod standings;

@@ -4,7 +4,8 @@ use std::fs;
 
 use crate::common::{Ran, mgm};
 use crate::defects::{Edit, each, edited};
-use crate::mlx4_edits::{HARMLESS, OLD_DEFECTS, REPAIRS};
+use crate::mlx4_edits::{HARMLESS, OLD_DEFECTS};
+use crate::repairs::{REPAIRS, as_edit};
 use crate::{Patched, TREE, run};
 
 pub const FOLDER: &str = "target/linux/6.12/drivers/net/ethernet/mellanox/mlx4";
@@ -24,7 +25,7 @@ pub fn check(driver: &Patched, flags: &[&str]) -> Ran {
 fn each_cause_in_stock_linux_has_a_scenario_that_our_driver_passes() {
     let report = mgm(&["check", FOLDER, "--json"]).exits(1).json();
     let findings = report["findings"].as_array().unwrap();
-    for rule in REPAIRS.map(|repair| repair.rule) {
+    for rule in REPAIRS.map(|(_, rule)| rule).into_iter().chain(["repeat-refused"]) {
         let found = findings.iter().find(|finding| finding["rule"] == rule).expect(rule);
         let scenario = found["scenario"].as_str().unwrap();
         assert!(run(scenario, TREE).rules().contains(&rule.to_owned()), "{scenario}");
@@ -32,19 +33,6 @@ fn each_cause_in_stock_linux_has_a_scenario_that_our_driver_passes() {
     }
     mgm(&["check", FOLDER]).says("when a detach has ended with READ_MGM").says("SR-IOV");
     mgm(&["check", TREE, "--depth", "1"]).exits(0).says("mlx4/mcg.c");
-}
-
-#[test]
-#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
-fn each_repair_ends_its_finding_and_with_all_of_them_the_file_passes() {
-    let all = patched(REPAIRS.map(|repair| repair.edits));
-    assert_eq!(check(&all, &["--json"]).exits(0).rules(), ["promisc-gap"]);
-    for repair in &REPAIRS {
-        let others = REPAIRS.iter().filter(|other| other.name != repair.name);
-        let rules = check(&patched(others.map(|it| it.edits)), &["--json", "--depth", "4"]).rules();
-        assert!(rules.contains(&repair.rule.to_owned()), "{}: {rules:?}", repair.name);
-    }
-    check(&all, &["--baseline", TREE]).exits(0).says("fixed");
 }
 
 #[test]
@@ -61,9 +49,9 @@ fn each_old_defect_is_new_against_stock_linux() {
 
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
-fn harmless_rewrites_and_single_repairs_are_no_worse() {
+fn harmless_rewrites_are_no_worse() {
     let mut blamed = Vec::new();
-    for (name, edits) in HARMLESS.into_iter().chain(REPAIRS.map(|it| (it.name, it.edits))) {
+    for (name, edits) in HARMLESS {
         let ran = check(&patched([edits]), &["--baseline", TREE, "--depth", "5"]);
         blamed.extend((ran.status != 0).then(|| format!("{name}\n{}{}", ran.stdout, ran.stderr)));
     }
@@ -79,7 +67,7 @@ fn another_order_of_indices_uncovers_an_old_defect_and_has_none_after_the_repair
     check(&patched([&reordered[..]]), &["--baseline", TREE, "--depth", "5"])
         .exits(0)
         .says("uncovered");
-    let repaired = patched(REPAIRS.map(|it| it.edits).into_iter().chain([&reordered[..]]));
+    let repaired = patched([&as_edit(&REPAIRS.map(|(repair, _)| repair))[..], &reordered]);
     check(&repaired, &["--depth", "5"]).exits(0);
 }
 

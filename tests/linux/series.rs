@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::common::{mgm, mgm_with_input};
 use crate::defects::{Edit, each, nth};
-use crate::mlx4_edits::REPAIRS;
+use crate::repairs::{LOST_ERROR, as_edit};
 use crate::trees::{MLX4, MTHCA, WRONG_LINK, change, git, repository};
 use crate::{Patched, TREE};
 
@@ -51,7 +51,7 @@ fn a_mended_defect_is_fixed_whatever_else_breaks_its_rule() {
     let [last, first] = ["mgm->qp[members_count - 1] = 0;\n\tmgm->m", "mgm->qp[0] = 0;\n\tmgm->m"];
     commit(&tree, "Break", &[(MLX4, "mcg.c", &[each(last, first)]), (MLX4, "en_rx.c", COMMENT)]);
     commit(&tree, "Mend", &[(MLX4, "mcg.c", &[each(first, last)])]);
-    commit(&tree, "Repair", &[(MLX4, "mcg.c", REPAIRS[1].edits)]);
+    commit(&tree, "Repair", &[(MLX4, "mcg.c", &as_edit(&[LOST_ERROR]))]);
     // The commits are read from git, whatever the working tree has.
     fs::write(tree.file("include/linux/mlx4/device.h"), "oops").unwrap();
     let ran = mgm(&["check", tree.path(), "--commits", "stock..", "--depth", "2", "--json"]);
@@ -64,7 +64,7 @@ fn a_mended_defect_is_fixed_whatever_else_breaks_its_rule() {
         names("fixed", 1, "member-lost") && !names("partly_fixed", 1, "member-lost"),
         "{report}"
     );
-    assert!(names("fixed", 2, REPAIRS[1].rule) && names("causes", 2, "returns ENOMEM"), "{report}");
+    assert!(names("fixed", 2, "attach-ineffective") && names("causes", 2, "returns ENOMEM"), "{report}");
 }
 
 #[test]

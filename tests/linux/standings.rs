@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::defects::{Edit, each};
 use crate::mlx4::{check, patched};
-use crate::mlx4_edits::REPAIRS;
+use crate::repairs::{LOST_ERROR, MOVED_ENTRY, as_edit};
 
 /// The causes of a check with faults that passes, but for those that are unchanged.
 fn changed_causes(driver: &[&[Edit]], baseline: &[&[Edit]]) -> Vec<Value> {
@@ -29,16 +29,17 @@ const MOVE: &str = "when a detach has ended with READ_MGM";
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
 fn a_whole_repair_is_fixed_and_half_of_it_partly_fixed() {
-    let whole = REPAIRS[0].edits;
+    let whole = &as_edit(&[MOVED_ENTRY]);
     assert_eq!(standing_of(&changed_causes(&[whole], &[]), MOVE), "fixed");
-    let multicast_only = [each("list++)", "list += 2)")];
+    let multicast_only = [each("steer++)", "steer += 2)")];
     assert_eq!(standing_of(&changed_causes(&[whole, &multicast_only], &[]), MOVE), "partly fixed");
 }
 
 #[test]
 #[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
 fn the_second_repair_passes_against_its_parent() {
-    let causes = changed_causes(&[REPAIRS[0].edits, REPAIRS[1].edits], &[REPAIRS[0].edits]);
+    let causes =
+        changed_causes(&[&as_edit(&[MOVED_ENTRY, LOST_ERROR])], &[&as_edit(&[MOVED_ENTRY])]);
     assert!(causes.iter().any(|cause| cause["standing"] == "fixed"), "{causes:#?}");
 }
 

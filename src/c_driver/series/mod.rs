@@ -16,5 +16,6 @@ mod revisions;
 
 pub use self::changes::{ChangedFile, Step};
 pub use self::mail::{Mail, mails_in};
+pub use self::order::patches_among;
 pub use self::patch::{Patch, SeriesError};
 pub use self::revisions::{Series, Source};

@@ -26,7 +26,7 @@ pub fn build(arguments: &Arguments) -> Result<Series, Failure> {
     Ok(series)
 }
 
-fn mails<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Mail>, Failure> {
+pub fn mails<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Mail>, Failure> {
     let mut mails = Vec::new();
     for path in paths {
         for file in if path.is_dir() { patches_in(path)? } else { vec![path.clone()] } {

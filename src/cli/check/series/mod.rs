@@ -4,6 +4,7 @@ mod input;
 mod json;
 mod judged;
 mod sarif;
+pub mod split;
 mod text;
 
 use std::collections::BTreeMap;
