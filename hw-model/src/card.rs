@@ -178,8 +178,8 @@ impl Card {
     #[inline(always)]
     pub(crate) fn run_posted(
         &mut self,
-        memory: &mut impl HostMemory,
-        observer: &mut impl Observer,
+        memory: &mut (impl HostMemory + ?Sized),
+        observer: &mut (impl Observer + ?Sized),
     ) {
         let command = self.register.command();
         let fault = if command.opcode.is_table_command() { self.faults.strike() } else { None };

@@ -16,7 +16,7 @@ impl Card {
     pub(crate) fn execute(
         &mut self,
         command: &Command,
-        memory: &mut impl HostMemory,
+        memory: &mut (impl HostMemory + ?Sized),
     ) -> Result<Option<(Gid, Index)>, Status> {
         if command.op_modifier != 0 && !self.has_variant(command) {
             return Err(Status::BAD_OP);
@@ -70,7 +70,11 @@ impl Card {
             }
     }
 
-    fn init_hca(&mut self, command: &Command, memory: &impl HostMemory) -> Result<(), Status> {
+    fn init_hca(
+        &mut self,
+        command: &Command,
+        memory: &(impl HostMemory + ?Sized),
+    ) -> Result<(), Status> {
         if self.initialised {
             return Err(Status::BAD_SYS_STATE);
         }

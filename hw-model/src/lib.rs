@@ -3,7 +3,7 @@
 //! The card knows only bytes. A driver reaches it through the command register
 //! ([`Card::write_register`]) and mailboxes in [`HostMemory`], and [`Card::receive`] decides who
 //! gets a packet by walking what was written. There is no I/O and no clock here.
-//! [`PciDevice`] is an InfiniHost with all that a real kernel's driver needs round it.
+//! [`PciDevice`] is either card with all that a real kernel's driver needs round it.
 //!
 //! Layouts follow Mellanox's headers and Linux. The firmware's hash is not public, so
 //! [`BucketHash`] is a stand-in, and nothing here has been compared with a physical card.
@@ -45,7 +45,7 @@ pub use ids::{Gid, Index, Lid, PKey, Port, QKey, Qpn, QpnRangeError};
 pub use key::{Key, Loopback, Protocol};
 pub use memory::{BadAddress, HostMemory};
 pub use observer::{Completion, Observer};
-pub use pci::{PciDevice, PciObserver, PciRegion};
+pub use pci::{PciDevice, PciObserver, PciRegion, PortType};
 pub use qp::{QpAttributes, QpState, Transport};
 pub use receive::{DropReason, ReceiveQueues, Reception};
 pub use table::Table;

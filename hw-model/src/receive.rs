@@ -117,6 +117,11 @@ impl Reception {
         self.default_entry
     }
 
+    /// Has `deliver` decide the fate of each copy that nothing has dropped so far.
+    pub(crate) fn decide_copies(&mut self, mut deliver: impl FnMut(Qpn) -> Result<(), DropReason>) {
+        self.copies.iter_mut().for_each(|(qpn, fate)| *fate = fate.and_then(|()| deliver(*qpn)));
+    }
+
     fn clear(&mut self) {
         (self.entry, self.default_entry) = (None, None);
         self.copies.clear();
@@ -171,8 +176,6 @@ impl Card {
 
     /// Says who gets an Ethernet frame for an address: the members of its entry or, if it has
     /// none, of the default entry. `sender` is the card's own QP that sent it, if one did.
-    ///
-    /// The model steers frames and no more. It has no Ethernet receive queues to fill.
     pub fn steer_frame(
         &self,
         mac: Mac,

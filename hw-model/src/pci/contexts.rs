@@ -2,9 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::DDR_SIZE;
 use super::refusal::Refusal;
 use crate::layout::Status;
+
+/// The size of an InfiniHost's own memory. No table of either card may be larger.
+pub const CARD_MEMORY: u64 = 128 << 20;
 
 /// Objects by number. The low bits of a number choose its slot; the others, which Linux changes
 /// each time that it reuses a slot, must match as well.
@@ -23,7 +25,7 @@ impl<T> Default for Contexts<T> {
 impl<T> Contexts<T> {
     /// A table of contexts laid out as `Layout`. That it must fit the card's memory bounds ours.
     pub fn new<Layout>(log_slots: u8) -> Result<Self, Refusal> {
-        if u32::from(log_slots) > (DDR_SIZE / size_of::<Layout>() as u64).ilog2() {
+        if u32::from(log_slots) > (CARD_MEMORY / size_of::<Layout>() as u64).ilog2() {
             return Err(Refusal::TABLE_TOO_LARGE);
         }
         Ok(Self { mask: (1 << log_slots) - 1, ..Self::default() })

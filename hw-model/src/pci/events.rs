@@ -2,22 +2,29 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{EqContext, Event, INTX_PIN, RingRequest};
+use super::layout::{Event, RawContext};
 use super::refusal::Refusal;
 use super::regions::Regions;
-use super::ring::Ring;
+use super::ring::{Ring, RingRequest};
 use super::space::MSI_X_VECTORS;
-use super::surroundings::{PciObserver, Surroundings};
-use crate::HostMemory;
+use super::surroundings::Surroundings;
 use crate::layout::{DeviceLimits, Status};
 
-const FIRST_MSI_X: u8 = 128;
+/// The bit of the interrupt-clear register that belongs to the INTx line.
+pub const INTX_PIN: u8 = 0;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Interrupt {
+    Pin,
+    Vector(u16),
+}
 
 #[derive(Clone, Debug)]
-struct EventQueue {
-    context: EqContext,
-    ring: Ring,
-    armed: bool,
+pub struct EventQueue {
+    pub context: RawContext,
+    pub ring: Ring,
+    pub interrupt: Interrupt,
+    pub armed: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -39,23 +46,20 @@ impl Events {
         Ok(Self { slots: 1 << log_slots, ..Self::default() })
     }
 
-    pub fn open(&mut self, number: u32, context: EqContext) -> Result<(), Refusal> {
-        let ring = Ring::new(&context.ring, context.key.get(), context.domain.get())?;
-        let vector = context.interrupt.checked_sub(FIRST_MSI_X).map(u16::from);
+    pub fn open(&mut self, number: u32, queue: EventQueue) -> Result<(), Refusal> {
         if number >= self.slots {
             Err(Refusal::OUTSIDE_TABLE)
-        } else if !vector.map_or(context.interrupt == INTX_PIN, |n| n < MSI_X_VECTORS) {
+        } else if matches!(queue.interrupt, Interrupt::Vector(MSI_X_VECTORS..)) {
             Err(Refusal(Status::BAD_PARAM, "the card has no such interrupt"))
         } else if self.context(number).is_ok() {
             Err(Refusal(Status::BAD_RES_STATE, "the card already owns that queue"))
         } else {
-            let armed = context.ring.is_armed();
-            self.queues.insert(number, EventQueue { context, ring, armed });
+            self.queues.insert(number, queue);
             Ok(())
         }
     }
 
-    pub fn context(&self, number: u32) -> Result<&EqContext, Refusal> {
+    pub fn context(&self, number: u32) -> Result<&RawContext, Refusal> {
         self.queues.get(&number).map(|queue| &queue.context).ok_or(Refusal::NOT_OWNED)
     }
 
@@ -81,13 +85,13 @@ impl Events {
         page: u32,
         number: u32,
         request: RingRequest,
-        observer: &mut impl PciObserver,
+        host: &mut Surroundings<'_>,
     ) -> Result<(), &'static str> {
         let queue = self.queues.get_mut(&number).filter(|queue| queue.ring.listens_to(page));
         let queue = queue.ok_or("its page has no such event queue")?;
         queue.ring.consume(request);
         queue.armed |= request == RingRequest::Arm;
-        self.interrupt_if_due(number, observer);
+        self.interrupt_if_due(number, host);
         Ok(())
     }
 
@@ -96,26 +100,26 @@ impl Events {
         number: u32,
         event: Event,
         regions: &Regions,
-        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<'_>,
     ) {
         let Some(queue) = self.queues.get_mut(&number) else {
             return host.refuse(format_args!("an event is lost: there is no EQ {number}"));
         };
         match queue.ring.push(regions, host.memory, event.into()) {
-            Ok(()) => self.interrupt_if_due(number, host.observer),
+            Ok(()) => self.interrupt_if_due(number, host),
             Err(loss) => host.refuse(format_args!("EQ {number} loses an event: {}", loss.cause())),
         }
     }
 
-    fn interrupt_if_due(&mut self, number: u32, observer: &mut impl PciObserver) {
+    fn interrupt_if_due(&mut self, number: u32, host: &mut Surroundings<'_>) {
         let queue = self.queues.get_mut(&number);
         let Some(queue) = queue.filter(|queue| queue.armed && queue.ring.unread() > 0) else {
             return;
         };
         queue.armed = false;
-        match queue.context.interrupt.checked_sub(FIRST_MSI_X) {
-            Some(vector) => observer.msi_x(vector.into()),
-            None => (self.causes, self.intx) = (self.causes | 1 << number, true),
+        match queue.interrupt {
+            Interrupt::Vector(vector) => host.observer.msi_x(vector),
+            Interrupt::Pin => (self.causes, self.intx) = (self.causes | 1 << number, true),
         }
     }
 }

@@ -1,53 +1,52 @@
 //! Queue pairs: their states, and the work that waits in them.
 
-use super::layout::{QpContext, QpMailbox, Request, Side, Syndrome, WorkCompletion};
-use super::ports::{self, Ports};
-use super::queues::{Backlog, QueuePair, Queues};
+use zerocopy::IntoBytes;
+
+use super::layout::{QpMailbox, Side, Syndrome};
+use super::message::Dma;
+use super::ports::{self, PortType, Ports};
+use super::queues::{QueuePair, Queues};
 use super::refusal::{Refusal, WorkError};
-use super::surroundings::{PciObserver, Surroundings};
+use super::surroundings::Surroundings;
 use crate::layout::Status;
 use crate::managed::ManagedPort;
-use crate::{Card, HostMemory, QpAttributes, QpState, Qpn, Transport};
+use crate::{Card, QpAttributes, QpState, Qpn, Transport};
 
 const WRONG_STATE: Refusal = Refusal(Status::BAD_QPEE_STATE, "the QP is in another state");
 
+impl QueuePair {
+    pub fn pkey_index(&self) -> u8 {
+        self.context.as_bytes()[self.format.pkey_index_at] & 0x7f
+    }
+}
+
 impl Queues {
     /// Takes a QP from reset, where the card knows nothing of it, to its first state.
-    pub(super) fn open_qp(
+    pub fn open_qp(
         &mut self,
         card: &mut Card,
         ports: &Ports,
         qpn: Qpn,
-        mut context: QpContext,
+        pair: QueuePair,
     ) -> Result<(), Refusal> {
-        let unsupported = Refusal(Status::BAD_PARAM, "only UD QPs, QP0 and QP1 are emulated");
-        let transport = context.transport().ok_or(unsupported)?;
-        let is_special = self.special_qps.contains(&Some(qpn.get() & !1));
+        let context = &pair.context;
+        let has_cq = |cq| self.cqs.get(cq).is_some();
         if self.qps.get(qpn.get()).is_some() {
             return Err(WRONG_STATE);
-        } else if (transport == Transport::Mlx) != is_special {
-            return Err(Refusal(Status::BAD_PARAM, "transport MLX is for QP0 and QP1, and theirs"));
-        } else if context.uses_shared_queue() {
+        }
+        let attributes = self.attributes(qpn, &pair, ports, QpState::Init)?;
+        if context.uses_shared_queue() {
             return Err(Refusal(Status::BAD_PARAM, "shared receive queues are not emulated"));
-        } else if [context.send_cq(), context.receive_cq()].map(|cq| self.cqs.get(cq).is_some())
-            != [true; 2]
-        {
+        } else if !has_cq(context.send_cq()) || !has_cq(context.receive_cq()) {
             return Err(Refusal(Status::BAD_RESOURCE, "its completion queue does not exist"));
         }
-        if is_special {
-            // A special QP's port follows from its number.
-            context.port = 1 + (qpn.get() & 1) as u8;
-        }
-        check_path(&context)?;
-        let pair = QueuePair { context, backlogs: Default::default() };
-        let attributes = attributes(&pair.context, ports, transport, QpState::Init);
         self.qps.insert(qpn.get(), pair)?;
         card.set_qp(qpn, attributes);
         Ok(())
     }
 
     /// Moves a QP between two states, and takes the optional fields that the mailbox marks.
-    pub(super) fn modify_qp(
+    pub fn modify_qp(
         &mut self,
         card: &mut Card,
         ports: &Ports,
@@ -55,27 +54,58 @@ impl Queues {
         (from, to): (QpState, QpState),
         wanted: &QpMailbox,
     ) -> Result<(), Refusal> {
-        let transport = card.qp(qpn).filter(|qp| qp.state == from).ok_or(WRONG_STATE)?.transport;
-        let pair = self.qps.get_mut(qpn.get()).ok_or(WRONG_STATE)?;
-        let mut context = pair.context.clone();
-        let sets = |field| wanted.optional.get() & field != 0;
-        if sets(QpMailbox::SETS_PKEY_INDEX) {
-            context.pkey_index = wanted.context.pkey_index;
+        card.qp(qpn).filter(|qp| qp.state == from).ok_or(WRONG_STATE)?;
+        let mut pair = self.qps.get(qpn.get()).ok_or(WRONG_STATE)?.clone();
+        let (format, sets) = (pair.format, |field| wanted.optional.get() & field != 0);
+        let brings_port = format.has_late_port && (from, to) == (QpState::Init, QpState::Rtr);
+        let path = [
+            (sets(QpMailbox::SETS_PKEY_INDEX), format.pkey_index_at),
+            (sets(format.sets_port) || brings_port, format.port_at),
+        ];
+        for (_, at) in path.into_iter().filter(|&(is_set, _)| is_set) {
+            pair.context.as_mut_bytes()[at] = wanted.context.as_bytes()[at];
         }
         if sets(QpMailbox::SETS_QKEY) {
-            context.qkey = wanted.context.qkey;
+            pair.context.qkey = wanted.context.qkey;
         }
-        if sets(QpMailbox::SETS_PORT) && transport != Transport::Mlx {
-            context.port = wanted.context.port;
-        }
-        check_path(&context)?;
-        pair.context = context;
-        card.set_qp(qpn, attributes(&pair.context, ports, transport, to));
-        Ok(())
+        card.set_qp(qpn, self.attributes(qpn, &pair, ports, to)?);
+        self.qps.remove(qpn.get());
+        self.qps.insert(qpn.get(), pair)
     }
 
-    /// A QP's context as QUERY_QPEE gives it. One that the card does not know is in reset.
-    pub(super) fn query_qp(&self, card: &Card, qpn: Qpn) -> QpMailbox {
+    /// Checks a context, and gives what the card's receive path needs of it.
+    fn attributes(
+        &self,
+        qpn: Qpn,
+        pair: &QueuePair,
+        ports: &Ports,
+        state: QpState,
+    ) -> Result<QpAttributes, Refusal> {
+        let bad = |cause| Refusal(Status::BAD_PARAM, cause);
+        let QueuePair { context, format, .. } = pair;
+        let transport = context.transport().ok_or(bad("only UD QPs, QP0 and QP1 are emulated"))?;
+        let is_special = self.special_qps.contains(&Some(qpn.get() & !1));
+        let port = ports::checked(match is_special {
+            true => 1 + (qpn.get() & 1),
+            false => (format.port_in)(context.as_bytes()[format.port_at]).into(),
+        })?;
+        let is_ethernet = match format.has_late_port && state == QpState::Init {
+            true => transport == Transport::Mlx,
+            false => ports.type_of(port) == PortType::Ethernet,
+        };
+        if is_ethernet && transport == Transport::Ud {
+            return Err(bad("a UD QP on an Ethernet port (RoCE) is not emulated"));
+        } else if (transport == Transport::Mlx) != (is_special || is_ethernet) {
+            return Err(bad("transport MLX is for QP0 and QP1, and theirs"));
+        } else if pair.pkey_index() >= ManagedPort::PKEYS {
+            return Err(bad("the P_Key index is outside the table"));
+        }
+        let (pkey, qkey) = (ports.get(port).pkey(pair.pkey_index()), context.qkey());
+        Ok(QpAttributes { transport, state, port, pkey, qkey })
+    }
+
+    /// A QP's context, as a query gives it. One that the card does not know is in reset.
+    pub fn query_qp(&self, card: &Card, qpn: Qpn) -> QpMailbox {
         let mut mailbox: QpMailbox = zerocopy::FromZeros::new_zeroed();
         if let (Some(pair), Some(attributes)) = (self.qps.get(qpn.get()), card.qp(qpn)) {
             mailbox.context = pair.context.clone();
@@ -85,11 +115,11 @@ impl Queues {
     }
 
     /// Puts a QP in error, which flushes all its work.
-    pub(super) fn break_qp(
+    pub fn break_qp(
         &mut self,
         card: &mut Card,
         qpn: Qpn,
-        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<'_>,
     ) -> Result<(), Refusal> {
         card.qps.get_mut(&qpn).ok_or(WRONG_STATE)?.state = QpState::Error;
         self.flush(qpn, Side::Send, Syndrome::Flushed, host);
@@ -98,66 +128,41 @@ impl Queues {
     }
 
     /// Notes work that a doorbell announces.
-    pub(super) fn post(
+    pub fn post(
         &mut self,
         page: u32,
         qpn: Qpn,
         side: Side,
-        (first, count): (Request, u32),
+        words: [u32; 2],
     ) -> Result<(), &'static str> {
         let pair = self.qps.get_mut(qpn.get()).filter(|pair| pair.context.doorbell_page() == page);
-        let backlog = pair.ok_or("its page has no such QP")?.backlog(side);
-        let total = u16::try_from(u32::from(backlog.count) + count).or(Err("the queue is full"))?;
-        let next = if backlog.count == 0 { first } else { backlog.next };
-        *backlog = Backlog { next, count: total };
-        Ok(())
+        pair.ok_or("its page has no such QP")?.work.ring(side, words)
     }
 
     /// Fails the first request that waits on one side, and flushes those behind it.
-    pub(super) fn fail(
+    pub fn fail(
         &mut self,
         qpn: Qpn,
         side: Side,
         WorkError(syndrome, cause): WorkError,
-        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
+        host: &mut Surroundings<'_>,
     ) {
         let work = if side == Side::Send { "send" } else { "receive" };
         host.refuse(format_args!("a {work} of QP {qpn} completes in error: {cause}"));
         self.flush(qpn, side, syndrome, host);
     }
 
-    pub(super) fn flush(
-        &mut self,
-        qpn: Qpn,
-        side: Side,
-        syndrome: Syndrome,
-        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
-    ) {
+    pub fn flush(&mut self, qpn: Qpn, side: Side, syndrome: Syndrome, host: &mut Surroundings<'_>) {
         let Some(pair) = self.qps.get_mut(qpn.get()) else { return };
-        let Backlog { next, count } = std::mem::take(pair.backlog(side));
-        let Some(later) = count.checked_sub(1) else { return };
         let cq = match side {
             Side::Send => pair.context.send_cq(),
             Side::Receive => pair.context.receive_cq(),
         };
-        self.complete(cq, WorkCompletion::failed(qpn, side, next, syndrome, later), true, host);
+        let dma = Dma { regions: &self.regions, memory: host.memory, domain: pair.domain };
+        for completion in pair.work.flush(&dma, side, syndrome) {
+            if !self.complete(cq, completion, true, host) {
+                break;
+            }
+        }
     }
-}
-
-fn attributes(
-    context: &QpContext,
-    ports: &Ports,
-    transport: Transport,
-    state: QpState,
-) -> QpAttributes {
-    let (port, qkey) = (context.port(), context.qkey());
-    QpAttributes { transport, state, port, pkey: ports.get(port).pkey(context.pkey_index()), qkey }
-}
-
-fn check_path(context: &QpContext) -> Result<(), Refusal> {
-    ports::checked(context.port().get().into())?;
-    if context.pkey_index() >= ManagedPort::PKEYS {
-        return Err(Refusal(Status::BAD_PARAM, "the P_Key index is outside the table"));
-    }
-    Ok(())
 }

@@ -1,97 +1,133 @@
 //! The card's two ports, and its agent, which answers the SM's Gets and Sets.
 
-use super::layout::{DEVICE_ID, REVISION};
+use super::config::Identity;
 use super::refusal::Refusal;
 use crate::layout::management::{Data, Header, MELLANOX, NodeInfo, Smp, data_of};
 use crate::managed::{LinkState, ManagedPort};
 use crate::port::PortIdentity;
-use crate::{Lid, Model, Port};
+use crate::{Lid, Port};
 
-/// The port that can have a cable.
-pub const CABLED: Port = Port::FIRST;
-pub const MTU: usize = 2048;
-
-const COUNT: u8 = Model::Tavor.ports();
 const FIRST_GUID: u64 = 0x0002_c900_006d_6700;
-const DESCRIPTION: &[u8] = b"MT23108 InfiniHost, emulated by mgm";
+const FIRST_MAC: u64 = 0x0002_c96d_6700;
 /// Traps, lane maps, a system GUID, notices of changed capabilities, and client reregister.
 const CAPABILITIES: u32 = 1 << 3 | 1 << 6 | 1 << 11 | 1 << 22 | 1 << 25;
 
+/// What a port speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PortType {
+    /// InfiniBand packets.
+    InfiniBand,
+    /// Ethernet frames.
+    Ethernet,
+}
+
 pub fn checked(number: u32) -> Result<Port, Refusal> {
-    let number = u8::try_from(number).ok().filter(|number| (1..=COUNT).contains(number));
-    number.map(Port::new).ok_or(Refusal::NO_SUCH_PORT)
+    let mut ports = Ports::BOTH.into_iter();
+    ports.find(|port| number == u32::from(port.get())).ok_or(Refusal::NO_SUCH_PORT)
+}
+
+/// Takes a port that [`checked`] has given.
+fn position(port: Port) -> usize {
+    usize::from(port.get() - 1)
 }
 
 #[derive(Clone, Debug)]
 pub struct Ports {
-    ports: [ManagedPort; COUNT as usize],
+    identity: &'static Identity,
+    types: [PortType; 2],
+    /// That of an Ethernet port stays down.
+    ports: [ManagedPort; 2],
     /// Its place among the cards of a subnet. A card that is alone has none, and heeds no SM.
     place: Option<u16>,
-    /// INIT_IB has switched the cabled port on.
-    is_on: bool,
-}
-
-impl Default for Ports {
-    fn default() -> Self {
-        Self::new(None)
-    }
+    /// Whether the driver has switched each on.
+    is_on: [bool; 2],
 }
 
 impl Ports {
-    pub fn new(place: Option<u16>) -> Self {
-        let mut ports = <[ManagedPort; _]>::default();
-        for port in &mut ports {
+    pub const BOTH: [Port; 2] = [Port::new(1), Port::new(2)];
+
+    pub fn new(identity: &'static Identity, types: [PortType; 2], place: Option<u16>) -> Self {
+        let ports = Self::BOTH.map(|number| {
+            let is_infiniband = types[position(number)] == PortType::InfiniBand;
+            if place.is_none() && is_infiniband && number.get() <= identity.lone_ports {
+                return ManagedPort::active(Lid::new(number.get().into()));
+            }
+            let mut port = ManagedPort::default();
             port.set_capabilities(place.map_or(0, |_| CAPABILITIES));
-        }
-        if place.is_none() {
-            ports[0] = ManagedPort::active(Lid::new(1));
-        }
-        Self { ports, place, is_on: false }
+            port
+        });
+        Self { identity, types, ports, place, is_on: [false; 2] }
     }
 
     pub fn reset(&mut self) {
-        *self = Self::new(self.place);
+        *self = Self::new(self.identity, self.types, self.place);
     }
 
     pub fn is_alone(&self) -> bool {
         self.place.is_none()
     }
 
-    pub fn is_on(&self) -> bool {
-        self.is_on
+    pub fn types(&self) -> [PortType; 2] {
+        self.types
     }
 
-    pub fn is_active(&self) -> bool {
-        self.get(CABLED).state() == LinkState::Active
+    pub fn type_of(&self, port: Port) -> PortType {
+        self.types[position(port)]
     }
 
-    /// Takes a port that [`checked`] has given.
+    /// The port that can have a cable to a subnet.
+    pub fn cabled(&self) -> Port {
+        Self::BOTH[usize::from(self.types[0] == PortType::Ethernet)]
+    }
+
+    /// The port at which an Ethernet port's frames arrive, if it is one of this card.
+    pub fn peer_of(&self, port: Port) -> Option<Port> {
+        (self.types == [PortType::Ethernet; 2]).then_some(Self::BOTH[1 - position(port)])
+    }
+
+    pub fn is_on(&self, port: Port) -> bool {
+        self.is_on[position(port)]
+    }
+
+    /// An Ethernet port has a link whenever it is on, as if its cable led to a switch.
+    pub fn is_active(&self, port: Port) -> bool {
+        match self.type_of(port) {
+            PortType::InfiniBand => self.get(port).state() == LinkState::Active,
+            PortType::Ethernet => self.is_on(port),
+        }
+    }
+
     pub fn get(&self, port: Port) -> &ManagedPort {
-        &self.ports[usize::from(port.get() - 1)]
+        &self.ports[position(port)]
     }
 
     pub fn get_mut(&mut self, port: Port) -> &mut ManagedPort {
-        &mut self.ports[usize::from(port.get() - 1)]
+        &mut self.ports[position(port)]
     }
 
-    pub fn identity(&self, port: Port) -> PortIdentity {
-        self.get(port).identity(self.guid(port))
+    /// The source addresses of an InfiniBand port.
+    pub fn identity(&self, port: Port) -> Option<PortIdentity> {
+        (self.type_of(port) == PortType::InfiniBand)
+            .then(|| self.get(port).identity(self.guid(port)))
     }
 
-    /// INIT_IB or CLOSE_IB.
+    pub fn mac(&self, port: Port) -> u64 {
+        FIRST_MAC + (self.guid(port) - FIRST_GUID)
+    }
+
+    /// INIT_PORT or CLOSE_PORT.
     pub fn switch(&mut self, port: Port, is_on: bool) {
-        if port == CABLED {
-            self.is_on = is_on;
-            if !is_on {
-                self.set_link(false);
-            }
+        self.is_on[position(port)] = is_on;
+        if port == self.cabled() && !is_on {
+            self.set_link(false);
         }
     }
 
     pub fn set_link(&mut self, is_up: bool) {
-        if !self.is_alone() {
-            let is_up = is_up && self.is_on;
-            self.get_mut(CABLED).set_link(is_up);
+        let port = self.cabled();
+        if !self.is_alone() && self.type_of(port) == PortType::InfiniBand {
+            let is_up = is_up && self.is_on(port);
+            self.get_mut(port).set_link(is_up);
         }
     }
 
@@ -108,7 +144,7 @@ impl Ports {
 
     fn attribute(&mut self, of: &Header, set: Option<Data>, arrival: Port) -> Result<Data, u16> {
         Ok(match (of.attribute.get(), of.modifier.get(), set) {
-            (Header::NODE_DESCRIPTION, _, None) => data_of(DESCRIPTION),
+            (Header::NODE_DESCRIPTION, _, None) => data_of(self.identity.description.as_bytes()),
             (Header::NODE_INFO, _, None) => data_of(&self.node_info(arrival)),
             (Header::GUID_INFO, 0, None) => data_of(&self.guid(arrival).to_be_bytes()),
             (Header::PORT_INFO, number, _) => {
@@ -119,7 +155,7 @@ impl Ports {
             }
             (Header::PKEY_TABLE, 0, _) => self.get_mut(arrival).pkey_table(set),
             // With one lane, every service level maps to it.
-            (Header::LANE_MAP, ..) if !self.is_alone() => [0; _],
+            (Header::LANE_MAP, ..) => [0; _],
             _ => return Err(Header::UNSUPPORTED),
         })
     }
@@ -136,13 +172,13 @@ impl Ports {
         NodeInfo {
             versions: [1, 1],
             node_type: NodeInfo::ADAPTER,
-            ports: COUNT,
+            ports: self.ports.len() as u8,
             system_guid: self.node_guid().into(),
             node_guid: self.node_guid().into(),
             port_guid: self.guid(port).into(),
             pkeys: u16::from(ManagedPort::PKEYS).into(),
-            device: DEVICE_ID.into(),
-            revision: u32::from(REVISION).into(),
+            device: self.identity.device.into(),
+            revision: u32::from(self.identity.revision).into(),
             port: port.get(),
             vendor: MELLANOX,
         }

@@ -1,18 +1,23 @@
 //! What the driver has handed to the card since INIT_HCA. `completions` and `pairs` work on it.
 
+use std::mem::take;
+
 use super::contexts::Contexts;
 use super::events::Events;
-use super::layout::{CqContext, Event, QpContext, Request, Side, TableSizes};
+use super::layout::{Event, PathFormat, QpContext, RawContext, RegionContext, TableSizes};
 use super::refusal::Refusal;
-use super::regions::{Place, Regions};
+use super::regions::Regions;
 use super::ring::Ring;
-use super::surroundings::{PciObserver, Surroundings};
-use crate::HostMemory;
+use super::surroundings::Surroundings;
+use super::work::WorkQueues;
 
 #[derive(Clone, Debug)]
 pub struct CompletionQueue {
-    pub context: CqContext,
+    pub context: RawContext,
     pub ring: Ring,
+    pub completion_eq: u32,
+    /// Without one of its own, its errors go where MAP_EQ has sent them.
+    pub error_eq: Option<u32>,
     /// What the driver wants an event for.
     pub armed: Option<Interest>,
     /// How many entries there were at the last event.
@@ -23,40 +28,26 @@ pub struct CompletionQueue {
     pub broken: bool,
 }
 
+impl CompletionQueue {
+    pub fn new(context: RawContext, ring: Ring, completion_eq: u32) -> Self {
+        let (error_eq, armed, announced, solicited, broken) = Default::default();
+        Self { context, ring, completion_eq, error_eq, armed, announced, solicited, broken }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interest {
     Solicited,
     Any,
 }
 
-/// Work that doorbells have announced. The requests stay in host memory, each linked to the next.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Backlog {
-    pub next: Request,
-    /// How many sends' doorbells, or how many receives.
-    pub count: u16,
-}
-
 #[derive(Clone, Debug)]
 pub struct QueuePair {
     /// Its state is not kept here: the card has that, with the rest that its receive path checks.
     pub context: QpContext,
-    pub backlogs: [Backlog; 2],
-}
-
-impl QueuePair {
-    pub fn backlog(&mut self, side: Side) -> &mut Backlog {
-        &mut self.backlogs[side as usize]
-    }
-
-    pub fn place(&self, key: u32, address: u64) -> Place {
-        Place { key, domain: self.context.domain(), address }
-    }
-
-    pub fn place_of(&self, request: Request) -> Place {
-        let address = u64::from(self.context.work_base.get()) << 32 | u64::from(request.address);
-        self.place(self.context.work_key.get(), address)
-    }
+    pub format: &'static PathFormat,
+    pub domain: u32,
+    pub work: Box<dyn WorkQueues>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,33 +62,27 @@ pub struct Queues {
 
 impl Queues {
     pub fn new(sizes: &TableSizes) -> Result<Self, Refusal> {
+        let contexts = Contexts::new::<RegionContext>(sizes.log_regions)?;
         Ok(Self {
-            regions: Regions::new(sizes.log_regions)?,
+            regions: Regions { contexts, ..Regions::default() },
             events: Events::new(sizes.log_eqs)?,
-            cqs: Contexts::new::<CqContext>(sizes.log_cqs)?,
+            cqs: Contexts::new::<RawContext>(sizes.log_cqs)?,
             qps: Contexts::new::<QpContext>(sizes.log_qps)?,
             special_qps: [None; 2],
         })
     }
 
-    /// Posts an event to the queue that MAP_EQ chose for its kind.
-    pub fn announce(
-        &mut self,
-        event: Event,
-        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
-    ) {
-        match self.events.routes.get(&event.kind) {
-            Some(&number) => self.post_event(number, event, host),
-            None => host.refuse(format_args!("event {:#04x} is mapped to no EQ", event.kind)),
-        }
+    /// Memory is lent before INIT_HCA and taken back after CLOSE_HCA, so the page lists stay.
+    pub fn replace_with(&mut self, mut others: Self) {
+        others.regions.page_lists = take(&mut self.regions.page_lists);
+        *self = others;
     }
 
-    pub fn post_event(
-        &mut self,
-        number: u32,
-        event: Event,
-        host: &mut Surroundings<impl HostMemory, impl PciObserver>,
-    ) {
-        self.events.post(number, event, &self.regions, host);
+    /// Posts an event to the queue that MAP_EQ chose for its kind.
+    pub fn announce(&mut self, event: Event, host: &mut Surroundings<'_>) {
+        match self.events.routes.get(&event.kind) {
+            Some(&number) => self.events.post(number, event, &self.regions, host),
+            None => host.refuse(format_args!("event {:#04x} is mapped to no EQ", event.kind)),
+        }
     }
 }

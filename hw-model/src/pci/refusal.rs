@@ -26,6 +26,12 @@ impl From<BadAddress> for Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WorkError(pub Syndrome, pub &'static str);
 
+impl WorkError {
+    pub const fn malformed(cause: &'static str) -> Self {
+        Self(Syndrome::LocalQpOperation, cause)
+    }
+}
+
 /// Why memory cannot be reached through a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Violation(pub &'static str);

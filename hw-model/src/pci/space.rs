@@ -5,6 +5,15 @@ use crate::layout::DeviceLimits;
 pub const CONFIG_SIZE: usize = 256;
 pub const MSI_X_VECTORS: u16 = 32;
 
+// Both cards have these in BAR 0. The first is 64 bits wide.
+pub const CLEAR_INTERRUPT: u64 = 0xf_00d8;
+pub const RESET: u64 = 0xf_0010;
+
+/// The bits that a word sets in a 64-bit register, whose high word comes first.
+pub fn bits_of(offset: u64, word: u32) -> u64 {
+    u64::from(word) << if offset.is_multiple_of(8) { 32 } else { 0 }
+}
+
 /// One of the device's address spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -14,7 +14,12 @@ pub(super) const MAX_ACTIONS: usize = 256;
 pub(super) fn run(bytes: &[u8]) -> Rig {
     static BROUGHT_UP: LazyLock<Rig> = LazyLock::new(Rig::brought_up);
     let mut input = Input(bytes);
-    let mut rig = if input.byte() == 0xff { Rig::powered_on() } else { BROUGHT_UP.clone() };
+    let rig = if input.byte() == 0xff { Rig::powered_on() } else { BROUGHT_UP.clone() };
+    drive(rig, input, act)
+}
+
+/// Has `act` use up the input, and checks what must hold whatever it does.
+pub(super) fn drive(mut rig: Rig, mut input: Input<'_>, act: fn(&mut Rig, &mut Input<'_>)) -> Rig {
     for _ in 0..MAX_ACTIONS {
         if input.0.is_empty() {
             break;
@@ -42,7 +47,7 @@ fn check(device: &PciDevice, reception: &Reception) {
     assert_eq!(reception.dropped().is_some(), reception.copies().is_empty());
 }
 
-fn act(rig: &mut Rig, input: &mut Input<'_>) {
+pub(super) fn act(rig: &mut Rig, input: &mut Input<'_>) {
     match input.byte() % 16 {
         0 => {
             let (region, offset) = input.place();
@@ -100,7 +105,17 @@ fn command(rig: &mut Rig, input: &mut Input<'_>) {
         }
         _ => (input.word(), Vec::new()),
     };
-    let mut command = rig.prepare(opcode, modifier, &mailbox);
+    post_spoiled(rig, input, (opcode, modifier), &mailbox);
+}
+
+/// Posts a command that is perhaps wrong in its mailbox, or in one field.
+pub(super) fn post_spoiled(
+    rig: &mut Rig,
+    input: &mut Input<'_>,
+    (opcode, modifier): (u16, u32),
+    mailbox: &[(u32, u32)],
+) {
+    let mut command = rig.prepare(opcode, modifier, mailbox);
     let words = input.pick(&[16, 64]);
     input.spoil(rig, Rig::INBOX, words);
     (command.by_event, command.token) = (input.byte() % 2 == 1, 0x1234);
@@ -139,11 +154,11 @@ impl<'a> Input<'a> {
         self.0.split_off_first().copied().unwrap_or(0)
     }
 
-    fn half(&mut self) -> u16 {
+    pub fn half(&mut self) -> u16 {
         u16::from_be_bytes([self.byte(), self.byte()])
     }
 
-    fn bytes(&mut self, at_most: u8) -> &'a [u8] {
+    pub fn bytes(&mut self, at_most: u8) -> &'a [u8] {
         let length = usize::from(self.byte() % (at_most + 1)).min(self.0.len());
         self.0.split_off(..length).unwrap_or_default()
     }
@@ -209,47 +224,48 @@ impl<'a> Input<'a> {
     }
 
     /// Perhaps replaces some of the words that start at an address.
-    fn spoil(&mut self, rig: &mut Rig, address: u32, words: u8) {
+    pub fn spoil(&mut self, rig: &mut Rig, address: u32, words: u8) {
         for _ in 0..self.pick(&[0, 0, 0, 1, 2, 6]) {
             rig.put(address + 4 * u32::from(self.byte() % words), &[self.word()]);
         }
     }
 }
 
+/// Runs seeded random inputs, and asserts that they get as far as each of these refusals or outcomes.
 #[cfg(test)]
-mod tests {
-    use std::cell::RefCell;
-
+pub(super) fn assert_reaches(run: fn(&[u8]) -> Rig, depths: &[&str]) {
     use proptest::collection::vec;
     use proptest::prelude::any;
     use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-    #[test]
-    fn random_drivers_do_no_harm_and_get_deep() {
-        let config = Config { cases: 1000, failure_persistence: None, ..Config::default() };
-        let seeded = TestRng::deterministic_rng(RngAlgorithm::XorShift);
-        let reached = RefCell::new(String::new());
-        let result =
-            TestRunner::new_with_rng(config, seeded).run(&vec(any::<u8>(), 0..600), |bytes| {
-                let seen = super::run(&bytes).seen;
-                let mut reached = reached.borrow_mut();
-                reached.extend(seen.refusals);
-                reached.extend(seen.vectors.first().map(|_| "an interrupt"));
-                let is_shared = |reception: &&crate::Reception| reception.received().len() == 2;
-                reached.extend(seen.receptions.iter().find(is_shared).map(|_| "two receivers"));
-                Ok(())
-            });
-        result.unwrap();
-        for depth in [
-            "an interrupt",
-            "two receivers",
-            "no region has that key",
-            "the buffer is outside its region",
-            "the buffer cannot hold GRH and payload",
-            "the message is longer than the MTU",
-            "the QP is in another state",
-        ] {
-            assert!(reached.borrow().contains(depth), "no input reaches: {depth}");
-        }
+    let config = Config { cases: 1000, failure_persistence: None, ..Config::default() };
+    let seeded = TestRng::deterministic_rng(RngAlgorithm::XorShift);
+    let reached = std::cell::RefCell::new(String::new());
+    let result = TestRunner::new_with_rng(config, seeded).run(&vec(any::<u8>(), 0..600), |bytes| {
+        let (seen, mut reached) = (run(&bytes).seen, reached.borrow_mut());
+        reached.extend(seen.refusals);
+        reached.extend(seen.vectors.first().map(|_| "an interrupt"));
+        reached.extend(seen.frames.first().map(|_| "a frame"));
+        let is_shared = |reception: &&Reception| reception.received().len() == 2;
+        reached.extend(seen.receptions.iter().find(is_shared).map(|_| "two receivers"));
+        Ok(())
+    });
+    result.unwrap();
+    for depth in depths {
+        assert!(reached.borrow().contains(depth), "no input reaches: {depth}");
     }
+}
+
+#[test]
+fn random_drivers_do_no_harm_and_get_deep() {
+    let depths = [
+        "an interrupt",
+        "two receivers",
+        "no region has that key",
+        "the buffer is outside its region",
+        "the buffer cannot hold GRH and payload",
+        "the message is longer than the MTU",
+        "the QP is in another state",
+    ];
+    assert_reaches(run, &depths);
 }

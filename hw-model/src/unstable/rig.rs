@@ -6,7 +6,7 @@ use std::fmt;
 use byteorder::{BigEndian, ByteOrder};
 
 use crate::layout::{Command, CommandRegister, Opcode, Status};
-use crate::{Gid, Observer, PciDevice, PciObserver, PciRegion, Reception};
+use crate::{Gid, Observer, PciDevice, PciObserver, PciRegion, Port, Reception};
 
 /// What the device has told its observer.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Seen {
     pub receptions: Vec<Reception>,
     /// The packets that have left by the cable.
     pub transmitted: Vec<Vec<u8>>,
+    /// The frames sent.
+    pub frames: Vec<Vec<u8>>,
     /// The explanations of what was refused.
     pub refusals: Vec<String>,
 }
@@ -34,6 +36,11 @@ impl PciObserver for Seen {
 
     fn transmitted(&mut self, wire: &[u8]) {
         self.transmitted.push(wire.to_vec());
+    }
+
+    fn frame_sent(&mut self, _: Port, frame: &[u8], reception: Option<&Reception>) {
+        self.frames.push(frame.to_vec());
+        self.receptions.extend(reception.cloned());
     }
 
     fn refused(&mut self, explanation: fmt::Arguments<'_>) {
@@ -191,7 +198,8 @@ impl Rig {
 
     /// Writes a command to the register, and gives the status that is then in it.
     pub fn post(&mut self, command: &Command) -> Status {
-        let register = CommandRegister::posting(command);
+        let toggle = self.device.card().next_toggle();
+        let register = CommandRegister::posting(&Command { toggle, ..*command });
         for offset in (0..0x1c).step_by(4) {
             let word = register.word(offset).unwrap_or_default();
             self.write(PciRegion::Registers, 0x8_0680 + offset as u64, &word.to_be_bytes());

@@ -2,6 +2,7 @@
 
 mod bus;
 mod commands;
+mod connectx;
 mod datagrams;
 mod events;
 mod mistakes;

@@ -1,27 +1,63 @@
-//! The contexts that a driver hands to the card. Source: `mthca_mr.c`, `mthca_eq.c`, `mthca_cq.c`
-//! and `mthca_qp.c`.
+//! The contexts and settings that a driver hands to the card.
 
 use zerocopy::big_endian::{U32, U64};
 
 use super::number::number_in;
 use crate::layout::management::layout;
-use crate::{Port, QKey, QpState, Transport};
+use crate::{QKey, QpState, Transport};
+
+/// The context of an event or completion queue, kept only to be handed back.
+pub type RawContext = [u8; 0x40];
+
+layout! {
+    /// The input of INIT_HCA, seen for the tables other than the multicast one.
+    TableSizes[0x108] {
+        before_qps: [u8; 0x37],
+        /// 0x37.
+        pub log_qps: u8,
+        before_cqs: [u8; 0x1f],
+        /// 0x57.
+        pub log_cqs: u8,
+        before_eqs: [u8; 0x2f],
+        /// 0x87.
+        pub log_eqs: u8,
+        before_regions: [u8; 0x73],
+        /// 0xfb.
+        pub log_regions: u8,
+        reserved: [u8; 4],
+        /// 0x100: where the page lists start, in memory that the driver has lent.
+        pub page_lists: U64,
+    }
+}
+
+layout! {
+    /// The input of the command that sets an InfiniBand port.
+    PortSettings[0x40] {
+        flags: U32,
+        pub capabilities: U32,
+        rest: [u8; 0x38],
+    }
+}
 
 layout! {
     /// A memory region: one entry of the memory protection table (MPT).
     RegionContext[0x40] {
         pub flags: U32,
-        /// Bits 4:0: log2 of the page size, less 12.
-        page_size: U32,
-        pub key: U32,
+        /// On an InfiniHost, bits 4:0 are log2 of the page size, less 12.
+        pub early_page_size: U32,
+        /// The region's number, of which its key is made.
+        pub number: U32,
         domain: U32,
         /// 0x10.
         pub start: U64,
         pub length: U64,
         windows: [u8; 0xc],
-        /// 0x2c: where in the card's memory the region's page list (MTT) starts.
+        /// 0x2c: where the region's page list (MTT) starts.
         pub pages: U64,
-        rest: [u8; 0xc],
+        page_count: U32,
+        /// 0x38. On a ConnectX, bits 4:0 are log2 of the page size.
+        pub late_page_size: U32,
+        rest: U32,
     }
 }
 
@@ -31,85 +67,13 @@ impl RegionContext {
     pub const LOCAL_READ: u32 = 1 << 10;
     pub const LOCAL_WRITE: u32 = 1 << 11;
 
-    pub fn page_shift(&self) -> u32 {
-        12 + (self.page_size.get() & 0x1f)
-    }
-
     pub fn domain(&self) -> u32 {
         number_in(self.domain.get())
     }
 }
 
 layout! {
-    /// The input of WRITE_MTT.
-    PageList[0x1000] {
-        /// Where in the card's memory the first entry goes.
-        pub address: U64,
-        reserved: U64,
-        /// Each is a page's bus address, with bit 0 set if it is present.
-        pub pages: [U64; 510],
-    }
-}
-
-layout! {
-    /// How the contexts of event and completion queues both begin.
-    RingContext[0x10] {
-        /// Bits 11:8: the state, in which 0 is not armed.
-        flags: U32,
-        pub start: U64,
-        /// Bits 28:24 log2 of the entries, bits 23:0 the doorbell page.
-        size_and_page: U32,
-    }
-}
-
-impl RingContext {
-    pub fn is_armed(&self) -> bool {
-        self.flags.get() >> 8 & 0xf == 1
-    }
-
-    pub fn entries(&self) -> u64 {
-        1 << (self.size_and_page.get() >> 24 & 0x1f)
-    }
-
-    pub fn doorbell_page(&self) -> u32 {
-        number_in(self.size_and_page.get())
-    }
-}
-
-layout! {
-    /// An event queue.
-    EqContext[0x40] {
-        pub ring: RingContext,
-        /// 0x10.
-        pub domain: U32,
-        reserved: [u8; 3],
-        /// 0x17: the INTx pin, or 128 + an MSI-X vector.
-        pub interrupt: u8,
-        lost: U32,
-        /// 0x1c.
-        pub key: U32,
-        rest: [u8; 0x20],
-    }
-}
-
-layout! {
-    /// A completion queue.
-    CqContext[0x40] {
-        pub ring: RingContext,
-        /// 0x10.
-        pub error_eq: U32,
-        pub completion_eq: U32,
-        pub domain: U32,
-        pub key: U32,
-        indices: [u8; 0x10],
-        /// 0x30.
-        pub number: U32,
-        rest: [u8; 0xc],
-    }
-}
-
-layout! {
-    /// The mailbox of a QP's transitions and of QUERY_QPEE.
+    /// The mailbox of a QP's transitions, and of its query.
     QpMailbox[0x200] {
         /// Which optional fields of the context a transition changes.
         pub optional: U32,
@@ -122,7 +86,20 @@ layout! {
 impl QpMailbox {
     pub const SETS_PKEY_INDEX: u32 = 1 << 4;
     pub const SETS_QKEY: u32 = 1 << 5;
-    pub const SETS_PORT: u32 = 1 << 11;
+}
+
+/// Where a card's [`QpContext`] has the port and the P_Key.
+#[derive(Debug)]
+pub struct PathFormat {
+    /// The offset of the byte whose bits 6:0 are the P_Key's index.
+    pub pkey_index_at: usize,
+    pub port_at: usize,
+    /// From that byte to the port's number.
+    pub port_in: fn(u8) -> u8,
+    /// The bit of [`QpMailbox::optional`] that changes the port.
+    pub sets_port: u32,
+    /// Whether the port comes only with the step from INIT to RTR, which then needs no such bit.
+    pub has_late_port: bool,
 }
 
 layout! {
@@ -133,21 +110,7 @@ layout! {
         limits: [u8; 8],
         /// 0x0c.
         doorbell_page: U32,
-        numbers: [u8; 0x10],
-        /// 0x20, bits 1:0.
-        pub port: u8,
-        reserved: [u8; 2],
-        /// 0x23, bits 6:0.
-        pub pkey_index: u8,
-        paths: [u8; 0x40],
-        /// 0x64.
-        domain: U32,
-        /// The high half of every work request's address.
-        pub work_base: U32,
-        pub work_key: U32,
-        /// 0x70: bit 3 asks for a completion of every send.
-        send_flags: U32,
-        send_sequence: [u8; 8],
+        paths: [u8; 0x6c],
         /// 0x7c.
         send_cq: U32,
         reliable: [u8; 0x1c],
@@ -189,24 +152,8 @@ impl QpContext {
         number_in(self.doorbell_page.get())
     }
 
-    pub fn port(&self) -> Port {
-        Port::new(self.port & 0x3)
-    }
-
-    pub fn pkey_index(&self) -> u8 {
-        self.pkey_index & 0x7f
-    }
-
     pub fn qkey(&self) -> QKey {
         QKey::new(self.qkey.get())
-    }
-
-    pub fn domain(&self) -> u32 {
-        number_in(self.domain.get())
-    }
-
-    pub fn signals_every_send(&self) -> bool {
-        self.send_flags.get() & 1 << 3 != 0
     }
 
     pub fn send_cq(&self) -> u32 {

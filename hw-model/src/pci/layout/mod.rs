@@ -1,15 +1,13 @@
-//! The byte layouts that only a whole driver meets. Source: Linux's `mthca`; each file names the
-//! part. Fields that the model does not use are opaque.
+//! The byte layouts that a whole driver meets on either card. Source: Linux's `mthca` and `mlx4`,
+//! which agree on them. Fields that the model does not use, or that each card has its own way, are
+//! opaque.
 
-mod adapter;
 mod contexts;
-mod doorbell;
+mod event;
 mod number;
-mod reports;
 mod work;
 
-pub use adapter::*;
 pub use contexts::*;
-pub use doorbell::*;
-pub use reports::*;
+pub use event::*;
+pub use number::*;
 pub use work::*;

@@ -1,4 +1,4 @@
-//! Work requests (WQEs) and address vectors. Source: `mthca_wqe.h` and `mthca_av.c`.
+//! The parts of a work request (WQE).
 
 use zerocopy::big_endian::{U16, U32, U64};
 
@@ -7,57 +7,39 @@ use crate::layout::Service;
 use crate::layout::management::layout;
 use crate::{Gid, Lid, Port};
 
-/// Where a work request lies, as a doorbell or the request before it gives that.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Request {
-    pub address: u32,
-    pub opcode: u8,
-    /// In bytes. A chain ends at 0.
-    pub size: usize,
+/// The opcodes of the only requests that the model carries out.
+pub const SEND: u8 = 0x0a;
+pub const SEND_WITH_IMMEDIATE: u8 = 0x0b;
+
+/// A request's size is given in six bits, which count these.
+pub const SEGMENT_SIZE: usize = 16;
+pub const MAX_REQUEST_SIZE: usize = 0x3f * SEGMENT_SIZE;
+
+/// Why a work request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syndrome {
+    LocalLength = 0x01,
+    LocalQpOperation = 0x02,
+    LocalProtection = 0x04,
+    Flushed = 0x05,
 }
 
-impl Request {
-    pub const SEND: u8 = 0x0a;
-    pub const SEND_WITH_IMMEDIATE: u8 = 0x0b;
-    pub const MAX_SIZE: usize = 0x3f * 16;
-
-    pub fn new(address_and_opcode: u32, size: u32) -> Self {
-        Self {
-            address: address_and_opcode & !0x3f,
-            opcode: address_and_opcode as u8 & 0x1f,
-            size: (size & 0x3f) as usize * 16,
-        }
-    }
-
-    /// Address and size, as a completion gives them.
-    pub fn word(self) -> u32 {
-        self.address | (self.size / 16) as u32
-    }
+/// One half of a queue pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Receive = 0,
+    Send = 1,
 }
 
 layout! {
-    /// The start of every work request.
-    ControlSegment[0x10] {
-        /// Bits 31:6 the next request's address, bits 4:0 its opcode.
-        next: U32,
-        /// Bit 7 (DBD): the next request has a doorbell of its own. Bits 5:0: its size in 16 bytes.
-        next_size: U32,
-        /// Bit 3 asks for a completion, bit 1 for a solicited event.
-        flags: U32,
+    /// The second half of a send's first segment.
+    SendOptions[8] {
+        pub flags: U32,
         pub immediate: U32,
     }
 }
 
-impl ControlSegment {
-    pub fn next(&self) -> Request {
-        Request::new(self.next.get(), self.next_size.get())
-    }
-
-    /// Whether the doorbell that announced this request covers the next one too.
-    pub fn shares_doorbell_with_next(&self) -> bool {
-        self.next().size != 0 && self.next_size.get() & 1 << 7 == 0
-    }
-
+impl SendOptions {
     pub fn is_signalled(&self) -> bool {
         self.flags.get() & 1 << 3 != 0
     }
@@ -73,13 +55,10 @@ impl ControlSegment {
 }
 
 layout! {
-    /// Where a datagram goes. It follows the control segment of a send.
+    /// Where a datagram goes. It follows the first segment of a send.
     DatagramSegment[0x30] {
-        reserved: U32,
-        pub vector_key: U32,
-        pub vector_address: U64,
-        unused: [u8; 0x10],
-        /// 0x20.
+        /// An [`AddressVector`], or where to find one.
+        pub address: [u8; 0x20],
         pub destination_qp: U32,
         pub qkey: U32,
         rest: [u8; 8],
@@ -131,7 +110,7 @@ impl AddressVector {
         Lid::new(self.dlid.get())
     }
 
-    pub fn service(&self) -> Service {
+    pub(crate) fn service(&self) -> Service {
         let word = self.level_class_and_flow.get();
         let (level, class_and_flow) = ((word >> 28) as u8, word & 0x0fff_ffff);
         Service { lane: 0, level, hop_limit: self.hop_limit, class_and_flow }

@@ -1,21 +1,28 @@
-//! What the card says of itself, and the sizes that INIT_HCA sets. Source: `mthca_cmd.c`.
-//! The values are the model's own, chosen so that Linux's default profile fits.
+//! What the card says of itself. Source: `mthca_cmd.c`. The values are the model's own,
+//! chosen so that Linux's default profile fits.
 
 use zerocopy::FromZeros;
 use zerocopy::big_endian::{U16, U32, U64};
 
+use crate::Model;
 use crate::layout::management::layout;
+use crate::pci::config::{Identity, VENDOR_ID};
+use crate::pci::contexts::CARD_MEMORY;
+use crate::pci::events::INTX_PIN;
 
-pub const VENDOR_ID: u16 = 0x15b3;
-pub const DEVICE_ID: u16 = 0x5a44;
-pub const REVISION: u8 = 0xa1;
+pub const IDENTITY: Identity = Identity {
+    model: Model::Tavor,
+    device: 0x5a44,
+    revision: 0xa1,
+    // InfiniBand.
+    class: 0x0c_0600,
+    msi_x_table: 0x8_2000,
+    msi_x_pending: 0x8_2200,
+    description: "MT23108 InfiniHost, emulated by mgm",
+    lone_ports: 1,
+};
 
-/// The card's own memory, where a real card keeps its contexts. The host cannot map it.
-pub const DDR_SIZE: u64 = 128 << 20;
 const FIRMWARE_SIZE: u64 = 1 << 20;
-
-/// The bit of the interrupt-clear register that belongs to the INTx line.
-pub const INTX_PIN: u8 = 0;
 
 layout! {
     /// The output of QUERY_FW.
@@ -42,8 +49,8 @@ impl FirmwareInfo {
         Self {
             version: [3, 0, 5].map(U16::new),
             log_outstanding_commands: 4,
-            start: U64::new(DDR_SIZE - FIRMWARE_SIZE),
-            end: U64::new(DDR_SIZE - 1),
+            start: U64::new(CARD_MEMORY - FIRMWARE_SIZE),
+            end: U64::new(CARD_MEMORY - 1),
             error_buffer: U64::new(0x8_1000),
             error_words: U32::new(16),
             ..Self::new_zeroed()
@@ -64,7 +71,7 @@ layout! {
 
 impl DdrInfo {
     pub fn of_model() -> Self {
-        Self { end: U64::new(DDR_SIZE - 1), info: U32::new(1 << 4), ..Self::new_zeroed() }
+        Self { end: U64::new(CARD_MEMORY - 1), info: U32::new(1 << 4), ..Self::new_zeroed() }
     }
 }
 
@@ -87,39 +94,11 @@ impl AdapterInfo {
     pub fn of_model() -> Self {
         Self {
             vendor: U32::new(VENDOR_ID.into()),
-            device: U32::new(DEVICE_ID.into()),
-            revision: U32::new(REVISION.into()),
+            device: U32::new(IDENTITY.device.into()),
+            revision: U32::new(IDENTITY.revision.into()),
             intx_pin: INTX_PIN,
             board: [*b"mgm-", *b"emu\0", [0; 4], [0; 4]].map(|[a, b, c, d]| [d, c, b, a]),
             ..Self::new_zeroed()
         }
-    }
-}
-
-layout! {
-    /// The input of SET_IB.
-    PortSettings[0x40] {
-        flags: U32,
-        pub capabilities: U32,
-        rest: [u8; 0x38],
-    }
-}
-
-layout! {
-    /// The input of INIT_HCA, seen for the sizes of the tables other than the multicast one.
-    TableSizes[0x100] {
-        before_qps: [u8; 0x37],
-        /// 0x37.
-        pub log_qps: u8,
-        before_cqs: [u8; 0x1f],
-        /// 0x57.
-        pub log_cqs: u8,
-        before_eqs: [u8; 0x2f],
-        /// 0x87.
-        pub log_eqs: u8,
-        before_regions: [u8; 0x73],
-        /// 0xfb.
-        pub log_regions: u8,
-        rest: [u8; 4],
     }
 }
