@@ -2,7 +2,11 @@
  * An ordinary libibverbs program that attaches QPs to groups and says who receives.
  * It reads one statement a line from standard input. A QP is any word, and is made at first use.
  *
- *   attach QP GID    detach QP GID    send GID
+ *   attach QP GID [LID]    detach QP GID [LID]
+ *   send GID [QP]    sends from a QP of its own, or from this one
+ *   noloop QP        makes a QP that does not get its own packets
+ *   check            sends to each group so far, and names the QPs that do not get what they attached to
+ *   mark             prints @mark
  *   qkey QP KEY      gives a QP another Q_Key
  *   flush QP         puts a QP in error, and counts the receives that come back
  *   destroy QP
@@ -13,12 +17,13 @@
 #include <err.h>
 #include <errno.h>
 #include <infiniband/verbs.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_QPS = 256, RECEIVES = 4, PORT = 1, GROUP_LID = 0xc000, QKEY = 0x0b1b };
+enum { MAX_QPS = 256, MAX_JOINS = 1024, RECEIVES = 4, GROUP_LID = 0xc000, QKEY = 0x0b1b };
 
 struct message {
 	struct ibv_grh grh;
@@ -37,7 +42,14 @@ static struct {
 	char outgoing[sizeof(((struct message *)0)->text)];
 } memory;
 
-static int endpoint_count;
+/* Each attach that has ever succeeded. It has no owner once it is detached. */
+static struct join {
+	struct endpoint *owner;
+	union ibv_gid group;
+	int lid;
+} joins[MAX_JOINS];
+
+static int endpoint_count, join_count, port = 1;
 static struct ibv_pd *domain;
 static struct ibv_mr *region;
 static struct ibv_cq *sends, *receives;
@@ -61,16 +73,19 @@ static void print_result(int error)
 	puts(error ? strerrorname_np(error) : "ok");
 }
 
-static struct ibv_qp *create_qp(void)
+static struct ibv_qp *create_qp(unsigned int flags)
 {
-	struct ibv_qp_init_attr shape = {
+	struct ibv_qp_init_attr_ex shape = {
+		.comp_mask = IBV_QP_INIT_ATTR_PD | (flags ? IBV_QP_INIT_ATTR_CREATE_FLAGS : 0),
+		.pd = domain,
+		.create_flags = flags,
 		.send_cq = sends,
 		.recv_cq = receives,
 		.cap = { .max_send_wr = 1, .max_recv_wr = RECEIVES, .max_send_sge = 1, .max_recv_sge = 1 },
 		.qp_type = IBV_QPT_UD,
 	};
-	struct ibv_qp *qp = need(ibv_create_qp(domain, &shape), "create a QP");
-	struct ibv_qp_attr wanted = { .qp_state = IBV_QPS_INIT, .port_num = PORT, .qkey = QKEY };
+	struct ibv_qp *qp = need(ibv_create_qp_ex(domain->context, &shape), "create a QP");
+	struct ibv_qp_attr wanted = { .qp_state = IBV_QPS_INIT, .port_num = port, .qkey = QKEY };
 
 	check(ibv_modify_qp(qp, &wanted, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY),
 	      "initialise a QP");
@@ -88,13 +103,16 @@ static void open_card(void)
 	if (!cards[0])
 		errx(2, "there is no InfiniBand card");
 	struct ibv_context *card = need(ibv_open_device(cards[0]), "open the card");
+	struct ibv_port_attr state;
 
+	check(ibv_query_port(card, port, &state), "query a port");
+	port += state.link_layer == IBV_LINK_LAYER_ETHERNET;
 	domain = need(ibv_alloc_pd(card), "allocate a protection domain");
 	region = need(ibv_reg_mr(domain, &memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE),
 		      "register memory");
 	sends = need(ibv_create_cq(card, 1, NULL, NULL, 0), "create a CQ");
 	receives = need(ibv_create_cq(card, MAX_QPS * RECEIVES, NULL, NULL, 0), "create a CQ");
-	sender = create_qp();
+	sender = create_qp(0);
 }
 
 static void post_receive(struct endpoint *to, struct message *buffer)
@@ -105,7 +123,7 @@ static void post_receive(struct endpoint *to, struct message *buffer)
 	check(ibv_post_recv(to->qp, &request, &bad), "post a receive");
 }
 
-static struct endpoint *endpoint(const char *name)
+static struct endpoint *endpoint_with(const char *name, unsigned int flags)
 {
 	struct endpoint *found = memory.endpoints;
 
@@ -115,11 +133,16 @@ static struct endpoint *endpoint(const char *name)
 	if (++endpoint_count > MAX_QPS || strlen(name) >= sizeof(found->name))
 		errx(2, "there can be %d QPs, with names of 15 bytes", MAX_QPS);
 	strcpy(found->name, name);
-	found->qp = create_qp();
+	found->qp = create_qp(flags);
 	for (int i = 0; i < RECEIVES; i++)
 		post_receive(found, &found->inbox[i]);
 	printf("QP %s is %#x\n", name, found->qp->qp_num);
 	return found;
+}
+
+static struct endpoint *endpoint(const char *name)
+{
+	return endpoint_with(name, 0);
 }
 
 static union ibv_gid gid(const char *text)
@@ -132,10 +155,10 @@ static union ibv_gid gid(const char *text)
 }
 
 /* Returns once the card has finished with the packet: a query is a command behind the doorbell. */
-static void send_packet(union ibv_gid group)
+static void send_packet(struct ibv_qp *from, union ibv_gid group)
 {
 	static unsigned char serial;
-	struct ibv_ah_attr path = { .grh.dgid = group, .dlid = GROUP_LID, .is_global = 1, .port_num = PORT };
+	struct ibv_ah_attr path = { .grh.dgid = group, .dlid = GROUP_LID, .is_global = 1, .port_num = port };
 	struct ibv_sge list = { (uintptr_t)memory.outgoing, sizeof(memory.outgoing), region->lkey };
 	struct ibv_send_wr *bad, request = {
 		.sg_list = &list,
@@ -151,24 +174,26 @@ static void send_packet(union ibv_gid group)
 	serial++;
 	for (size_t i = 0; i < sizeof(memory.outgoing); i++)
 		memory.outgoing[i] = (char)(serial + i);
-	check(ibv_post_send(sender, &request, &bad), "post a send");
-	check(ibv_query_qp(sender, &state, IBV_QP_STATE, &shape), "query a QP");
+	check(ibv_post_send(from, &request, &bad), "post a send");
+	check(ibv_query_qp(from, &state, IBV_QP_STATE, &shape), "query a QP");
 	if (ibv_poll_cq(sends, 1, &done) != 1 || done.status != IBV_WC_SUCCESS)
 		errx(2, "the send has not completed well");
 	check(ibv_destroy_ah(request.wr.ud.ah), "destroy an address");
 }
 
-static void print_receivers(union ibv_gid group)
+/* Sends a packet, counts each QP's copies of it, and gives their total. */
+static int count_copies(struct ibv_qp *from, union ibv_gid group, int copies[MAX_QPS])
 {
-	int copies[MAX_QPS] = { 0 }, total = 0;
+	int total = 0;
 	struct ibv_wc done;
 
+	send_packet(from, group);
 	for (; ibv_poll_cq(receives, 1, &done) == 1; total++) {
 		struct message *got = (struct message *)(uintptr_t)done.wr_id;
 		size_t who = ((char *)got - (char *)memory.endpoints) / sizeof(struct endpoint);
 
 		if (done.status != IBV_WC_SUCCESS || !(done.wc_flags & IBV_WC_GRH) ||
-		    done.byte_len != sizeof(*got) || done.src_qp != sender->qp_num ||
+		    done.byte_len != sizeof(*got) || done.src_qp != from->qp_num ||
 		    done.qp_num != memory.endpoints[who].qp->qp_num ||
 		    memcmp(&got->grh.dgid, &group, sizeof(group)) ||
 		    memcmp(got->text, memory.outgoing, sizeof(got->text)))
@@ -176,11 +201,66 @@ static void print_receivers(union ibv_gid group)
 		copies[who]++;
 		post_receive(&memory.endpoints[who], got);
 	}
-	fputs(total ? "received by" : "received by none", stdout);
+	return total;
+}
+
+static void print_receivers(struct ibv_qp *from, const char *group)
+{
+	int copies[MAX_QPS] = { 0 }, total = count_copies(from, gid(group), copies);
+
+	printf("send %s -> received by%s", group, total ? "" : " none");
 	for (int who = 0; who < endpoint_count; who++)
 		while (copies[who]--)
 			printf(" %s", memory.endpoints[who].name);
 	putchar('\n');
+}
+
+static bool is_same(union ibv_gid one, union ibv_gid other)
+{
+	return !memcmp(&one, &other, sizeof(one));
+}
+
+static int attach_or_detach(struct join join, bool attaches)
+{
+	int error = (attaches ? ibv_attach_mcast : ibv_detach_mcast)(join.owner->qp, &join.group, join.lid);
+	struct join *same = joins;
+
+	while (same < joins + join_count &&
+	       !(is_same(same->group, join.group) && same->lid == join.lid && same->owner == join.owner))
+		same++;
+	if (same < joins + join_count && !attaches && !error)
+		same->owner = NULL;
+	else if (same == joins + join_count && attaches && !error && join_count < MAX_JOINS)
+		joins[join_count++] = join;
+	return error;
+}
+
+static void check_group(union ibv_gid group)
+{
+	int copies[MAX_QPS] = { 0 }, expected[MAX_QPS] = { 0 };
+	char text[INET6_ADDRSTRLEN];
+
+	count_copies(sender, group, copies);
+	for (struct join *join = joins; join < joins + join_count; join++)
+		if (join->owner && is_same(join->group, group))
+			expected[join->owner - memory.endpoints] = 1;
+	for (int who = 0; who < endpoint_count; who++)
+		if (copies[who] != expected[who])
+			printf("QP %s %s the packets for %s\n", memory.endpoints[who].name,
+			       copies[who] ? "gets too many of" : "misses",
+			       inet_ntop(AF_INET6, &group, text, sizeof(text)));
+}
+
+static void check_groups(void)
+{
+	if (join_count == MAX_JOINS)
+		errx(2, "a check can follow %d attaches", MAX_JOINS - 1);
+	for (struct join *join = joins, *first; join < joins + join_count; join++) {
+		for (first = joins; !is_same(first->group, join->group);)
+			first++;
+		if (first == join)
+			check_group(join->group);
+	}
 }
 
 static int flush(struct ibv_qp *qp)
@@ -202,16 +282,24 @@ static int is(char **words, int count, const char *verb, int arguments)
 
 static void run(char **words, int count)
 {
-	if (is(words, count, "attach", 2) || is(words, count, "detach", 2)) {
-		union ibv_gid group = gid(words[2]);
-		struct ibv_qp *qp = endpoint(words[1])->qp;
+	bool attaches = is(words, count, "attach", 2) || is(words, count, "attach", 3);
 
-		printf("%s %s %s -> ", words[0], words[1], words[2]);
-		print_result((*words[0] == 'a' ? ibv_attach_mcast : ibv_detach_mcast)(qp, &group, GROUP_LID));
-	} else if (is(words, count, "send", 1)) {
-		send_packet(gid(words[1]));
-		printf("send %s -> ", words[1]);
-		print_receivers(gid(words[1]));
+	if (attaches || is(words, count, "detach", 2) || is(words, count, "detach", 3)) {
+		int lid = count > 3 ? strtol(words[3], NULL, 0) : GROUP_LID;
+		struct join join = { endpoint(words[1]), gid(words[2]), lid };
+
+		for (int i = 0; i < count; i++)
+			printf("%s ", words[i]);
+		fputs("-> ", stdout);
+		print_result(attach_or_detach(join, attaches));
+	} else if (is(words, count, "send", 1) || is(words, count, "send", 2)) {
+		print_receivers(count > 2 ? endpoint(words[2])->qp : sender, words[1]);
+	} else if (is(words, count, "noloop", 1)) {
+		endpoint_with(words[1], IBV_QP_CREATE_BLOCK_SELF_MCAST_LB);
+	} else if (is(words, count, "check", 0)) {
+		check_groups();
+	} else if (is(words, count, "mark", 0)) {
+		puts("@mark");
 	} else if (is(words, count, "qkey", 2)) {
 		struct ibv_qp_attr wanted = { .qkey = strtoul(words[2], NULL, 0) };
 		struct ibv_qp *qp = endpoint(words[1])->qp;
@@ -237,7 +325,7 @@ static void run(char **words, int count)
 
 int main(void)
 {
-	char *line = NULL, *words[4];
+	char *line = NULL, *words[5];
 	size_t size;
 
 	setlinebuf(stdout);
@@ -246,7 +334,7 @@ int main(void)
 		int count = 0;
 
 		*strchrnul(line, '#') = 0;
-		for (char *word = strtok(line, " \t\r\n"); word && count < 4; word = strtok(NULL, " \t\r\n"))
+		for (char *word = strtok(line, " \t\r\n"); word && count < 5; word = strtok(NULL, " \t\r\n"))
 			words[count++] = word;
 		run(words, count);
 	}

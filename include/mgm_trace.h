@@ -1,5 +1,5 @@
 /*
- * Makes Linux's mthca or mlx4 print the trace that `mgm replay` reads (docs/trace-format.md).
+ * Makes Linux's mthca or mlx4 print the trace that `mgm replay` reads (docs/bring-up.md).
  *
  * Put this file beside mthca_mcg.c, or beside mlx4's mcg.c, and add after that file's own includes:
  *

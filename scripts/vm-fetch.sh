@@ -71,12 +71,34 @@ unpack_packages() {
     for deb in "$debs"/*.deb; do dpkg-deb -x "$deb" "$1"; done
 }
 
-# unpack_kernel FOLDER SUITE: the image and the InfiniBand modules, without the package's dependencies.
+# The modules that a module needs, by its own record.
+needs_of() { xz -dcf "$1" | LC_ALL=C sed -nz 's/^depends=//p' | tr ',\0' '  '; }
+
+# find_modules FOLDER NAME...: the files of those of the modules that are there, and of all that they need.
+find_modules() {
+    local file names=("${@:2}") seen=' '
+    while ((${#names[@]})); do
+        file=$(find "$1" -name "${names[0]}.ko*") names=("${names[@]:1}")
+        [[ $file && $seen != *" $file "* ]] || continue
+        echo "$file" && seen+="$file "
+        read -ra names <<<"${names[*]} $(needs_of "$file")"
+    done
+}
+
+# unpack_kernel FOLDER SUITE: the image, and the modules that a guest can use. Newer releases split those
+# over several packages.
 unpack_kernel() {
-    local conf=$scratch/apt/apt.conf package
-    package=$(apt-cache -c "$conf" depends "linux-image-amd64/$2" | awk '$1 == "Depends:" && /linux-image/ { print $2 }')
-    (cd "$scratch" && apt-get -c "$conf" -qq download "$package/$2" >&2)
-    dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb |
-        tar -x -C "$1" --wildcards './boot/vmlinuz-*' '*/drivers/infiniband/*' '*/fs/configfs/*'
-    mv "$1"/boot/vmlinuz-* "$1/vmlinuz"
+    local conf=$scratch/apt/apt.conf whole=$scratch/kernel package file
+    parts_of() { apt-cache -c "$conf" depends "$1" | awk '$1 == "Depends:" && $2 ~ /^linux-(image|binary|modules)-/ { print $2 }'; }
+    package=$(parts_of "linux-image-amd64/$2" | grep ^linux-image-)
+    for package in $package $(parts_of "$package/$2"); do
+        (cd "$scratch" && apt-get -c "$conf" -qq download "$package/$2" >&2)
+        dpkg-deb -x "$scratch/$package"_*.deb "$whole"
+    done
+    cp "$(find "$whole" -type f -name 'vmlinuz*' -print -quit)" "$1/vmlinuz"
+    while read -r file; do
+        mkdir -p "$1/kernel/$(dirname "${file##*/kernel/}")"
+        xz -dcf "$file" >"$1/kernel/$(sed 's|.*/kernel/||; s|\.xz$||' <<<"$file")"
+    done < <(find_modules "$whole" ib_{mthca,uverbs,umad,ipoib} rdma_ucm mlx4_{en,ib} 8021q macvlan)
+    rm -rf "$whole"
 }

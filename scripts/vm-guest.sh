@@ -12,7 +12,28 @@ begin_guest() {
     cp "$root/guest/init" "$guest"
     printf '%s\n' "$1" >"$guest/job"
     add_file "$root/guest/mcast.c" -Wall -Wextra -Werror
-    for file in guest/two-qps guest/strand-entry scripts/kprobe-trace.sh; do add_file "$root/$file"; done
+    for file in guest/{load,obey,verbs,pingpong,two-qps,two-lids,strand-entry} scripts/kprobe-trace.sh; do
+        add_file "$root/$file"
+    done
+    ! has_connectx || add_connectx_tools
+}
+
+# Adds mlx4's provider, iproute2, ethtool, and a shell that does not hide those behind its own commands.
+add_connectx_tools() {
+    local from=$cache/network-tools libraries=usr/lib/x86_64-linux-gnu file
+    fetch network-tools unpack_packages trixie iproute2 ethtool dash
+    (cd "$cache/userland" && cp -a --parents -t "$guest" etc/libibverbs.d/mlx4.driver \
+        $libraries/{libmlx4.so.,libibverbs/libmlx4}*)
+    for file in "$from"/usr/{bin/ip,sbin/ethtool,bin/dash}; do
+        cp "$file" "$guest/usr/bin"
+        "$from/$libraries/ld-linux-x86-64.so.2" --library-path "$from/$libraries" --list "$file" |
+            awk '$2 == "=>" { print $3 }' | xargs cp -nt "$guest/$libraries" || true
+    done
+    ln -s dash "$guest/usr/bin/sh"
+    add_file "$root/guest/frames.c" -Wall -Wextra -Werror
+    for file in modprobe reload ports-up symptoms allmulticast-leak moved-entry sriov-defects; do
+        add_file "$root/guest/$file"
+    done
 }
 
 # Adds OpenSM, the diagnostics, mckey and what brings up IPoIB.
@@ -42,11 +63,9 @@ add_file() {
 # A later module replaces an earlier one of the same name.
 add_module() {
     local name=${1##*/}
-    case $name in
-    *.ko) cp "$1" "$guest/modules" ;;
-    *.ko.xz) xz -dc "$1" >"$guest/modules/${name%.xz}" ;;
-    *) die "--module takes NAME.ko or NAME.ko.xz, not '$name'" ;;
-    esac
+    [[ $name == *.ko || $name == *.ko.xz ]] || die "--module takes NAME.ko, NAME.ko.xz or NAME.c, not '$name'"
+    xz -dcf "$1" >"$guest/modules/${name%.xz}"
+    echo "$(needs_of "$1") " >"$guest/modules/${name%.ko*}.needs"
 }
 
 # Adds the modules and the user's files, and makes the initramfs.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034 # The script that sources this sets and uses these.
-# What vm.sh and fabric.sh both do on the host: set up, start the server, and start QEMU.
+# What vm.sh, fabric.sh and hunt.sh all do on the host: read options, set up, start the server, and start QEMU.
 
 say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@" && exit 2; }
@@ -10,6 +10,56 @@ cache=$root/target/vm
 source "$root/scripts/vm-fetch.sh"
 # shellcheck source=scripts/vm-guest.sh
 source "$root/scripts/vm-guest.sh"
+# shellcheck source=scripts/vm-modules.sh
+source "$root/scripts/vm-modules.sh"
+
+device=infinihost ports='' cpus=1 linux=6.12 kernel='' out='' additions=() modules=() module_sources=() patches=()
+# What goes in front of a command that is to be spared the terminal's Ctrl-C.
+detached=()
+
+common_usage() {
+    cat <<END
+  --device NAME    the card: infinihost or connectx
+  --ports A,B      the types of a ConnectX's ports, each ib or eth
+  --cpus N         the guest's CPUs; with several, mlx4_en has several rings
+  --add FILE       put a program, script or data in /usr/local/bin; FILE.c is compiled
+  --linux VERSION  Debian's kernel 6.12 (the default), 6.1 or newest
+  --patch FILE     build the modules that this diff or mailbox changes, and boot those
+  --module FILE    use this NAME.ko in place of the stock one, or add it; NAME.c is built
+  --kernel FILE    boot this x86-64 kernel instead, with only the modules that you name
+END
+}
+
+need_value() { (($# > 1)) || die "$1 needs a value"; }
+need_number() { [[ ${2:-} =~ ^[0-9]{1,9}$ ]] || die "$1 takes a whole number, not '${2:-}'"; }
+need_file() { [[ -f ${2:-} ]] || die "$1 needs a file, and '${2:-}' is none"; }
+
+# read_options WORD...: the script's `own_option` gets the first try at each. It fails if the option
+# is not its own, and sets `taken` unless it takes two words. Those of mgm serve go to `serve`.
+read_options() {
+    while (($#)); do
+        taken=2
+        own_option "$@" || case $1 in
+        -h | --help) usage && exit ;;
+        --) shift && break ;;
+        --device | --ports | --linux) need_value "$@" && printf -v "${1#--}" %s "${2,,}" ;;
+        --cpus | --timeout) need_number "$@" && printf -v "${1#--}" %d "$((10#$2))" ;;
+        --out) need_value "$@" && out=$(realpath -m "$2") ;;
+        --add) need_file "$@" && additions+=("$2") ;;
+        --kernel) need_file "$@" && kernel=$2 ;;
+        --module) need_file "$@" && if [[ $2 == *.c ]]; then module_sources+=("$2"); else modules+=("$2"); fi ;;
+        --patch) need_value "$@" && patches+=("$2") ;;
+        *) die "there is no option '$1'; see --help, and put those of mgm serve after --" ;;
+        esac
+        shift $taken
+    done
+    serve=("$@")
+    [[ " $* " != *" --device"* ]] || die "put --device before the --, so that the guest gets its drivers"
+    [[ ! $kernel || ${#patches[@]}${#module_sources[@]} == 00 ]] ||
+        die "modules are built only for Debian's kernels, so --kernel needs them as NAME.ko"
+}
+
+has_connectx() { [[ $device == *connectx* ]]; }
 
 finish() {
     kill "${children[@]}" 2>/dev/null || true
@@ -17,15 +67,15 @@ finish() {
     rm -rf "$scratch"
 }
 
-# prepare MODULE...: checks the common options, and fetches and builds what is missing. Puts these
-# modules of the stock kernel in front of the user's.
+# prepare [MODULE]...: fetches and builds what is missing. Puts the stock modules for the cards, and
+# these, in front of the user's.
 prepare() {
-    [[ $timeout =~ ^[0-9]+$ ]] || die "--timeout takes whole seconds, not '$timeout'"
-    local suite stock
+    local stock
     case $linux in
     6.12) suite=trixie ;;
     6.1) suite=bookworm ;;
-    *) die "--linux takes 6.12 or 6.1; boot any other with --kernel" ;;
+    newest) suite=trixie-backports ;;
+    *) die "--linux takes 6.12, 6.1 or newest; boot any other with --kernel" ;;
     esac
     [[ $(uname -sm) == "Linux x86_64" ]] || die "this script needs Linux on x86-64"
     need cc xz flock
@@ -45,9 +95,15 @@ prepare() {
     choose_qemu
     fetch userland unpack_packages trixie busybox-static ibverbs-providers ibverbs-utils libibverbs-dev
     [[ $kernel ]] && return
-    fetch "kernel-$linux" unpack_kernel "$suite"
-    kernel=$cache/kernel-$linux/vmlinuz
-    mapfile -t stock < <(for name; do find "$cache/kernel-$linux" -name "$name.ko*"; done)
+    fetch "linux-$linux" unpack_kernel "$suite"
+    kernel=$cache/linux-$linux/vmlinuz
+    ! has_connectx || set -- "$@" mlx4_en mlx4_ib 8021q macvlan
+    [[ ${device//connectx/} != *[a-z]* ]] || set -- "$@" ib_mthca
+    mapfile -t stock < <(find_modules "$cache/linux-$linux" ib_uverbs "$@")
+    if ((${#patches[@]} + ${#module_sources[@]})); then
+        build_modules "${stock[@]}"
+        stock+=("$scratch"/built/*.ko)
+    fi
     modules=("${stock[@]}" "${modules[@]}")
 }
 
@@ -67,13 +123,11 @@ relay() {
     sed -u 's/\r$//' | tee -p "$logs/$1.log" | sed -u "s/^/$(printf %-5s "$1") | /"
 }
 
-# start_server LAST-SOCKET OPTION...: starts mgm serve, and sets `server` to its process.
+# start_server OUTPUT LAST-SOCKET OPTION...: starts mgm serve, and sets `server` to its process.
 start_server() {
-    mkfifo "$scratch/card"
-    relay card <"$scratch/card" &
-    "$MGM" serve "${@:2}" >"$scratch/card" &
+    "${detached[@]}" "$MGM" serve "${@:3}" --device "$device" ${ports:+--ports "$ports"} "${serve[@]}" >"$1" &
     server=$! && children+=("$server")
-    until [[ -S $1 ]]; do
+    until [[ -S $2 ]]; do
         kill -0 "$server" 2>/dev/null || exit 2
         sleep 0.05
     done
@@ -83,10 +137,10 @@ start_server() {
 describe_machine() {
     # The probe gives its first interrupt 100 ms. Waiting for each write to finish means that the
     # interrupt is on its way before the guest starts to count, however busy this machine is.
-    local device='{"driver":"vfio-user-pci","x-no-posted-writes":true,"x-msg-timeout":60000,'
-    device+='"socket":{"type":"unix","path":"'$1'"}}'
-    machine=(timeout --foreground "$timeout" "${qemu[@]}" -accel tcg -m "$2" -nodefaults -display none
+    local card='{"driver":"vfio-user-pci","x-no-posted-writes":true,"x-msg-timeout":60000,'
+    card+='"socket":{"type":"unix","path":"'$1'"}}'
+    machine=(timeout --foreground "$timeout" "${qemu[@]}" -accel tcg -smp "$cpus" -m "$2" -nodefaults -display none
         -machine "q35,memory-backend=ram" -object "memory-backend-memfd,id=ram,size=$2,share=on"
-        -kernel "$kernel" -initrd "$scratch/initrd" -no-reboot -device "$device"
+        -kernel "$kernel" -initrd "$scratch/initrd" -no-reboot -device "$card"
         -append "console=ttyS0 panic=-1 quiet no_timer_check $3")
 }

@@ -57,7 +57,7 @@ sources_of() {
 is_touched() {
     local shared='include/(uapi/)?rdma'
     [[ $1 != */mlx4/* ]] || shared+='|include/linux/mlx4'
-    [[ -d $tree/${1%/*} ]] &&
+    [[ -e $tree/${1%/*}/Makefile ]] &&
         { grep -qE "^(${1%/*}|$shared)/(Makefile|.*\.h)$" "$scratch/changed" ||
             grep -qxFf <(sources_of "$1") "$scratch/changed"; }
 }

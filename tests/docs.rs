@@ -45,13 +45,24 @@ fn mgm_rules_lists_every_rule() {
     }
 }
 
+fn anchors(page: &str) -> impl Iterator<Item = String> {
+    let headings = page.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    let is_dropped = |it: char| !it.is_alphanumeric() && !"-_ ".contains(it);
+    headings.map(move |(_, words)| words.to_lowercase().replace(is_dropped, "").replace(' ', "-"))
+}
+
 #[test]
-fn links_lead_to_files() {
+fn links_lead_to_files_and_headings() {
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
         for rest in text.split("](").skip(1) {
-            let target = rest.split([')', '#']).next().unwrap();
-            assert!(page.with_file_name(target).exists(), "{} links to {target}", page.display());
+            let link = rest.split(')').next().unwrap();
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor =
+                || anchors(&fs::read_to_string(&target).unwrap()).any(|it| it == anchor);
+            let leads = target.exists() && (anchor.is_empty() || has_anchor());
+            assert!(leads, "{} links to {link}", page.display());
         }
     }
 }

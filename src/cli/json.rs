@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use mgm_hw_model::{Gid, Qpn};
+use mgm_hw_model::{Family, Gid, Key, Mac, Qpn};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
@@ -18,6 +18,27 @@ pub struct AsText<T>(pub T);
 impl<T: Display> Serialize for AsText<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.0)
+    }
+}
+
+/// The name of a group. Flatten it into a struct to add fields.
+#[derive(Serialize)]
+pub struct JsonKey {
+    gid: AsText<Gid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mac: Option<AsText<Mac>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    port: Option<u8>,
+    /// Its number in a ConnectX's entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    protocol: Option<u8>,
+}
+
+impl JsonKey {
+    pub fn new(key: Key, family: Family) -> Self {
+        let (mac, port) = key.mac_and_port().map(|(mac, port)| (AsText(mac), port.get())).unzip();
+        let protocol = family.description().has_ethernet.then(|| key.protocol().code());
+        Self { gid: AsText(key.gid()), mac, port, protocol }
     }
 }
 

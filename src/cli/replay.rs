@@ -164,9 +164,7 @@ fn only_traced_card(reading: &Reading) -> Result<(&LoggedCard, &Snapshot), Failu
         (None, _) => Err(Failure::new(
             "there is nothing to save: the log has no trace since the last reset",
         )
-        .hint(
-            "stock kernels log no QP numbers or buckets; docs/trace-format.md says how to get them",
-        )),
+        .hint("stock kernels log no QP numbers or buckets; docs/bring-up.md says how to get them")),
         _ => Err(Failure::new("the log traces several cards, and a saved file describes one")
             .hint("pick one card's lines with grep")),
     }

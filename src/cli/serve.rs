@@ -1,6 +1,7 @@
 //! `mgm serve`.
 
 mod card_view;
+mod devices;
 mod subnet_view;
 mod topology;
 
@@ -14,16 +15,15 @@ use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::UNIX_EPOCH;
 
-use mgm_hw_model::{BucketHash, Fault, PciDevice};
-
-use self::card_view::CardView;
+use self::card_view::{CardView, Detail};
+use self::devices::Devices;
 use self::subnet_view::SubnetView;
 use super::files::{self, OutputFile};
-use super::options::{self, PinsFile, Reporting};
+use super::options::{PinsFile, Reporting};
 use super::output::remark;
 use super::{Failure, Verdict};
 use crate::report::rules::scenario::FAULT_NOT_REACHED;
-use crate::report::{Capture, Finding, write_image};
+use crate::report::{Capture, Finding, Medium, write_image};
 use crate::text::{Counted, Pins};
 use crate::vm::{
     Captured, Ending, Event, Outlet, Plan, Problem, Server, Socket, SocketError, Stamped,
@@ -44,23 +44,19 @@ pub struct Arguments {
     /// With several cards, also show each read of a table and each multicast packet
     #[arg(long)]
     verbose: bool,
+    /// Show no table command and no packet, only what goes wrong and the final table
+    #[arg(long, conflicts_with = "verbose")]
+    quiet: bool,
     /// Save the (first card's) final table as a raw image, which `mgm table` reads
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
-    /// Save the packets for Wireshark
+    /// Save the packets and frames for Wireshark
     #[arg(long, value_name = "FILE")]
     pcap: Option<PathBuf>,
     #[command(flatten)]
     pins: PinsFile,
-    /// Hash every GID that is not pinned to bucket 0, so that they all collide
-    #[arg(long)]
-    one_bucket: bool,
-    /// Give the (first card's) table command N, as the output numbers them, INTERNAL_ERR and no effect
-    #[arg(long, value_name = "N", value_parser = command_number, value_delimiter = ',')]
-    fail: Vec<u32>,
-    /// Let table command N take effect, but only complete after the driver has given up
-    #[arg(long, value_name = "N", value_parser = command_number, value_delimiter = ',')]
-    fail_late: Vec<u32>,
+    #[command(flatten)]
+    devices: Devices,
     #[command(flatten)]
     reporting: Reporting,
 }
@@ -68,10 +64,6 @@ pub struct Arguments {
 enum View {
     Card(CardView),
     Subnet(SubnetView),
-}
-
-fn command_number(text: &str) -> Result<u32, &'static str> {
-    Some(options::number(text)?).filter(|&number| number > 0).ok_or("commands count from 1")
 }
 
 pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
@@ -84,9 +76,11 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
     let control = arguments.control.as_deref().map(open_control).transpose()?;
     files::refuse_overwriting(&pins.path, image.iter().chain(pcap).chain(paths))?;
     let pins = pins.read(None)?;
-    let devices = devices(&arguments, topology.is_some(), &pins)?;
+    let devices = arguments.devices.make(paths.len(), topology.is_some(), &pins)?;
     let image = OutputFile::create_if(image.as_ref())?;
-    let pcap = OutputFile::create_if(pcap.as_ref())?.map(Capture::new).transpose()?;
+    let begin_capture =
+        if arguments.devices.has_only_ethernet() { Capture::of_frames_alone } else { Capture::new };
+    let pcap = OutputFile::create_if(pcap.as_ref())?.map(begin_capture).transpose()?;
     let sockets = paths.iter().map(|path| bind(path)).collect::<Result<Vec<_>, _>>()?;
 
     // A card that is alone waits for a slow reader. On a subnet, that would stall every guest.
@@ -100,7 +94,7 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         findings: &|| reporting.findings(),
         events: outlet,
         packets: pcap.is_some().then_some(packet_outlet),
-        shows_packets: topology.is_none() || arguments.verbose,
+        shows_packets: topology.is_none() && !arguments.quiet || arguments.verbose,
     })
     .map_err(cannot_start)?;
     if let Some((input, path)) = control.zip(arguments.control.clone()) {
@@ -112,9 +106,14 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         remark(format_args!("waiting for a guest at {}", files::display_name(path)));
     }
 
+    let detail = match arguments {
+        Arguments { quiet: true, .. } => Detail::Failures,
+        Arguments { verbose: false, .. } if topology.is_some() => Detail::Writes,
+        _ => Detail::All,
+    };
     let mut view = match topology {
-        Some(it) => View::Subnet(SubnetView::begin(it, reporting.json, arguments.verbose)?),
-        None => View::Card(CardView::begin(reporting.json)?),
+        Some(it) => View::Subnet(SubnetView::begin(it, reporting.json, detail)?),
+        None => View::Card(CardView::begin(reporting.json, detail)?),
     };
     follow(&events, &mut view, &pins)?;
     let mut ending = server.finish();
@@ -167,29 +166,13 @@ fn open_control(path: &Path) -> Result<Box<dyn io::Read + Send>, Failure> {
     Ok(Box::new(file.map_err(|error| Failure::in_file(path, error))?))
 }
 
-fn devices(arguments: &Arguments, on_subnet: bool, pins: &Pins) -> Result<Vec<PciDevice>, Failure> {
-    if let Some(twice) = arguments.fail.iter().find(|nth| arguments.fail_late.contains(nth)) {
-        return Err(Failure::in_flag("--fail-late", format!("--fail names command {twice} too")));
-    }
-    let device = |place| {
-        let mut device = if on_subnet { PciDevice::on_subnet(place) } else { PciDevice::new() };
-        let card = device.card_mut();
-        if arguments.one_bucket {
-            *card.hash_mut() = BucketHash::from_fn(|_| 0);
-        }
-        pins.apply_to(card.hash_mut());
-        if place == 0 {
-            arguments.fail.iter().for_each(|&nth| card.arm_fault(nth, Fault::Fail));
-            arguments.fail_late.iter().for_each(|&nth| card.arm_fault(nth, Fault::Late));
-        }
-        device
-    };
-    Ok((0..).take(arguments.socket.len()).map(device).collect())
-}
-
 fn record(packets: Receiver<Captured>, mut pcap: Capture<OutputFile>) -> io::Result<OutputFile> {
-    for (time, wire) in packets {
-        pcap.record(time.duration_since(UNIX_EPOCH).unwrap_or_default(), &wire)?;
+    for (time, medium, wire) in packets {
+        let time = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        match medium {
+            Medium::InfiniBand => pcap.record(time, &wire),
+            Medium::Ethernet => pcap.record_frame(time, &wire),
+        }?;
     }
     Ok(pcap.into_inner())
 }

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use mgm_hw_model::layout::Entry;
-use mgm_hw_model::{Entries, Family, Geometry, GeometryError, Gid, Index, Mac, Table};
+use mgm_hw_model::{Entries, Family, Geometry, GeometryError, Index, Table};
 use serde::Serialize;
 
-use super::json::{self, AsText, Report};
+use super::json::{self, JsonKey, Report};
 use super::options::{self, PinsFile, Reporting};
 use super::output::{self, FAINT, Output};
 use super::{Failure, Verdict, files};
@@ -41,14 +41,8 @@ pub struct Arguments {
 
 #[derive(Serialize)]
 struct JsonGroup {
-    gid: AsText<Gid>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mac: Option<AsText<Mac>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    port: Option<u8>,
-    /// Its number in a ConnectX's entry.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    protocol: Option<u8>,
+    #[serde(flatten)]
+    key: JsonKey,
     index: u32,
     members: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -83,16 +77,8 @@ pub fn main(arguments: Arguments) -> Result<Verdict, Failure> {
         report.list("groups")?;
         for (index, entry) in groups {
             let (members, next) = (json::qpns(entry.members()), entry.next().map(Index::get));
-            let ethernet = entry.key().mac_and_port();
-            report.item(&JsonGroup {
-                mac: ethernet.map(|(mac, _)| AsText(mac)),
-                port: ethernet.map(|(_, port)| port.get()),
-                protocol: entry.declared_count().map(|_| entry.key().protocol().code()),
-                gid: AsText(entry.gid()),
-                index: index.get(),
-                members,
-                next,
-            })?;
+            let key = JsonKey::new(entry.key(), entry.family());
+            report.item(&JsonGroup { key, index: index.get(), members, next })?;
         }
         report.field("findings", &json::findings(findings))?;
         report.end()?;

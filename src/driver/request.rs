@@ -97,6 +97,13 @@ impl Request {
         }
     }
 
+    /// The verb of a request for an InfiniBand group, with its GID and LID.
+    pub(crate) fn with_pair(self) -> Option<(Verb, (Gid, Lid))> {
+        let (Self::Attach { lid, .. } | Self::Detach { lid, .. }) = self else { return None };
+        let (verb, key) = self.on_group().filter(|it| it.1.protocol() == Protocol::InfiniBand)?;
+        Some((verb, (key.gid(), lid)))
+    }
+
     /// Whether it may change what this QP gets of this group.
     pub(crate) fn concerns(self, qpn: Qpn, key: Key) -> bool {
         self.qpn() == qpn

@@ -25,7 +25,7 @@ pub fn fuzz_management(bytes: &[u8]) -> usize {
     let cables = Fabric::new(3, (0..HOSTS.into()).map(SwitchId), &trunks);
     let mut fabric = ManagedFabric::new(cables, &["x", "y", "z"]);
     (0..HOSTS.into()).for_each(|host| drop(fabric.set_port_on(HostId(host), true)));
-    let mut card = Rig::bringing_up(PciDevice::on_subnet(0));
+    let mut card = Rig::bringing_up(PciDevice::new().on_subnet(0));
     card.link_up();
 
     let mut arrived = 0;

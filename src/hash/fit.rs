@@ -1,6 +1,6 @@
 //! Whether some pins fit an affine function, and how sure that is.
 
-use mgm_hw_model::{AffineHash, BucketHash, Family, Geometry, Gid, Index};
+use mgm_hw_model::{AffineHash, BucketHash, Family, Geometry, Gid, Index, Key, Protocol};
 
 use super::confirmation::Confirmation;
 use crate::report::Finding;
@@ -13,6 +13,8 @@ const CONVINCING_BITS: u32 = 20;
 /// What a set of pins says about the hash.
 #[derive(Debug)]
 pub struct Fit {
+    /// Which of a ConnectX's two hashes it is. An Ethernet key stands as its GID field.
+    pub protocol: Protocol,
     /// In order, without repeats. Two files may give one GID two buckets.
     pub pins: Vec<(Gid, Index)>,
     pub heads: u32,
@@ -33,7 +35,7 @@ struct Contradiction {
 }
 
 impl Fit {
-    pub fn new(mut pins: Vec<(Gid, Index)>, heads: u32) -> Self {
+    pub fn new(protocol: Protocol, mut pins: Vec<(Gid, Index)>, heads: u32) -> Self {
         pins.sort_unstable();
         pins.dedup();
         let (mut function, mut spare, mut contradictions) = (AffineHash::default(), 0, Vec::new());
@@ -55,7 +57,11 @@ impl Fit {
             }
             function
         });
-        Self { pins, heads, spare, contradictions, confirmation, confirmed }
+        Self { protocol, pins, heads, spare, contradictions, confirmation, confirmed }
+    }
+
+    pub fn key(&self, group: Gid) -> Key {
+        Key::new(group, self.protocol)
     }
 
     /// Whether some affine function gives all the pins.
@@ -114,8 +120,9 @@ impl Fit {
         let Some(&Contradiction { group, pinned, implied }) = self.contradictions.first() else {
             return self.doubt();
         };
+        let key = self.key(group);
         let mut message = format!(
-            "no affine function fits, so no CRC or XOR fold does: {group} is pinned to {pinned} \
+            "no affine function fits, so no CRC or XOR fold does: {key} is pinned to {pinned} \
              where other pins imply {implied}, and in all {} of {} disagree",
             self.contradictions.len(),
             Counted(self.spare, "spare pin")
@@ -134,14 +141,17 @@ impl Fit {
             (_, 0) => format!("a hash that adds could give the {spare} too: pin GIDs far apart"),
             _ => format!("a hash of another kind would give the {spare} {}", self.chance()),
         };
-        Some(Finding::new(&HASH_UNCONFIRMED, message))
+        let which = if self.protocol == Protocol::Ethernet { "for Ethernet, " } else { "" };
+        Some(Finding::new(&HASH_UNCONFIRMED, format!("{which}{message}")))
     }
 
     fn is_the_stand_in(&self) -> bool {
         let stand_in = BucketHash::default();
         Geometry::for_family(Family::InfiniHost, Some(2 * self.heads), None, None).is_ok_and(
             |table| {
-                self.pins.iter().all(|&(group, bucket)| stand_in.bucket(group, table) == bucket)
+                self.pins
+                    .iter()
+                    .all(|&(group, bucket)| stand_in.bucket(self.key(group), table) == bucket)
             },
         )
     }

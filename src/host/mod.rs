@@ -4,6 +4,7 @@ mod audit;
 mod calls;
 mod cards;
 mod machine;
+mod program;
 mod qps;
 mod queues;
 mod snapshot;

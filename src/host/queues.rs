@@ -1,8 +1,8 @@
 //! The host's side of each QP: its posted receives, and how often it is attached.
 
 use mgm_hw_model::layout::Packet;
-use mgm_hw_model::{DropReason, Protocol, Qpn, ReceiveQueues};
-use rustc_hash::FxHashMap;
+use mgm_hw_model::{DropReason, Gid, Lid, Protocol, Qpn, ReceiveQueues};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::driver::{Request, Verb};
 
@@ -30,6 +30,8 @@ pub(super) struct Queue {
     pub receives: Receives,
     /// The verbs layer's use count: successful attaches less successful detaches.
     pub attachments: u32,
+    /// For a program's QP, the pairs that `ib_uverbs` has listed.
+    pub listed: Option<FxHashSet<(Gid, Lid)>>,
     pub last_received: Vec<u8>,
 }
 

@@ -14,6 +14,7 @@ mod reset;
 mod routine;
 #[cfg(test)]
 mod routine_tests;
+mod stack;
 mod steering;
 mod subscriptions;
 mod table;
@@ -30,6 +31,7 @@ pub use self::membership::Outcome;
 use self::membership::{GroupCall, Overflow};
 use self::reset::Attachments;
 use self::routine::Writes;
+pub use self::stack::{Chains, StackJudge};
 use self::steering::{Earlier, ModeChange};
 use self::subscriptions::Subscriptions;
 use self::table::TableRules;

@@ -9,7 +9,7 @@ mod picture;
 pub mod rules;
 
 #[cfg(feature = "cli")]
-pub use capture::Capture;
+pub use capture::{Capture, Medium};
 pub use finding::Finding;
 pub use findings::{Deduplicator, Destination, Findings};
 pub use origin::Origin;

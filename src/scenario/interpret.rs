@@ -61,7 +61,11 @@ pub fn execute(target: &mut impl Target, statement: &Statement) -> Result<Step, 
     let mut instead = None;
     match *statement {
         Statement::Call(call) => {
+            if let Some(answer) = target.with_host(|it| it.answer_for_program(call)) {
+                return returned(target, answer.map_err(CallError::from));
+            }
             let result = target.call(call);
+            target.with_host(|it| it.note_for_program(call, result.is_ok()));
             return returned(target, result);
         }
         Statement::Together(ref pair) => {
@@ -111,6 +115,7 @@ fn datagram(send: &Send) -> Datagram<'static> {
 }
 
 fn change_qp(host: &mut Host<impl Driver>, qpn: Qpn, change: &QpChange) {
+    change.is_programs.into_iter().for_each(|is_program| host.set_owner(qpn, is_program));
     let mut qp = host.qp(qpn);
     qp.transport = change.transport.unwrap_or(qp.transport);
     qp.state = change.state.unwrap_or(qp.state);

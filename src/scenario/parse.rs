@@ -5,7 +5,7 @@ use mgm_hw_model::{
 };
 
 use super::definition::HostScenario;
-use super::spelling::{MODELS, Parsed, STATES, TRANSPORTS, number};
+use super::spelling::{MODELS, OWNERS, Parsed, STATES, TRANSPORTS, number};
 use super::statement::{QpChange, Send, Statement};
 use crate::driver::{CardId, Effect, Machine, Pair, PlannedFault, Request};
 use crate::host::audit_is_affordable;
@@ -126,8 +126,8 @@ impl HostParser {
 
     fn qp(&mut self, _: Word<'_>, words: &mut Words<'_>) -> Read {
         let qpn = words.qpn()?;
-        let [transport, state, port, pkey, qkey, receives, buffer] =
-            words.options(["type", "state", "port", "pkey", "qkey", "receives", "buffer"])?;
+        let [transport, state, port, pkey, qkey, receives, buffer, owner] = words
+            .options(["type", "state", "port", "pkey", "qkey", "receives", "buffer", "owner"])?;
         let change = QpChange {
             transport: transport.map(|word| word.one_of("QP type", TRANSPORTS)).transpose()?,
             state: state.map(|word| word.one_of("QP state", STATES)).transpose()?,
@@ -136,6 +136,7 @@ impl HostParser {
             qkey: number(qkey, "a Q_Key")?.map(QKey::new),
             receives: number(receives, "a count")?,
             buffer_size: number(buffer, "a size")?,
+            is_programs: owner.map(|word| word.one_of("owner", OWNERS)).transpose()?,
         };
         Ok(Some(Statement::Qp(qpn, Box::new(change))))
     }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use mgm_hw_model::Key;
 
 use super::definition::HostScenario;
-use super::spelling::{MODELS, STATES, TRANSPORTS, name, option};
+use super::spelling::{MODELS, OWNERS, STATES, TRANSPORTS, name, option};
 use super::statement::Statement;
 use crate::text::Listed;
 
@@ -34,7 +34,8 @@ impl Display for Statement {
                 option(f, "pkey", change.pkey)?;
                 option(f, "qkey", change.qkey)?;
                 option(f, "receives", change.receives)?;
-                option(f, "buffer", change.buffer_size)
+                option(f, "buffer", change.buffer_size)?;
+                option(f, "owner", change.is_programs.map(|it| name(OWNERS, it)))
             }
             Self::Destroy(qpn) => write!(f, "destroy {qpn}"),
             Self::Call(call) => call.fmt(f),

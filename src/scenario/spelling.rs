@@ -16,6 +16,7 @@ pub const MODELS: &[(&str, Model)] = &[
 ];
 pub const TRANSPORTS: &[(&str, Transport)] =
     &[("ud", Transport::Ud), ("uc", Transport::Uc), ("rc", Transport::Rc)];
+pub const OWNERS: &[(&str, bool)] = &[("kernel", false), ("program", true)];
 pub const STATES: &[(&str, QpState)] = &[
     ("reset", QpState::Reset),
     ("init", QpState::Init),

@@ -48,6 +48,7 @@ pub struct QpChange {
     pub qkey: Option<QKey>,
     pub receives: Option<u32>,
     pub buffer_size: Option<u32>,
+    pub is_programs: Option<bool>,
 }
 
 /// A `send` statement.

@@ -1,6 +1,7 @@
 //! Observed pairs of GID and bucket, written as in a scenario: `pin GID BUCKET`.
 //!
-//! A pins file may also have `heads N` and `hash affine`, which `docs/bring-up.md` describes.
+//! A pins file may also have `heads N`, `hash affine` and `hash affine-ethernet`, which
+//! `docs/bring-up.md` describes.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,8 +19,8 @@ pub struct Pins {
     pairs: BTreeMap<Key, Index>,
     /// The size of the table that they were observed on, if their file states it.
     heads: Option<u32>,
-    /// The function through the pairs, if their file says `hash affine`.
-    function: Option<AffineHash>,
+    /// For each protocol, the function through its pairs, if their file says that there is one.
+    functions: BTreeMap<Protocol, AffineHash>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,18 +33,24 @@ enum Keyword {
 const KEYWORDS: [(&str, Keyword); 3] =
     [("pin", Keyword::Pin), ("heads", Keyword::Heads), ("hash", Keyword::Hash)];
 
+const FUNCTIONS: [(&str, Protocol); 2] =
+    [("affine", Protocol::InfiniBand), ("affine-ethernet", Protocol::Ethernet)];
+
+/// Each protocol whose hash a file calls affine, with the error for that being untrue.
+type Claims = BTreeMap<Protocol, Located>;
+
 impl Pins {
     /// Reads a pins file for a table with `heads` buckets, or for one of unknown size.
     pub fn read(input: impl Read, heads: Option<u32>) -> Result<Self, InputError> {
-        let (mut pins, if_not_affine) = Self::parse(input, heads)?;
-        if let Some(mistake) = if_not_affine {
+        let (mut pins, claims) = Self::parse(input, heads)?;
+        for (protocol, mistake) in claims {
             let mut function = AffineHash::default();
             let fits =
                 |(group, bucket)| function.learn(group, bucket).is_none_or(|it| it == bucket);
-            if !pins.iter().all(fits) {
+            if !pins.of_protocol(protocol).all(fits) {
                 return Err(mistake.into());
             }
-            pins.function = Some(function);
+            pins.functions.insert(protocol, function);
         }
         Ok(pins)
     }
@@ -53,9 +60,8 @@ impl Pins {
         Ok(Self::parse(input, heads)?.0)
     }
 
-    /// Also gives, for a file that says `hash affine`, the error for that being untrue.
-    fn parse(input: impl Read, heads: Option<u32>) -> Result<(Self, Option<Located>), InputError> {
-        let (mut pins, mut if_not_affine) = (Self::default(), None);
+    fn parse(input: impl Read, heads: Option<u32>) -> Result<(Self, Claims), InputError> {
+        let (mut pins, mut claims) = (Self::default(), Claims::new());
         for_each_line(input, |mut words| {
             let heads = heads.or(pins.heads);
             match words.require("a statement")?.one_of("statement", &KEYWORDS)? {
@@ -63,14 +69,14 @@ impl Pins {
                 Keyword::Heads => pins.parse_heads(&mut words, heads)?,
                 Keyword::Hash => {
                     let kind = words.require("a kind of function")?;
-                    kind.one_of("kind of function", &[("affine", ())])?;
+                    let protocol = kind.one_of("kind of function", &FUNCTIONS)?;
                     let mistake = kind.error("the pins of this file fit no affine function");
-                    if_not_affine = Some(mistake.hint("`mgm hash` names a pin that disagrees"));
+                    claims.insert(protocol, mistake.hint("`mgm hash` names a pin that disagrees"));
                 }
             }
             words.finish()
         })?;
-        Ok((pins, if_not_affine))
+        Ok((pins, claims))
     }
 
     fn parse_heads(&mut self, words: &mut Words<'_>, table: Option<u32>) -> Result<(), Located> {
@@ -93,10 +99,12 @@ impl Pins {
         is_possible.then_some(heads).ok_or("the number of heads is a power of two, up to 32768")
     }
 
-    /// Writes a file that stands for the affine function through these pairs.
-    pub fn write_affine(pairs: &[(Gid, Index)], heads: u32, mut out: impl Write) -> io::Result<()> {
-        let pins: Self = pairs.iter().copied().collect();
-        write!(out, "heads {heads}\nhash affine\n{pins}")
+    /// Writes a file that stands for the affine function through the pairs of each protocol.
+    pub fn write_affine(&self, heads: u32, mut out: impl Write) -> io::Result<()> {
+        writeln!(out, "heads {heads}")?;
+        let mut pinned = FUNCTIONS.iter().filter(|it| self.of_protocol(it.1).next().is_some());
+        pinned.try_for_each(|(name, _)| writeln!(out, "hash {name}"))?;
+        write!(out, "{self}")
     }
 
     /// Adds the pair that follows the word `pin`.
@@ -122,10 +130,10 @@ impl Pins {
         self.pairs.insert(key, bucket)
     }
 
-    /// A key's bucket, if it is pinned or the function settles it. The function is not Ethernet's.
+    /// A key's bucket, if it is pinned or its protocol's function settles it.
     pub fn get(&self, key: impl Into<Key>) -> Option<Index> {
         let key = key.into();
-        let function = self.function.as_ref().filter(|_| key.protocol() != Protocol::Ethernet);
+        let function = self.functions.get(&key.protocol());
         self.pairs.get(&key).copied().or_else(|| function?.bucket(key.gid()))
     }
 
@@ -135,12 +143,17 @@ impl Pins {
 
     /// Lets the function of other pins settle the GIDs that these leave free.
     pub fn take_function_of(&mut self, other: Self) {
-        self.function = other.function;
+        self.functions = other.functions;
     }
 
     /// The pairs of InfiniBand groups.
     pub fn iter(&self) -> impl Iterator<Item = (Gid, Index)> + '_ {
-        let groups = self.keyed().filter(|(key, _)| key.protocol() == Protocol::InfiniBand);
+        self.of_protocol(Protocol::InfiniBand)
+    }
+
+    /// The pairs of one protocol, each key by its GID field.
+    pub fn of_protocol(&self, protocol: Protocol) -> impl Iterator<Item = (Gid, Index)> + '_ {
+        let groups = self.keyed().filter(move |(key, _)| key.protocol() == protocol);
         groups.map(|(key, bucket)| (key.gid(), bucket))
     }
 
@@ -162,13 +175,20 @@ impl Pins {
 
     /// GIDs that these pins do not settle keep the buckets that `hash` gives them.
     pub fn apply_to(&self, hash: &mut BucketHash) {
-        if let Some(function) = self.function.clone() {
+        if !self.functions.is_empty() {
             let widest =
                 Geometry::for_family(Family::InfiniHost, Some(2 * Geometry::MAX_HEADS), None, None);
-            let (earlier, widest) = (hash.clone(), widest.expect("half of the entries are heads"));
-            *hash = BucketHash::from_fn(move |group| {
-                function.bucket(group).unwrap_or_else(|| earlier.bucket(group, widest)).get() as u16
+            let widest = widest.expect("half of the entries are heads");
+            let [general, ethernet] = FUNCTIONS.map(|(_, protocol)| {
+                let (function, earlier) = (self.functions.get(&protocol).cloned(), hash.clone());
+                move |group| {
+                    let settled = function.as_ref().and_then(|it| it.bucket(group));
+                    settled
+                        .unwrap_or_else(|| earlier.bucket(Key::new(group, protocol), widest))
+                        .get() as u16
+                }
             });
+            *hash = BucketHash::from_fn(general).with_ethernet_fn(ethernet);
         }
         self.keyed().for_each(|(key, bucket)| hash.pin(key, bucket));
     }

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::SystemTime;
 
-use mgm_hw_model::{Geometry, Gid, Lid, Reception};
+use mgm_hw_model::layout::Entry;
+use mgm_hw_model::{Family, Geometry, Gid, Key, Lid, Mac, Port, Reception};
 
 use super::joins::Exchange;
 use crate::driver::Record;
 use crate::fabric::{HostId, Link};
-use crate::report::Finding;
+use crate::report::{Finding, Medium};
 
 /// Something that a guest did, or that came of it.
 pub enum Event {
@@ -19,9 +20,11 @@ pub enum Event {
     Command(TableCommand),
     /// A QP has sent a packet, and this is what its own card made of it.
     Sent(Vec<u8>, Reception),
+    /// A port has sent a frame for an address, and it has come in again at a port of the same card.
+    Frame(Port, Mac, Reception),
     /// Why the card refused or lost something.
     Refused(String),
-    /// A finding, at its first showing.
+    /// A finding, at its first showing since INIT_HCA.
     Found(Finding),
     // The rest happen only on a subnet.
     /// The guest has connected, or gone.
@@ -44,10 +47,17 @@ pub struct TableCommand {
     /// Its place among all the card's table commands, from 1, as faults count them.
     pub number: u64,
     pub record: Record,
-    /// The GID that was hashed.
-    pub group: Option<Gid>,
+    /// The group that was hashed.
+    pub group: Option<Key>,
+    pub family: Family,
     /// The bytes that were read or written.
-    pub entry: Option<Vec<u8>>,
+    pub bytes: Option<Vec<u8>>,
+}
+
+impl TableCommand {
+    pub fn entry(&self) -> Option<Entry<'_>> {
+        Entry::of(self.family, self.bytes.as_deref()?)
+    }
 }
 
 pub struct Stamped {
@@ -57,8 +67,8 @@ pub struct Stamped {
     pub event: Event,
 }
 
-/// A packet, and when it was sent.
-pub type Captured = (SystemTime, Vec<u8>);
+/// A packet or frame, and when it was sent.
+pub type Captured = (SystemTime, Medium, Vec<u8>);
 
 /// The sending end of a bounded queue to a reader that may be slow.
 pub struct Outlet<T> {
@@ -107,9 +117,9 @@ impl Outlets {
         self.events.send(Stamped { time: SystemTime::now(), host, event });
     }
 
-    pub fn capture(&self, wire: &[u8]) {
+    pub fn capture(&self, medium: Medium, wire: &[u8]) {
         if let Some(packets) = &self.packets {
-            packets.send((SystemTime::now(), wire.to_vec()));
+            packets.send((SystemTime::now(), medium, wire.to_vec()));
         }
     }
 }

@@ -9,6 +9,7 @@ mod control;
 mod events;
 mod interrupts;
 mod joins;
+mod judges;
 mod memory;
 mod network;
 mod protocol;

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::events::{Event, Outlets};
 use crate::fabric::{Delivery, HostId, Link, Loss, ManagedFabric};
 use crate::report::rules::subnet::PACKET_LOST;
-use crate::report::{Finding, Findings};
+use crate::report::{Finding, Findings, Medium};
 use crate::subnet::Topology;
 
 /// How many packets can wait for one card.
@@ -180,7 +180,7 @@ impl Network {
 
     fn deliver(&mut self, Delivery { host, wire, is_from_switch }: Delivery) {
         if let Some(outlets) = self.outlets.as_ref().filter(|_| is_from_switch) {
-            outlets.capture(&wire);
+            outlets.capture(Medium::InfiniBand, &wire);
         }
         // A datagram may be lost, and whoever manages a subnet asks again.
         let _ = self.endpoints[host].queue.try_send(Incoming::Unicast(wire));

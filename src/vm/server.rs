@@ -13,6 +13,7 @@ use signal_hook::iterator::Signals;
 
 use super::control;
 use super::events::{Captured, Outlet, Outlets, Stamped};
+use super::judges::Judges;
 use super::network::Network;
 use super::protocol::{self, Request};
 use super::session::{CardEnding, Problem, Session};
@@ -74,8 +75,8 @@ impl Server {
         let (reporter, news) = mpsc::channel();
         let mut sessions = Vec::new();
         for (host, (socket, device)) in (0..).map(HostId).zip(cards) {
-            let hash = device.card().hash().clone();
-            let watch = Watch::new(host, hash, findings(), outlets.clone(), network.clone());
+            let judges = Judges::new(device.card().hash().clone(), findings());
+            let watch = Watch::new(host, judges, outlets.clone(), network.clone());
             let session = Arc::new(Mutex::new(Some(Session::new(device, watch))));
             sessions.push(session.clone());
             if let Some(queue) = queues.next() {

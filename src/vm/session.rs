@@ -91,9 +91,9 @@ impl Session {
     }
 
     /// Judges the last call.
-    pub fn end(mut self) -> CardEnding {
-        self.watch.judge(self.device.card().table());
-        CardEnding { device: self.device, findings: self.watch.findings, problem: self.problem }
+    pub fn end(self) -> CardEnding {
+        let findings = self.watch.judges.end(self.device.card().table());
+        CardEnding { device: self.device, findings, problem: self.problem }
     }
 
     fn carry_out(&mut self, request: Request<'_>, files: Vec<File>) -> io::Result<Vec<u8>> {

@@ -1,27 +1,21 @@
-//! Judging a guest's table commands, and passing on what it does.
+//! What a guest's card does, on its way to the judges, the network and whoever watches.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mgm_hw_model::layout::{Command, Opcode, Packet, Status};
 use mgm_hw_model::{
-    BucketHash, Completion, DropReason, Entries, Gid, Index, Observer, PciObserver, Reception,
-    Table,
+    Completion, DropReason, Entries, Gid, Index, Mac, Observer, PciObserver, Port, Protocol, Qpn,
+    Reception, Table,
 };
 
-use super::events::{Event, Outlets, TableCommand};
+use super::events::{Event, Outlets};
 use super::interrupts::Interrupts;
 use super::joins::Joins;
+use super::judges::Judges;
 use super::network::{Network, Reason};
-use crate::driver::Journal;
 use crate::fabric::{HostId, Loss};
-use crate::judge::Judge;
-use crate::report::Findings;
-
-/// No call writes this often, or goes on this long after its first write. A guest that never hashes
-/// is judged at these bounds, which keeps the journal small.
-const MAX_WRITES: usize = 64;
-const MAX_COMMANDS: usize = 4096;
+use crate::report::Medium;
 
 /// A panic in one guest's thread must not stop the others.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -30,41 +24,24 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub struct Watch {
     pub interrupts: Interrupts,
-    pub findings: Findings,
+    pub judges: Judges,
     host: HostId,
     outlets: Outlets,
     network: Option<Arc<Mutex<Network>>>,
     joins: Joins,
     /// The group of the entry that the command under way names.
     replaced: Option<Gid>,
-    hash: BucketHash,
-    journal: Journal,
-    judge: Judge,
-    commands: u64,
 }
 
 impl Watch {
     pub fn new(
         host: HostId,
-        hash: BucketHash,
-        findings: Findings,
+        judges: Judges,
         outlets: Outlets,
         network: Option<Arc<Mutex<Network>>>,
     ) -> Self {
-        let (interrupts, joins, replaced, journal, judge, commands) = Default::default();
-        Self {
-            interrupts,
-            findings,
-            host,
-            outlets,
-            network,
-            joins,
-            replaced,
-            hash,
-            journal,
-            judge,
-            commands,
-        }
+        let (interrupts, joins, replaced) = Default::default();
+        Self { interrupts, judges, host, outlets, network, joins, replaced }
     }
 
     pub fn tell(&self, event: Event) {
@@ -97,7 +74,9 @@ impl Watch {
             self.tell_of_subnet(Event::Asked(exchange));
         }
         let (Some(sender), Some(group)) = (sender, packet.addressing().dgid) else { return };
-        let refused = |&(qpn, fate): &(_, Result<(), _>)| Some(Reason::Qp(qpn, fate.err()?));
+        let refused = |&(qpn, fate): &(_, Result<(), _>)| {
+            Some(Reason::Qp(qpn, fate.err().filter(|&it| it != DropReason::LoopbackOff)?))
+        };
         let missed = match reception.dropped() {
             None => reception.copies().iter().find_map(refused),
             // Switches also forward a group to ports that only send to it.
@@ -108,52 +87,30 @@ impl Watch {
         self.with_network(|network, host| network.note(sender, group, host, missed));
     }
 
-    /// Applies the table rules to the commands since the last time.
-    pub fn judge(&mut self, table: &Table) {
-        self.judge.judge(table, &self.hash, &self.journal, None, &mut self.findings);
-        self.journal.clear();
-    }
-
-    fn judge_aloud(&mut self, table: &Table) {
-        let known = self.findings.as_slice().len();
-        self.judge(table);
-        for finding in &self.findings.as_slice()[known..] {
-            self.tell(Event::Found(finding.clone()));
-        }
+    fn tell_findings(&mut self) {
+        self.judges.news().into_iter().for_each(|finding| self.tell(Event::Found(finding)));
     }
 
     /// Tells the network whether the table still has the groups that a write has touched.
     fn share_groups(&self, written: Option<Gid>, table: &Table) {
         self.with_network(|network, host| {
             for group in self.replaced.into_iter().chain(written) {
-                let found = table.find(self.hash.bucket(group, table.geometry()), group);
+                let found = table.find(self.judges.hash.bucket(group, table.geometry()), group);
                 let is_member = found.is_ok_and(|(_, entry)| entry.members().next().is_some());
                 network.set_member(host, group, is_member);
             }
         });
     }
-
-    fn journal_is_full(&self) -> bool {
-        let (commands, writes) = (self.journal.records().len(), self.journal.written().len());
-        writes >= MAX_WRITES || commands >= MAX_COMMANDS * if writes == 0 { 1 } else { 2 }
-    }
 }
 
 impl Observer for Watch {
-    /// The card sees commands, not calls. Every call starts with a hash, so the one before it is
-    /// over by then, and the entry that Linux leaves empty for a moment is no finding.
     fn before(&mut self, command: &Command, table: &Table) {
-        let is_between_calls =
-            matches!(command.opcode, Opcode::MGID_HASH | Opcode::CLOSE_HCA | Opcode::INIT_HCA);
-        if is_between_calls || self.journal_is_full() {
-            self.judge_aloud(table);
-        }
+        self.judges.before(command, table);
+        self.tell_findings();
         self.replaced = group_at(command, table);
-        self.journal.before(command, table);
     }
 
     fn after(&mut self, command: &Command, completion: &Completion, table: &Table) {
-        self.journal.after(command, completion, table);
         let succeeded = completion.status() == Status::OK;
         match command.opcode {
             Opcode::WRITE_MGM => self.share_groups(group_at(command, table), table),
@@ -161,21 +118,19 @@ impl Observer for Watch {
             _ => {}
         }
         if command.opcode == Opcode::INIT_HCA && succeeded {
-            self.judge.adopt(table);
             self.tell(Event::Initialised(table.geometry()));
         }
-        let last = self.journal.records().last();
-        let Some(&record) = last.filter(|_| command.opcode.is_table_command()) else { return };
-        let group = completion.hashed().map(|(group, _)| group);
-        let index = record.index.filter(|_| succeeded && group.is_none());
-        let entry = index.and_then(|index| table.entry(index)).map(|entry| entry.bytes().to_vec());
-        self.commands += 1;
-        self.tell(Event::Command(TableCommand { number: self.commands, record, group, entry }));
+        if let Some(shown) = self.judges.after(command, completion, table) {
+            self.tell(Event::Command(shown));
+        }
+        self.tell_findings();
     }
 }
 
+/// The InfiniBand group in the entry that a command names.
 fn group_at(command: &Command, table: &Table) -> Option<Gid> {
-    table.entry(Index::new(command.in_modifier)).map(|entry| entry.gid())
+    let key = table.entry(Index::new(command.in_modifier))?.key();
+    (key.protocol() == Protocol::InfiniBand).then(|| key.gid())
 }
 
 impl PciObserver for Watch {
@@ -184,7 +139,7 @@ impl PciObserver for Watch {
     }
 
     fn sent(&mut self, wire: &[u8], reception: &Reception) {
-        self.outlets.capture(wire);
+        self.outlets.capture(Medium::InfiniBand, wire);
         let Ok(packet) = Packet::parse(wire) else { return };
         let to = packet.addressing();
         if self.outlets.shows_packets && (self.network.is_none() || to.dlid.is_multicast()) {
@@ -201,6 +156,27 @@ impl PciObserver for Watch {
 
     fn transmitted(&mut self, wire: &[u8]) {
         self.with_network(|network, host| network.transmit(host, wire));
+    }
+
+    fn frame_sent(&mut self, from: Port, frame: &[u8], reception: Option<&Reception>) {
+        self.outlets.capture(Medium::Ethernet, frame);
+        let shown = frame.first_chunk().zip(reception).filter(|_| self.outlets.shows_packets);
+        if let Some((&address, reception)) = shown {
+            self.tell(Event::Frame(from, Mac::from_bytes(address), reception.clone()));
+        }
+    }
+
+    fn qp_opened(&mut self, qpn: Qpn, table: &Table) {
+        self.judges.with_stack(table, |judge, _, _| judge.qp_opened(qpn));
+    }
+
+    fn qp_reset(&mut self, qpn: Qpn, cq: u32, table: &Table) {
+        self.judges
+            .with_stack(table, |judge, chains, found| judge.qp_reset(chains, qpn, cq, found));
+    }
+
+    fn cq_closed(&mut self, cq: u32, table: &Table) {
+        self.judges.with_stack(table, |judge, chains, found| judge.cq_closed(chains, cq, found));
     }
 
     fn refused(&mut self, explanation: fmt::Arguments<'_>) {

@@ -88,11 +88,16 @@ fn the_text_and_the_json_give_the_same_bounds_and_omissions() {
 
 const LONG_CHECK: [&str; 6] = ["check", "examples/driver.c", "--faults", "--json", "--depth", "4"];
 
-/// The children of a process that run the same program.
+/// The children of a process that run the same program, and have turned their output into its null
+/// standard error. A child that is about to become the compiler has not.
 fn workers_of(parent: &Child) -> Vec<String> {
     let read = |path: String| fs::read_to_string(path).unwrap_or_default();
     let children = read(format!("/proc/{0}/task/{0}/children", parent.id()));
-    let is_worker = |child: &&str| read(format!("/proc/{child}/comm")) == "mgm\n";
+    let is_worker = |child: &&str| {
+        let is_silent =
+            fs::read_link(format!("/proc/{child}/fd/1")).is_ok_and(|it| it.ends_with("null"));
+        read(format!("/proc/{child}/comm")) == "mgm\n" && is_silent
+    };
     children.split_whitespace().filter(is_worker).map(str::to_owned).collect()
 }
 

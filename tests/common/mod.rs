@@ -27,9 +27,10 @@ pub fn mgm_with_input(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     run(command(arguments).stdin(stdin))
 }
 
-/// For a run that needs more than arguments and input.
+/// For a run that needs more than arguments and input. `MGM_UNDER_TEST` can name a faster build.
 pub fn command(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_mgm"));
+    let program = std::env::var_os("MGM_UNDER_TEST");
+    let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_mgm").into()));
     command.args(arguments);
     command
 }

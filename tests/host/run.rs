@@ -140,3 +140,25 @@ fn every_example_but_the_incidents_passes() {
         mgm(&["run", &path]).exits(0);
     }
 }
+
+#[test]
+fn two_lids_leave_a_programs_qp_stuck_and_one_lid_twice_does_not() {
+    let stuck = "qp 0x405 owner=program
+        attach 0x405 ff12::1 lid=0xc001
+        attach 0x405 ff12::1 lid=0xc002
+        detach 0x405 ff12::1 lid=0xc001
+        send ff12::1
+        expect received none
+        detach 0x405 ff12::1 lid=0xc002
+        expect EINVAL
+        destroy 0x405
+        expect EBUSY";
+    let run = |text: &str| mgm_with_input(&["run", "-", "--json"], text);
+    for device in ["tavor", "connectx"] {
+        assert_eq!(run(&format!("device {device}\n{stuck}")).exits(1).rules(), ["qp-stuck"]);
+    }
+    let twin = run(&stuck.replace("0xc002", "0xc001").replace("EBUSY", "ok")).exits(0);
+    assert_eq!(twin.rules(), [""; 0]);
+    let steps = twin.json()["steps"].clone();
+    assert_eq!(steps[1]["commands"], serde_json::json!([]), "the repeat reaches no driver");
+}

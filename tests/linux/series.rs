@@ -64,7 +64,10 @@ fn a_mended_defect_is_fixed_whatever_else_breaks_its_rule() {
         names("fixed", 1, "member-lost") && !names("partly_fixed", 1, "member-lost"),
         "{report}"
     );
-    assert!(names("fixed", 2, "attach-ineffective") && names("causes", 2, "returns ENOMEM"), "{report}");
+    assert!(
+        names("fixed", 2, "attach-ineffective") && names("causes", 2, "returns ENOMEM"),
+        "{report}"
+    );
 }
 
 #[test]

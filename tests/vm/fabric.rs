@@ -209,3 +209,20 @@ fn replay_names_the_layer_in_the_real_logs() {
     assert!(!refusals.is_empty() && refusals.iter().all(|it| it == "sa sa-refused"));
     assert_eq!(boot.findings("attach.dmesg", "error"), ["firmware command-failed"]);
 }
+
+#[test]
+#[ignore = "needs QEMU and Debian's packages: .ci/steps/vm.sh"]
+fn a_connectx_and_an_infinihost_share_a_switch() {
+    let cards = ["--device", "connectx,infinihost", "--ports", "eth,ib"];
+    let boot = Boot::run("tests/vm/jobs/both-cards.sh", &cards, &[]);
+    assert!(
+        ["MT4099 ConnectX-3", "InfiniHost"].iter().all(|it| boot.file("topology").contains(it))
+    );
+    for host in ["a", "b"] {
+        assert!(boot.file(&format!("{host}.received")).contains("return status 0"));
+        assert_eq!(boot.findings(&format!("{host}.kernel.log"), "error"), [""; 0]);
+    }
+    let log = boot.file("card.log");
+    assert!(log.contains("QPs 0x209(no loopback)"), "{log}");
+    assert!(!log.contains(" gets ") && !log.contains("loopback off"), "{log}");
+}

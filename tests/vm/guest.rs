@@ -1,83 +1,11 @@
 //! Debian's kernels on the card, booted by the script that users run.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::common::{Ran, mgm, mgm_with_input};
-
-/// One boot, and the files that it left.
-struct Boot {
-    out: TempDir,
-    ran: Ran,
-}
-
-impl Boot {
-    fn run(linux: &str, options: &[&str], serve: &[&str]) -> Self {
-        let out = tempfile::tempdir().unwrap();
-        let output = Command::new("scripts/vm.sh")
-            .env("MGM", env!("CARGO_BIN_EXE_mgm"))
-            // The limit only guards against a hang: a boot takes ten times as long on a busy machine.
-            .args(["--timeout", "900", "--linux", linux, "--out", out.path().to_str().unwrap()])
-            .args(options)
-            .args(["--", "--json", "--image", out.path().join("table").to_str().unwrap()])
-            .args(serve)
-            .output()
-            .unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { out, ran: Ran { status: output.status.code().unwrap(), stdout, stderr } }
-    }
-
-    #[track_caller]
-    fn exits(self, status: i32) -> Self {
-        Self { ran: self.ran.exits(status), ..self }
-    }
-
-    fn path(&self, name: &str) -> String {
-        self.out.path().join(name).to_str().unwrap().to_owned()
-    }
-
-    fn file(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).expect(name)
-    }
-
-    /// The results of the guest's statements that start in a given way.
-    fn results(&self, name: &str, statement: &str) -> Vec<String> {
-        let text = self.file(name);
-        let lines =
-            text.lines().filter(|line| line.starts_with(statement) && line.contains(" -> "));
-        lines.map(|line| line.split_once(" -> ").unwrap().1.replace("received by ", "")).collect()
-    }
-
-    fn report(&self) -> Value {
-        serde_json::from_str(&self.file("card.log")).unwrap()
-    }
-
-    #[track_caller]
-    fn assert_same_table(&self, name: &str) {
-        let [served, other] = ["table", name].map(|name| fs::read(self.path(name)).unwrap());
-        assert_eq!(served.len(), 8192 * 256);
-        assert!(served == other, "{name} is not the server's table");
-    }
-
-    /// Replays the guest's kprobe trace, which must give the server's table.
-    #[track_caller]
-    fn replay(&self) -> Ran {
-        let ran = mgm(&[
-            "replay",
-            &self.path("guest.trace"),
-            "--json",
-            "--image",
-            &self.path("replayed"),
-        ]);
-        assert_ne!(ran.status, 2, "{}", ran.stderr);
-        self.assert_same_table("replayed");
-        ran
-    }
-}
+use crate::boot::Boot;
+use crate::common::{mgm, mgm_with_input};
 
 fn probes_and_reloads(boot: &Boot) {
     for (mode, controller) in [("msi-x", "PCI-MSI"), ("intx", "IO-APIC")] {

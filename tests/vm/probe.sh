@@ -2,13 +2,6 @@
 # Uses the card with MSI-X, loads the driver again to use it with INTx, and leaves it freshly loaded.
 set -ex
 
-pingpong() {
-    ibv_ud_pingpong --chk "$@" &
-    until grep -q ':4853 .* 0A ' /proc/net/tcp /proc/net/tcp6; do sleep 0.1; done
-    ibv_ud_pingpong --chk "$@" 127.0.0.1
-    wait $!
-}
-
 use_card() {
     ibv_devinfo -v >"$1.devinfo"
     two-qps >"$1.two-qps"

@@ -1,123 +1,16 @@
 //! The server, with the test in the place of QEMU and its guest.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::PathBuf;
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::json;
-use tempfile::TempDir;
 use vfio_user::Client;
 
-use crate::common::{Ran, mgm};
-
-const INIT_HCA: u32 = 0x07;
-const CLOSE_HCA: u32 = 0x08;
-const READ_MGM: u32 = 0x25;
-const WRITE_MGM: u32 = 0x26;
-const MGID_HASH: u32 = 0x27;
-
-const GROUP: [u32; 4] = [0xff12_0000, 0, 0, 1];
-
-struct Server {
-    folder: TempDir,
-    process: Child,
-    stderr: BufReader<ChildStderr>,
-}
-
-impl Server {
-    fn start(flags: &[&str]) -> Self {
-        Self::start_in(tempfile::tempdir().unwrap(), flags)
-    }
-
-    fn start_in(folder: TempDir, flags: &[&str]) -> Self {
-        let mut process = Command::new(env!("CARGO_BIN_EXE_mgm"))
-            .args(["serve", "--socket", "socket"])
-            .args(flags)
-            .current_dir(&folder)
-            .stdout(File::create(folder.path().join("stdout")).unwrap())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let (mut stderr, mut line) =
-            (BufReader::new(process.stderr.take().unwrap()), String::new());
-        stderr.read_line(&mut line).unwrap();
-        assert_eq!(line, "waiting for a guest at socket\n");
-        Self { folder, process, stderr }
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    /// A guest that has made a table of 16 entries of 64 bytes.
-    fn guest(&self) -> Guest {
-        self.guest_at("socket")
-    }
-
-    fn guest_at(&self, socket: &str) -> Guest {
-        let (client, ram) =
-            (Client::new(&self.path(socket)).unwrap(), tempfile::tempfile().unwrap());
-        let mut guest = Guest { client, ram };
-        guest.ram.set_len(0x1000).unwrap();
-        guest.client.dma_map(0, 0, 0x1000, guest.ram.as_raw_fd()).unwrap();
-        guest.initialise();
-        guest
-    }
-
-    fn finish(&mut self) -> Ran {
-        let mut stderr = String::new();
-        self.stderr.read_to_string(&mut stderr).unwrap();
-        let status = self.process.wait().unwrap().code().unwrap();
-        assert!(!self.path("socket").exists());
-        Ran { status, stdout: fs::read_to_string(self.path("stdout")).unwrap(), stderr }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
-}
-
-struct Guest {
-    client: Client,
-    ram: File,
-}
-
-impl Guest {
-    /// Runs a command whose mailboxes are both at address 0, and gives its status.
-    fn command(&mut self, opcode: u32, modifier: u32, mailbox: &[u32]) -> u8 {
-        let bytes =
-            |words: &[u32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<_>>();
-        self.ram.write_all_at(&[bytes(mailbox), vec![0; 0x200]].concat(), 0).unwrap();
-        let register = bytes(&[0, 0, modifier, 0, 0, 0, 1 << 23 | opcode]);
-        self.client.region_write(0, 0x8_0680, &register).unwrap();
-        let mut control = [0; 4];
-        self.client.region_read(0, 0x8_0698, &mut control).unwrap();
-        control[0]
-    }
-
-    fn initialise(&mut self) {
-        assert_eq!(self.command(INIT_HCA, 0, &[[0; 0x34].as_slice(), &[6, 8, 4]].concat()), 0);
-    }
-
-    fn write_group(&mut self, slots: &[u32]) -> u8 {
-        self.command(WRITE_MGM, 0, &[&[0; 4], &GROUP, slots].concat())
-    }
-
-    /// Linux's commands to attach a QP and detach it, but for the last write.
-    fn attach_and_empty(&mut self) {
-        for slots in [[0x8000_0404], [0]] {
-            self.command(MGID_HASH, 0, &GROUP);
-            self.command(READ_MGM, 0, &[]);
-            self.write_group(&slots);
-        }
-    }
-}
+use crate::client::{CLOSE_HCA, GROUP, Guest, MGID_HASH, Server, WRITE_MGM};
+use crate::common::mgm;
 
 #[test]
 fn commands_are_decoded_and_a_briefly_empty_entry_is_no_finding() {
@@ -237,6 +130,10 @@ fn bad_arguments_are_refused_before_listening() {
         (vec![&path("nowhere/socket")], "No such file"),
         (vec![&socket, "--fail", "0"], "count from 1"),
         (vec![&socket, "--fail", "3", "--fail-late", "3"], "command 3 too"),
+        (vec![&socket, "--ports", "eth,ib"], "add --device connectx"),
+        (vec![&socket, "--device", "connectx", "--ports", "eth"], "as in eth,ib"),
+        (vec![&socket, "--device", "connectx,tavor"], "2 cards, for 1 socket"),
+        (vec![&socket, "--socket", "b", "--device=connectx", "--ports=eth,eth"], "InfiniBand port"),
         (vec![&socket, "--image", &socket], "are one file"),
         (vec![&socket, "--pins", &file], "bucket"),
         (vec![&socket, "--socket", &socket], "are one file"),

@@ -47,7 +47,7 @@ impl Step {
         let (before, after) = (&*self.before, &*self.after);
         let is_same_program = before.program()? == after.program()?;
         let paths: BTreeSet<_> = before.texts.keys().chain(after.texts.keys()).collect();
-        let mut files = Vec::new();
+        let (mut files, mut headers) = (Vec::new(), Vec::new());
         for path in paths.into_iter().filter(|it| touched.iter().any(|top| it.starts_with(top))) {
             // The main file may have been renamed.
             let is_main = [&before.main, &after.main].contains(&path);
@@ -68,7 +68,6 @@ impl Step {
             let ran: Vec<_> = added.iter().chain(&removed).map(|line| line.1).collect();
             let may_matter = is_main
                 || places.contains(&Place::RunningFunction)
-                || has_ending(path, "h") && !is_same_program
                 || has_ending(path, "c") && after.built.coverage().is_err();
             let was_run = ran.contains(&true)
                 || replaces_what_ran
@@ -77,7 +76,15 @@ impl Step {
             if is_main && *path != after.main {
                 (added, removed) = Default::default();
             }
+            if has_ending(path, "h") && ran.is_empty() && !is_same_program {
+                headers.push(files.len());
+            }
             files.push(ChangedFile { path: path.clone(), added, removed, was_run });
+        }
+        // A header shows only in the program, which code that never ran may have changed instead.
+        let sources = || files.iter().filter(|it| has_ending(&it.path, "c"));
+        if sources().next().is_none() || sources().any(|it| it.was_run) {
+            headers.into_iter().for_each(|at| files[at].was_run = true);
         }
         Ok(files)
     }

@@ -1,4 +1,4 @@
-//! The constants of the fuzzers' input format, which `docs/fuzz-format.md` describes.
+//! The constants of the fuzzers' input format, which `docs/fuzzing.md` describes.
 //!
 //! Stored corpora depend on each detail. Every byte string without the mark is an input of version
 //! 1, in which the opcodes from [`VERSION_2`] up do nothing. After the mark they have a meaning.

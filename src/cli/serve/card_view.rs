@@ -3,106 +3,159 @@
 use std::io::{self, Write};
 
 use mgm_hw_model::layout::{Entry, Opcode, Packet};
-use mgm_hw_model::{Entries, Gid, Index, Reception, Table};
+use mgm_hw_model::{Cast, Entries, FrameClass, Index, Mac, Port, Reception, Table};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use crate::cli::json::{self, AsText, Report};
+use crate::cli::json::{self, AsText, JsonKey, Report};
 use crate::cli::output::{self, FAINT, Output};
 use crate::cli::steps;
-use crate::report::{ChainPicture, Finding, chain_heads};
+use crate::report::{ChainPicture, DefaultEntries, Finding, chain_heads};
 use crate::text::{Counted, Listed};
 use crate::vm::{Event, TableCommand};
 
 /// The width of the command numbers and the gap after them.
 const MARGIN: usize = 6;
 
-pub enum CardView {
-    Text { out: Output, commands: u64 },
+/// Which table commands are shown. One that fails always is.
+#[derive(Clone, Copy)]
+pub enum Detail {
+    Failures,
+    Writes,
+    All,
+}
+
+impl Detail {
+    pub fn hides(self, event: &Event) -> bool {
+        let Event::Command(TableCommand { record, .. }) = event else { return false };
+        record.mishap().is_empty()
+            && match self {
+                Self::Failures => true,
+                Self::Writes => !record.is_write(),
+                Self::All => false,
+            }
+    }
+}
+
+pub struct CardView {
+    detail: Detail,
+    commands: u64,
+    target: Target,
+}
+
+pub enum Target {
+    Text(Output),
     Json(Report<Output>),
 }
 
-impl CardView {
-    pub fn begin(json: bool) -> io::Result<Self> {
+impl Target {
+    /// JSON begins with a list of this name.
+    pub fn begin(json: bool, list: &str) -> io::Result<Self> {
         if !json {
-            return Ok(Self::Text { out: output::stdout(), commands: 0 });
+            return Ok(Self::Text(output::stdout()));
         }
         let mut report = Report::begin(output::stdout())?;
-        report.list("commands")?;
+        report.list(list)?;
         Ok(Self::Json(report))
-    }
-
-    pub fn show(&mut self, event: &Event) -> io::Result<()> {
-        match (self, event) {
-            (Self::Json(report), Event::Command(command)) => report.item(&JsonCommand::of(command)),
-            (Self::Json(_), Event::Refused(explanation)) => {
-                output::remark(explanation);
-                Ok(())
-            }
-
-            (Self::Text { out, commands }, Event::Command(command)) => {
-                *commands = command.number;
-                write_command(out, command)
-            }
-            (Self::Text { out, .. }, Event::Initialised(table)) => writeln!(out, "table: {table}"),
-            (Self::Text { out, .. }, Event::Sent(wire, reception)) => {
-                write_packet(out, wire, reception)
-            }
-            (Self::Text { out, .. }, Event::Refused(why)) => writeln!(out, "{:MARGIN$}{why}", ""),
-            (Self::Text { out, .. }, Event::Found(finding)) => output::write_finding(out, finding),
-            _ => Ok(()),
-        }
     }
 
     /// Text is live. JSON is of use only when it is whole.
     pub fn flush(&mut self) -> io::Result<()> {
         match self {
-            Self::Text { out, .. } => out.flush(),
+            Self::Text(out) => out.flush(),
             Self::Json(_) => Ok(()),
         }
     }
+}
+
+impl CardView {
+    pub fn begin(json: bool, detail: Detail) -> io::Result<Self> {
+        Ok(Self { detail, commands: 0, target: Target::begin(json, "commands")? })
+    }
+
+    pub fn show(&mut self, event: &Event) -> io::Result<()> {
+        self.commands += u64::from(matches!(event, Event::Command(_)));
+        match (&mut self.target, event) {
+            _ if self.detail.hides(event) => Ok(()),
+            (Target::Json(report), Event::Command(it)) => report.item(&JsonCommand::of(it)),
+            (Target::Json(_), Event::Refused(explanation)) => {
+                output::remark(explanation);
+                Ok(())
+            }
+            (Target::Json(_), _) => Ok(()),
+            (Target::Text(out), event) => match event {
+                Event::Command(command) => write_command(out, command),
+                Event::Initialised(table) => writeln!(out, "table: {table}"),
+                Event::Sent(wire, reception) => write_packet(out, wire, reception),
+                Event::Frame(port, to, reception) => write_frame(out, *port, *to, reception),
+                Event::Refused(why) => writeln!(out, "{:MARGIN$}{why}", ""),
+                Event::Found(finding) => output::write_finding(out, finding),
+                _ => Ok(()),
+            },
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.target.flush()
+    }
 
     pub fn end(self, table: &Table, findings: &[Finding]) -> io::Result<()> {
-        match self {
-            Self::Json(mut report) => {
+        match self.target {
+            Target::Json(mut report) => {
                 report.list("groups")?;
                 groups(table, None).try_for_each(|group| report.item(&group))?;
+                report.field("default_entries", &Vec::from_iter(default_entries(table, None)))?;
                 report.field("findings", &json::findings(findings))?;
                 report.end()
             }
-            Self::Text { mut out, commands } => {
+            Target::Text(mut out) => {
                 writeln!(out)?;
-                for head in chain_heads(table) {
-                    write!(out, "{}", ChainPicture { table, head, indent: 0 })?;
-                }
+                write_table(&mut out, table, 0)?;
                 findings.iter().try_for_each(|finding| output::write_finding(&mut out, finding))?;
                 let tally = output::tally(findings);
-                writeln!(out, "{}, {tally}", Counted(commands, "table command"))?;
+                writeln!(out, "{}, {tally}", Counted(self.commands, "table command"))?;
                 out.flush()
             }
         }
     }
 }
 
+pub fn write_table(out: &mut impl Write, table: &Table, indent: usize) -> io::Result<()> {
+    for head in chain_heads(table) {
+        write!(out, "{}", ChainPicture { table, head, indent })?;
+    }
+    write!(out, "{}", DefaultEntries { table, indent })
+}
+
 pub fn write_command(out: &mut impl Write, command: &TableCommand) -> io::Result<()> {
-    let TableCommand { number, record, group, entry } = command;
+    let TableCommand { number, record, group, .. } = command;
     write!(out, "{FAINT}{number:>4}{FAINT:#}  ")?;
     match (record.opcode, record.index, group) {
         (Opcode::READ_MGM, Some(index), _) => write!(out, "  read  {index}"),
         (Opcode::WRITE_MGM, Some(index), _) => write!(out, "  write {index}"),
+        (Opcode::WRITE_MGM, None, _) => write!(out, "  write default"),
         (_, Some(bucket), Some(group)) => write!(out, "hash {group} -> {bucket}"),
         _ => write!(out, "hash"),
     }?;
-    if let Some(entry) =
-        entry.as_deref().and_then(|it| Entry::of(mgm_hw_model::Family::InfiniHost, it))
-    {
-        match entry.gid() {
-            Gid::ZERO if entry.members().next().is_none() => write!(out, ": unused"),
-            gid => write!(out, ": {gid}, QPs {}", Listed(entry.members())),
+    record.default_entry.map_or(Ok(()), |class| write!(out, " {class}"))?;
+    if let Some(entry) = command.entry() {
+        match Listed(entry.members()) {
+            members if record.default_entry.is_some() => write!(out, ": QPs {members}"),
+            _ if entry.is_unused() && entry.member_count() == 0 => write!(out, ": unused"),
+            members => write!(out, ": {}, QPs {members}", entry.key()),
         }?;
         entry.next().map_or(Ok(()), |next| write!(out, ", next {next}"))?;
     }
     writeln!(out, "{}", record.mishap())
+}
+
+/// As [`write_packet`].
+pub fn write_frame(out: &mut impl Write, from: Port, to: Mac, fate: &Reception) -> io::Result<()> {
+    if to.cast() == Cast::Unicast && !fate.received().is_empty() {
+        return Ok(());
+    }
+    write!(out, "{:MARGIN$}frame from port {from} to {to}", "")?;
+    steps::write_reception(out, fate, MARGIN + 2)
 }
 
 /// Shows every multicast, but a unicast only if it was lost.
@@ -123,8 +176,10 @@ pub fn write_packet(out: &mut impl Write, wire: &[u8], reception: &Reception) ->
 struct JsonCommand {
     #[serde(flatten)]
     command: steps::JsonCommand,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gid: Option<AsText<Gid>>,
+    #[serde(flatten)]
+    group: Option<JsonKey>,
+    #[serde(flatten)]
+    default_entry: Option<JsonClass>,
     #[serde(skip_serializing_if = "Option::is_none")]
     members: Option<Vec<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,11 +187,13 @@ struct JsonCommand {
 }
 
 impl JsonCommand {
-    fn of(TableCommand { record, group, entry, .. }: &TableCommand) -> Self {
-        let entry = entry.as_deref().and_then(|it| Entry::of(mgm_hw_model::Family::InfiniHost, it));
+    fn of(command @ TableCommand { record, group, family, .. }: &TableCommand) -> Self {
+        let entry = command.entry();
+        let key = group.or(entry.map(Entry::key)).filter(|_| record.default_entry.is_none());
         Self {
             command: steps::JsonCommand::of(record),
-            gid: group.or(entry.map(Entry::gid)).map(AsText),
+            group: key.map(|key| JsonKey::new(key, *family)),
+            default_entry: record.default_entry.map(JsonClass::of),
             members: entry.map(|entry| json::qpns(entry.members())),
             next: entry.and_then(Entry::next).map(Index::get),
         }
@@ -147,7 +204,8 @@ impl JsonCommand {
 pub struct JsonGroup<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
-    gid: AsText<Gid>,
+    #[serde(flatten)]
+    key: JsonKey,
     index: u32,
     members: Vec<u32>,
 }
@@ -158,7 +216,43 @@ pub fn groups<'a>(table: &'a Table, host: Option<&'a str>) -> impl Iterator<Item
         table.walk(head).take_while(|&(index, _)| seen.insert(index)).collect::<Vec<_>>()
     });
     chains.map(move |(index, entry)| {
-        let (gid, members) = (AsText(entry.gid()), json::qpns(entry.members()));
-        JsonGroup { host, gid, index: index.get(), members }
+        let key = JsonKey::new(entry.key(), entry.family());
+        JsonGroup { host, key, index: index.get(), members: json::qpns(entry.members()) }
+    })
+}
+
+#[derive(Serialize)]
+struct JsonClass {
+    port: u8,
+    r#type: AsText<Cast>,
+}
+
+impl JsonClass {
+    fn of(class: FrameClass) -> Self {
+        Self { port: class.port().get(), r#type: AsText(class.cast()) }
+    }
+}
+
+#[derive(Serialize)]
+pub struct JsonDefaultEntry<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
+    #[serde(flatten)]
+    class: JsonClass,
+    members: Vec<u32>,
+}
+
+/// Those that have members.
+pub fn default_entries<'a>(
+    table: &'a Table,
+    host: Option<&'a str>,
+) -> impl Iterator<Item = JsonDefaultEntry<'a>> {
+    FrameClass::ALL.into_iter().filter_map(move |class| {
+        let members = json::qpns(table.default_entry(class)?.members());
+        (!members.is_empty()).then(|| JsonDefaultEntry {
+            host,
+            class: JsonClass::of(class),
+            members,
+        })
     })
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use mgm_hw_model::Gid;
-use mgm_hw_model::layout::Opcode;
 use serde::Serialize;
 
-use super::card_view::{groups, write_command, write_packet};
-use crate::cli::json::{self, AsText, JsonFinding, Report};
-use crate::cli::output::{self, FAINT, Output, STRONG};
-use crate::report::{ChainPicture, chain_heads};
+use super::card_view::{
+    Detail, Target, default_entries, groups, write_command, write_frame, write_packet, write_table,
+};
+use crate::cli::json::{self, AsText, JsonFinding};
+use crate::cli::output::{self, FAINT, STRONG};
 use crate::subnet::Topology;
 use crate::text::Counted;
 use crate::vm::{Ending, Event, Exchange, Stamped};
@@ -19,13 +19,8 @@ use crate::vm::{Ending, Event, Exchange, Stamped};
 pub struct SubnetView {
     topology: Arc<Topology>,
     start: SystemTime,
-    is_verbose: bool,
+    detail: Detail,
     target: Target,
-}
-
-enum Target {
-    Text(Output),
-    Json(Report<Output>),
 }
 
 /// A line of the timeline.
@@ -49,21 +44,13 @@ struct HostFinding<'a> {
 }
 
 impl SubnetView {
-    pub fn begin(topology: Arc<Topology>, json: bool, is_verbose: bool) -> io::Result<Self> {
-        let target = if json {
-            let mut report = Report::begin(output::stdout())?;
-            report.list("timeline")?;
-            Target::Json(report)
-        } else {
-            Target::Text(output::stdout())
-        };
-        Ok(Self { topology, start: SystemTime::now(), is_verbose, target })
+    pub fn begin(topology: Arc<Topology>, json: bool, detail: Detail) -> io::Result<Self> {
+        let target = Target::begin(json, "timeline")?;
+        Ok(Self { topology, start: SystemTime::now(), detail, target })
     }
 
     pub fn show(&mut self, Stamped { time, host, event }: &Stamped) -> io::Result<()> {
-        let is_read = matches!(event, Event::Command(it)
-            if it.record.opcode != Opcode::WRITE_MGM && it.record.mishap().is_empty());
-        if is_read && !self.is_verbose {
+        if self.detail.hides(event) {
             return Ok(());
         }
         let (kind, group, message) = describe(event, &self.topology)?;
@@ -82,10 +69,7 @@ impl SubnetView {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        match &mut self.target {
-            Target::Text(out) => out.flush(),
-            Target::Json(_) => Ok(()),
-        }
+        self.target.flush()
     }
 
     /// `left_out` counts the events and captured packets that found their reader too slow.
@@ -100,6 +84,10 @@ impl SubnetView {
                     groups(card.device.card().table(), Some(name))
                         .try_for_each(|group| report.item(&group))?;
                 }
+                let defaults = named().flat_map(|(name, card)| {
+                    default_entries(card.device.card().table(), Some(name))
+                });
+                report.field("default_entries", &Vec::from_iter(defaults))?;
                 report.field("left_out", &left_out)?;
                 report.list("findings")?;
                 for (host, findings) in findings {
@@ -111,10 +99,7 @@ impl SubnetView {
             Target::Text(mut out) => {
                 for (name, card) in named() {
                     writeln!(out, "\n{STRONG}host {name}{STRONG:#}")?;
-                    let table = card.device.card().table();
-                    for head in chain_heads(table) {
-                        write!(out, "{}", ChainPicture { table, head, indent: 2 })?;
-                    }
+                    write_table(&mut out, card.device.card().table(), 2)?;
                     for finding in card.findings.as_slice() {
                         output::write_finding(&mut out, finding)?;
                     }
@@ -143,6 +128,9 @@ fn describe(event: &Event, topology: &Topology) -> io::Result<(&'static str, Opt
         Event::Command(command) => write_command(&mut written, command).map(|()| ("command", None)),
         Event::Sent(wire, reception) => {
             write_packet(&mut written, wire, reception).map(|()| ("packet-sent", None))
+        }
+        Event::Frame(port, to, reception) => {
+            write_frame(&mut written, *port, *to, reception).map(|()| ("frame-sent", None))
         }
         Event::Refused(why) => write!(written, "{why}").map(|()| ("refused", None)),
         Event::Found(finding) => write!(written, "{finding}").map(|()| ("finding", None)),

@@ -107,6 +107,13 @@ impl<'a> Fields<'a> {
         self.word(field).split(',').map(byte).collect()
     }
 
+    /// The bytes of a list of little-endian 64-bit words.
+    pub fn long_words(&self, field: usize) -> Option<Vec<u8>> {
+        let word = |item: &str| u64::from_str_radix(item.strip_prefix("0x")?, 16).ok();
+        let words: Option<Vec<_>> = self.word(field).split(',').map(word).collect();
+        Some(words?.into_iter().flat_map(u64::to_le_bytes).collect())
+    }
+
     pub fn bytes(&self, field: usize) -> Option<Vec<u8>> {
         let digits = self.word(field);
         let pair = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();

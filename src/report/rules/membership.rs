@@ -51,6 +51,12 @@ rules! {
     "Without a fault, a QP that receives a group can always leave it. So can one whose card \
      has been reset after a timeout.";
 
+    QP_STUCK: Error "qp-stuck",
+    "A program's detach failed, so its QP can never be destroyed.",
+    "The kernel forgets the GID and LID before it asks the driver, and the verbs go on counting the \
+     attach. One GID attached with two LIDs is enough, since the table holds the QP once. The kernel \
+     warns when the program ends.";
+
     LEAKED_INDEX: Error "leaked-index",
     "An attach found no AMGM entry, though some are in no chain.",
     "An earlier call took an index from the allocator and never gave it back. A leak shows only \

@@ -23,6 +23,7 @@ pub mod hash;
 pub mod log;
 pub mod membership;
 pub mod scenario;
+pub mod stack;
 pub mod steering;
 pub mod subnet;
 pub mod table;
@@ -33,6 +34,7 @@ pub static FAMILIES: &[(&str, &[&Rule])] = &[
     ("Calls and delivery", membership::ALL),
     ("ConnectX", steering::ALL),
     ("A driver's conduct", conduct::ALL),
+    ("A guest's whole stack", stack::ALL),
     ("Scenarios", scenario::ALL),
     ("The subnet", subnet::ALL),
     ("Logs", log::ALL),

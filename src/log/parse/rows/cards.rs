@@ -60,7 +60,7 @@ pub fn failures(all: &mut Vec<Row>) {
     }
     rows.fixed(mthca::ZERO_GID_IN_AMGM, stated(None, invalid, &const {
         Advice::new(&table::ZERO_GID_IN_CHAIN, Layer::Driver, "a chain leads to an unused entry, so the table is corrupt")
-            .next("reload the driver; to find the write that does it, trace it (docs/trace-format.md)")
+            .next("reload the driver; to find the write that does it, trace it (docs/bring-up.md)")
     }));
     rows.fixed(mthca::NO_AMGM_ENTRIES, stated(Some(Attach), full, &const {
         Advice::new(&rules::TABLE_FULL, Layer::Application, "no overflow (AMGM) entry is left for a new group")

@@ -7,6 +7,7 @@
 mod cards;
 mod crashes;
 mod interfaces;
+mod kprobes;
 mod notices;
 mod programs;
 mod refusal;
@@ -22,7 +23,8 @@ pub fn all() -> Vec<Row> {
     for add in [
         traces::printks,
         traces::portable,
-        traces::kprobes,
+        kprobes::mthca,
+        kprobes::mlx4,
         notices::cards,
         notices::interfaces,
         notices::subnet,

@@ -1,8 +1,8 @@
-//! The wordings of the three traces: the printks of 2006, the portable trace of
-//! docs/trace-format.md, and the events of `scripts/kprobe-trace.sh`.
+//! The wordings of the traces that a driver prints: the printks of 2006, and the portable trace of
+//! docs/bring-up.md.
 
 use mgm_hw_model::layout::{Opcode, Status};
-use mgm_hw_model::{Family, Geometry, Gid, Index, Key, Lid, Loopback, Protocol};
+use mgm_hw_model::{Family, Geometry, Index, Key, Lid, Loopback, Protocol};
 
 use crate::driver::{Request, Verb};
 use crate::log::input::Fields;
@@ -10,10 +10,11 @@ use crate::log::parse::message::{CardMessage, CommandFailure, Message, Printk, T
 use crate::log::parse::row::{Printer, Row, Rows};
 use crate::text::wording::mthca;
 
-const VERBS: [Verb; 2] = [Verb::Attach, Verb::Detach];
-const TRANSFERS: [(&str, Opcode); 2] = [("read", Opcode::READ_MGM), ("write", Opcode::WRITE_MGM)];
+pub const VERBS: [Verb; 2] = [Verb::Attach, Verb::Detach];
+pub const TRANSFERS: [(&str, Opcode); 2] =
+    [("read", Opcode::READ_MGM), ("write", Opcode::WRITE_MGM)];
 
-fn geometry(f: &Fields<'_>, first: usize) -> Option<Geometry> {
+pub fn geometry(f: &Fields<'_>, first: usize) -> Option<Geometry> {
     Geometry::new(f.number(first)?, f.number(first + 1)?, f.number(first + 2)?).ok()
 }
 
@@ -122,52 +123,4 @@ fn connectx_call(f: &Fields<'_>, blocks_loopback: bool) -> Option<Request> {
         }
         _ => return None,
     })
-}
-
-pub fn kprobes(all: &mut Vec<Row>) {
-    let gid = |f: &Fields<'_>| Some(Gid::from_bytes(f.list(2)?.try_into().ok()?));
-    let failure = |f: &Fields<'_>| Some(f.result(1)?.err().map(CommandFailure::Errno));
-    let mut rows = Rows(all, Printer::Trace { names_card: true }, Message::Trace);
-    for verb in VERBS {
-        rows.add(
-            format!("mgm_{}: %*card=%s qpn=0x%x gid={{%L}} lid=0x%x", verb.name()),
-            move |f| {
-                Some(TraceLine::Call(Request::with_lid(verb, f.qpn(1)?, gid(f)?, f.lid(3)?), None))
-            },
-        );
-    }
-    rows.add("mgm_hash: %*card=%s result=%d gid={%L} hash=0x%x", move |f| {
-        Some(TraceLine::Hash(gid(f)?.into(), failure(f)?.map_or(Ok(f.index(3)?), Err)))
-    });
-    for (word, opcode) in TRANSFERS {
-        let bytes = "bytes0={%L} bytes64={%L} bytes128={%L} bytes192={%L}";
-        rows.add(format!("mgm_{word}: %*card=%s result=%d index=0x%x {bytes}"), move |f| {
-            let quarter = |field| f.list(field).filter(|bytes| bytes.len() == 64);
-            let data = (3..7).map(quarter).collect::<Option<Vec<_>>>()?.concat();
-            let (index, length) = (f.index(2)?, data.len());
-            Some(TraceLine::Entry {
-                opcode,
-                index,
-                is_default: false,
-                failure: failure(f)?,
-                length,
-                data,
-            })
-        });
-    }
-    let mut rows = Rows(all, Printer::Trace { names_card: true }, Message::Card);
-    rows.add("mgm_init: %*card=%s log_entries=%d heads=%d log_entry_size=%d", |f| {
-        let [entries, size] = [1, 3].map(|field| 1u32.checked_shl(f.number(field)?));
-        Geometry::new(entries?, f.number(2)?, size?).ok().map(CardMessage::Init)
-    });
-
-    let mut rows = Rows(all, Printer::Trace { names_card: false }, |message| message);
-    rows.add("mgm_table: entries=%d heads=%d entry_size=%d", |f| {
-        Some(Message::Card(CardMessage::EveryTable(geometry(f, 0)?)))
-    });
-    for verb in VERBS {
-        rows.add(format!("mgm_{}_done: %*result=%d", verb.name()), move |f| {
-            Some(Message::Trace(TraceLine::Return(Some(verb), None, f.result(0)?)))
-        });
-    }
 }

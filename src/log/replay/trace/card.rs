@@ -92,7 +92,7 @@ impl Cards {
             }
             CardMessage::Bucket(group, value) => {
                 self.named(name, &out.options).facts.observe_bucket(
-                    group,
+                    group.into(),
                     Known { value, since: line },
                     out,
                 );

@@ -204,7 +204,7 @@ impl TraceReplay {
         // Our stand-in hash must not judge a real card, so a GID that the trace has not hashed is
         // taken to belong where it is found.
         let group = Entry::of(geometry.family(), &data).map_or(Gid::ZERO.into(), Entry::key);
-        match self.known_bucket(group, card).or(self.table.bucket) {
+        match card.bucket(group).map(|pin| pin.value).or(self.table.bucket) {
             Some(bucket) => self.table.hash.pin(group, bucket),
             None => self.table.lacks_facts = true,
         }
@@ -221,14 +221,6 @@ impl TraceReplay {
         }
     }
 
-    /// The card's facts have the buckets of InfiniBand groups alone.
-    fn known_bucket(&self, key: Key, card: &CardFacts) -> Option<Index> {
-        match key.protocol() {
-            Protocol::Ethernet => self.table.hash.pinned(key),
-            _ => card.bucket(key.gid()).map(|pin| pin.value),
-        }
-    }
-
     fn count(&mut self, line: Line, failure: Option<CommandFailure>) {
         self.since.get_or_insert(line);
         self.commands = self.commands.saturating_add(1);
@@ -236,8 +228,7 @@ impl TraceReplay {
     }
 
     fn hashed(&mut self, group: Key, bucket: Known<Index>, card: &mut CardFacts, out: &mut Output) {
-        self.table.lacks_facts |= group.protocol() != Protocol::Ethernet
-            && !card.observe_bucket(group.gid(), bucket, out);
+        self.table.lacks_facts |= !card.observe_bucket(group, bucket, out);
         self.table.bucket = Some(bucket.value).filter(|&bucket| self.geometry().is_head(bucket));
         self.table.hash.pin(group, bucket.value);
     }
@@ -256,7 +247,7 @@ impl TraceReplay {
         let overlaps = !self.open.is_empty();
         if !overlaps {
             self.judge(None, out);
-            self.table.bucket = call.key().and_then(|key| self.known_bucket(key, card));
+            self.table.bucket = call.key().and_then(|key| Some(card.bucket(key)?.value));
         }
         self.open.iter_mut().for_each(|open| open.overlaps = true);
         let event = LogEvent::new(line, event_kind(call, true), call.key().map(Key::gid));

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mgm_hw_model::{Geometry, Gid, Index};
+use mgm_hw_model::{Geometry, Index, Key, Protocol};
 use rustc_hash::FxHashMap;
 
 use super::scenario::Calls;
@@ -19,7 +19,7 @@ pub struct CardFacts {
     told: Shape,
     geometry: Geometry,
     given_pins: Rc<Pins>,
-    pins: FxHashMap<Gid, Known<Index>>,
+    pins: FxHashMap<Key, Known<Index>>,
     pub calls: Calls,
 }
 
@@ -57,17 +57,18 @@ impl CardFacts {
         self.geometry.slots() == slots
     }
 
-    pub fn bucket(&self, group: Gid) -> Option<Known<Index>> {
+    pub fn bucket(&self, group: impl Into<Key>) -> Option<Known<Index>> {
+        let group = group.into();
         let given = || Some(Known { value: self.given_pins.get(group)?, since: Line::default() });
         self.pins.get(&group).copied().or_else(given)
     }
 
-    pub fn pin(&mut self, group: Gid, bucket: Known<Index>) {
-        self.pins.insert(group, bucket);
+    pub fn pin(&mut self, group: impl Into<Key>, bucket: Known<Index>) {
+        self.pins.insert(group.into(), bucket);
     }
 
     /// Records a result of MGID_HASH, and says whether it is a possible one.
-    pub fn observe_bucket(&mut self, group: Gid, seen: Known<Index>, out: &mut Output) -> bool {
+    pub fn observe_bucket(&mut self, group: Key, seen: Known<Index>, out: &mut Output) -> bool {
         let (geometry, bucket) = (self.geometry, seen.value);
         let objection = match self.bucket(group) {
             Some(earlier) if earlier.value == bucket => return true,
@@ -81,14 +82,18 @@ impl CardFacts {
         let message = format!("MGID_HASH gives {bucket} for {group}, but {objection}");
         let next = "check that the mailbox holds the GID when the command runs, and the table's shape (--heads)";
         let diagnosis = Diagnosis::new(&BAD_HASH, Layer::Firmware, seen.since, message);
-        out.found.add(diagnosis.about(Some(group), None).next(next));
+        out.found.add(diagnosis.about(Some(group.gid()), None).next(next));
         false
     }
 
     /// The buckets that the log has shown, and those that were given.
     pub fn pins(&self) -> Pins {
         let seen = self.pins.iter().map(|(&group, pin)| (group, pin.value));
-        let all = self.given_pins.iter().chain(seen);
-        all.filter(|&(_, bucket)| self.geometry.is_head(bucket)).collect()
+        let all = self.given_pins.keyed().chain(seen);
+        let has_spelling = |key: Key| {
+            key.protocol() == Protocol::InfiniBand
+                || key.mac_and_port().and(key.frame_class()).is_some()
+        };
+        all.filter(|&(key, bucket)| self.geometry.is_head(bucket) && has_spelling(key)).collect()
     }
 }

@@ -1,5 +1,28 @@
-# shellcheck shell=bash disable=SC2154 # fabric.sh sets the variables.
-# What a job of fabric.sh can call. See docs/fabric.md.
+# shellcheck shell=bash disable=SC2154 # The script that sources this sets the variables.
+# Guests that obey the host, and what a job of fabric.sh can call. See docs/vm.md.
+
+guests=()
+declare -A answers
+
+# start_guest HOST MEMORY KERNEL-ARGUMENTS. Only QEMU holds the pipe of answers open, so that ends with it.
+start_guest() {
+    local pipes=$scratch/$1 answer
+    mkfifo "$pipes".{commands,shell}.{in,out}
+    describe_machine "$pipes.socket" "$2" "$3"
+    "${detached[@]}" "${machine[@]}" -serial "file:$logs/$1.log" -serial "pipe:$pipes.commands" \
+        -chardev "pipe,id=shell,path=$pipes.shell" -device isa-serial,chardev=shell,index=2,irq=5 \
+        </dev/null 3<>"$pipes.commands.out" &
+    children=($! "${children[@]}") guests+=($!)
+    exec {answer}<"$pipes.commands.out"
+    answers[$1]=$answer
+}
+
+end_guests() {
+    local host
+    for host; do echo @end 1<>"$scratch/$host.commands.in"; done
+    for host; do cat <&"${answers[$host]}" >/dev/null; done
+    wait "${guests[@]}"
+}
 
 # Shows a guest's output up to its next status, and returns that.
 read_answer() {
@@ -60,5 +83,5 @@ shell() (
     stty raw -echo
     cat "$scratch/$1.shell.out" &
     cat </dev/tty >"$scratch/$1.shell.in" &
-    on "$1" 'PS1="\h# " setsid -c sh -i <>/dev/ttyS2 >&0 2>&0'
+    on "$1" 'PS1="\h# " setsid -c busybox sh -i <>/dev/ttyS2 >&0 2>&0'
 )
