@@ -11,8 +11,9 @@ cargo fuzz --version >/dev/null 2>&1 || cargo install cargo-fuzz --locked --debu
 
 cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --manifest-path fuzz/Cargo.toml --locked --all-targets -- -D warnings
+# These runs are short, so a quicker build gains more than slower code loses.
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=1
 cargo +nightly fuzz build
-[[ ${1-} != --build-only ]] || exit 0
 
 scratch=$(mktemp -d)
 output=$scratch/output

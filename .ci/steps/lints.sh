@@ -18,3 +18,7 @@ strict=(cc -Wall -Wextra -Werror)
 for driver in examples/driver.c tests/check/heads_only.c; do
     CC="${strict[*]}" cargo run --quiet -- run /dev/null --driver "$driver"
 done
+
+# One pass through the benchmark that has Linux's driver, so that it cannot rot.
+scripts/fetch-linux.sh
+cargo test --bench attach_detach

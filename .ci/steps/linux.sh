@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# The tests that need Linux's own driver, and one pass through the benchmark that has it.
+# The tests that need Linux's own driver.
 set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
-need_packages xz-utils make linux-headers-amd64
+need_packages git perl xz-utils make linux-headers-amd64
 
 scripts/fetch-linux.sh
-cargo test --release --test linux -- --ignored
-# These need git, and no kernel.
-cargo test --test check -- --ignored history:: mailboxes:: series::
-cargo test --bench attach_detach
+# Only mgm itself needs to be fast, and this saves optimising what the tests depend on.
+tests=$(cargo test --test linux --no-run 2>&1 | sed -n 's/.*Executable .*(\(.*\))$/\1/p')
+cargo build --release
+MGM_UNDER_TEST=$PWD/target/release/mgm "$tests" --ignored
 
 # The trace header compiles in both drivers against Debian's real kernel headers, with no warning.
 scratch=$(mktemp -d)

@@ -37,6 +37,7 @@ package = { name = "released-examples", edition = "2024" }
 mgm-emu = { path = "$PWD", default-features = false }
 mgm-hw-model = { path = "$PWD/hw-model" }
 EOF
+    # shellcheck disable=SC2016 # The backticks are Markdown's.
     for each in "${releases[@]}"; do
         git grep -h '' "$each" -- README.md docs | sed -n '/^```rust/,/^```/p'
         git grep -hE '^\s*//[/!]' "$each" -- src hw-model/src | sed -E 's,^\s*//[/!] ?,,'

@@ -4,5 +4,6 @@ set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 
-need_packages gcc libc6-dev xz-utils debian-archive-keyring tshark
+need_packages gcc git libc6-dev xz-utils debian-archive-keyring tshark
+scripts/fetch-linux.sh
 cargo test --test vm -- --ignored --test-threads 2
