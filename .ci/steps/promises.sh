@@ -6,20 +6,22 @@ set -euo pipefail
 releases=(6608247 ac4515d)
 export CARGO_TARGET_DIR=$PWD/target
 
-# It shares this tree's compiled dependencies. Cargo tells its own crates from this tree's by their
-# settings, and from another release's by their fresh dates.
+# build_release COMMIT NUMBER: it shares this tree's compiled dependencies. Cargo would take its own two
+# crates for another version's, so a setting of no consequence differs for each.
 build_release() {
-    local released=$CARGO_TARGET_DIR/released/$1
+    local released=$CARGO_TARGET_DIR/released/$1 crate settings=()
     [[ -x $released/bin/mgm ]] && return
     mkdir -p "$released/source"
     git archive "$1" | tar -xm -C "$released/source"
-    cargo install --quiet --debug --locked --path "$released/source" --root "$released" \
-        --config profile.dev.package.mgm-emu.debug=false --config profile.dev.package.mgm-hw-model.debug=false
+    for crate in mgm-emu mgm-hw-model; do
+        settings+=("--config=profile.dev.package.$crate."{debug=false,incremental=false,codegen-units=$((8 + $2))})
+    done
+    cargo install --quiet --debug --locked --path "$released/source" --root "$released" "${settings[@]}"
 }
 
 behaviour() {
     local each
-    for each in "${releases[@]}"; do build_release "$each"; done
+    for each in "${!releases[@]}"; do build_release "${releases[each]}" "$each"; done
     scripts/fetch-linux.sh
     cargo test --test promises -- --ignored
 }
