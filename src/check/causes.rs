@@ -91,7 +91,7 @@ pub fn causes<'a>(all: impl Iterator<Item = &'a Counterexample>) -> Vec<Cause<'a
     let mut all: Vec<_> = all.collect();
     all.sort_by_key(|it| {
         let waits = it.standing != Standing::New && !it.is_calm();
-        (it.standing, !it.is_error, waits, it.scenario.statements.len())
+        (it.standing, !it.is_error, waits, it.length())
     });
     let mut causes: Vec<Cause<'_>> = Vec::new();
     for found in all {

@@ -6,7 +6,7 @@ use super::faults::faults_of;
 use super::schedules::has_pair;
 use super::sides::Ruling;
 use crate::report::Finding;
-use crate::scenario::HostScenario;
+use crate::scenario::{HostScenario, Statement};
 use crate::text::{Counted, Printable};
 
 /// How a finding compares with the baseline's. Without a baseline, every finding is new.
@@ -75,6 +75,12 @@ impl Counterexample {
     /// The reproducer as a file, with each call's result and commands in a comment.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Its statements, with an audit counted as the calls that it hides.
+    pub(super) fn length(&self) -> usize {
+        let audit = 2 * self.scenario.geometry.entries() as usize;
+        self.scenario.statements().map(|it| if *it == Statement::Audit { audit } else { 1 }).sum()
     }
 
     /// Equal for two findings of one rule by the same statements, on whichever table. It sorts by

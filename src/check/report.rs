@@ -34,7 +34,7 @@ pub struct CheckReport {
 
 /// Keeps one counterexample for each rule and standing, with the others of that rule under it.
 pub(super) fn by_rule(mut all: Vec<Counterexample>) -> Vec<Counterexample> {
-    all.sort_by_key(|it| (it.standing, it.scenario.statements.len()));
+    all.sort_by_key(|it| (it.standing, it.length()));
     let mut kept: Vec<Counterexample> = Vec::new();
     for found in all {
         let defect = |it: &Counterexample| (it.standing, it.finding.rule());

@@ -38,6 +38,10 @@ fn losses_at(path: &str, field: &str, old: &Value, new: &Value, promised: Promis
     };
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {
+            // A place in one of mgm's own drivers moves with each edit of it.
+            let is_ours =
+                old.get("file").and_then(Value::as_str).is_some_and(|it| it.ends_with(".rs"));
+            let promised = if is_ours { Promised::Only(&[]) } else { promised };
             let of_field = |(name, old): (&String, _)| match new.get(name) {
                 Some(new) => losses_at(&format!("{path}.{name}"), name, old, new, promised),
                 None => vec![format!("{path}.{name} is gone")],
