@@ -44,8 +44,16 @@ need_host() {
 # on HOST COMMAND: runs one line of shell in a guest.
 on() {
     need_host "$@" || return
+    local busy_host=$1
     printf '%s\n' "${*:2}" 1<>"$scratch/$1.commands.in"
     read_answer "$1"
+}
+
+# For a trap: passes a Ctrl-C on to the command that `on` waits for, and takes its answer.
+interrupt_guest() {
+    [[ ${busy_host-} ]] || return 0
+    printf '\003' 1<>"$scratch/$busy_host.commands.in"
+    read_answer "$busy_host"
 }
 
 # until_on HOST COMMAND: repeats a command in a guest until it succeeds.

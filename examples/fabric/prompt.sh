@@ -13,5 +13,5 @@ while true; do
     esac
     [[ $line != exit ]] || break
     history -s "$line"
-    (eval "$line") || true
+    (trap 'interrupt_guest; exit 130' INT && eval "$line") || true
 done

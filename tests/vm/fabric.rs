@@ -2,7 +2,9 @@
 //! beside them.
 
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use regex::Regex;
 use serde_json::Value;
@@ -225,4 +227,31 @@ fn a_connectx_and_an_infinihost_share_a_switch() {
     let log = boot.file("card.log");
     assert!(log.contains("QPs 0x209(no loopback)"), "{log}");
     assert!(!log.contains(" gets ") && !log.contains("loopback off"), "{log}");
+}
+
+#[test]
+#[ignore = "needs QEMU and Debian's packages: .ci/steps/vm.sh"]
+fn ctrl_c_at_the_prompt_ends_a_command_and_no_guest() {
+    // A test that runs in the background inherits an ignored SIGINT, which no shell can trap.
+    let mut fabric = Command::new("env")
+        .args(["--default-signal=INT", "scripts/fabric.sh", "--shell", "--timeout", "900"])
+        .env("MGM", env!("CARGO_BIN_EXE_mgm"))
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut keys = fabric.stdin.take().unwrap();
+    let mut lines = BufReader::new(fabric.stdout.take().unwrap()).lines().map(Result::unwrap);
+
+    writeln!(keys, "on a ping 10.0.0.2").unwrap();
+    assert!(lines.any(|line| line.contains("bytes from 10.0.0.2")));
+    let group = format!("kill -INT -- -{}", fabric.id());
+    assert!(Command::new("bash").args(["-c", &group]).status().unwrap().success());
+    assert!(lines.any(|line| line.contains("ping statistics")));
+
+    writeln!(keys, "on a 'pidof opensm >/dev/null && echo $((6 * 7)) runs'\nexit").unwrap();
+    let rest: Vec<_> = lines.collect();
+    assert!(rest.iter().any(|line| line.ends_with("42 runs")), "{rest:?}");
+    assert!(fabric.wait().unwrap().success());
 }
