@@ -53,7 +53,11 @@ qp_number() {
 
 # probe_call NAME FUNCTION RETURN FIELDS
 probe_call() {
-    define "p:mgm/mgm_$1 $driver:$2 $4"
+    # A probe outlives a reload only if it names its module, and the kernel then finds no field by name.
+    case $4 in
+    *'->'*) define "p:mgm/mgm_$1 $2 $4" ;;
+    *) define "p:mgm/mgm_$1 $driver:$2 $4" ;;
+    esac
     define "r1024:mgm/mgm_$3 $driver:$2 result=\$retval:s32"
 }
 
@@ -171,7 +175,9 @@ stop() {
     echo 0 >$instance/tracing_on
     cat $instance/trace
     lost=$(awk '/^dropped events/ { sum += $3 } END { print sum + 0 }' $instance/per_cpu/*/stats)
+    unseen=$(! grep -qF -- 'ibqp->qp_num' $tracing/dynamic_events || grep -m 1 mgm_init: $instance/trace || true)
     remove_probes
+    [ -z "$unseen" ] || die "the calls since ib_mthca was reloaded may be missing: to trace a reload on this kernel, set QP_NUM_OFFSET"
     [ "$lost" = 0 ] || die "the last $lost events did not fit, and are missing: raise BUFFER_KB"
 }
 

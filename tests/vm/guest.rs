@@ -110,3 +110,15 @@ fn a_failed_write_strands_an_empty_entry_as_the_checker_predicts() {
     let has = |rule: &str| replayed.iter().any(|found| found == rule);
     assert!(has("empty-group") && !has("divergence") && !has("read-differs"), "{replayed:?}");
 }
+
+#[test]
+#[ignore = "boots a guest; .ci/steps/vm.sh runs it"]
+fn the_newest_linux_is_traced_with_no_offset_until_a_reload() {
+    let job = "kprobe-trace.sh start; rmmod ib_mthca; load ib_mthca; \
+               ! kprobe-trace.sh stop >/dev/null 2>refusal && \
+               kprobe-trace.sh start && verbs attach a ff12::1 && kprobe-trace.sh stop >guest.trace";
+    let boot = Boot::run("newest", &["--run", job], &[]).exits(0);
+    assert!(fs::read_to_string(boot.path("refusal")).unwrap().contains("set QP_NUM_OFFSET"));
+    let report = boot.replay().exits(0).json();
+    assert_eq!(report["events"][0]["qpn"], 0x405, "{report}");
+}
