@@ -134,6 +134,21 @@ fn a_hash_that_adds_is_never_predicted_wrongly() {
 }
 
 #[test]
+fn a_grid_of_pins_confirms_no_hash_that_mixes_each_byte_by_itself() {
+    let by_byte: Secret = |it| {
+        let bytes = (0..).zip(it.to_bytes());
+        bytes
+            .fold(0, |sum, (at, byte)| sum ^ STAND_IN(Gid::from_bits(u128::from(byte) << (8 * at))))
+    };
+    let prefixes = groups(3, 8).into_iter().map(|it| it.to_bits() & !0xff);
+    let grid = prefixes.flat_map(|it| [1, 2, 0x16, 0xfb, 0xfc].map(|low| Gid::from_bits(it | low)));
+    let grid: Vec<_> = grid.collect();
+    let other = Gid::from_bits(grid[0].to_bits() ^ 2 ^ 0x16);
+    let ran = predict(&pins(by_byte, &grid), &[other]);
+    assert_eq!((&ran.json()["fits"], buckets(&ran)), (&true.into(), vec![None]));
+}
+
+#[test]
 fn a_pin_that_no_spare_pin_tests_settles_only_itself() {
     let low = |group: Gid| Gid::from_bits(0xff12 << 112 | group.to_bits() & 0xffff);
     let known: Vec<_> = groups(1, 30).into_iter().map(low).collect();

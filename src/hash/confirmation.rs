@@ -3,8 +3,12 @@
 //! A spare pin agrees with the others under any affine hash. It also does under a hash that adds,
 //! for as long as nothing carries, and that is usual among GIDs that lie close together. So a spare
 //! pin counts only if a sum through the same pins would have put it elsewhere.
+//!
+//! Pins in a grid, such as the same groups under two prefixes, agree under any hash that treats each
+//! byte by itself. So what a test adds is in the bytes whose values do not pair off.
 
 use std::array;
+use std::collections::BTreeSet;
 
 use mgm_hw_model::{Gid, Index};
 
@@ -58,6 +62,7 @@ impl Confirmation {
         let (mut found, mut is_tested) = (Self::default(), vec![false; pins.len()]);
         // Each independent pin's position, the weight that it settles, and its equation.
         let mut independent: Vec<(usize, usize, Equation)> = Vec::new();
+        let mut counted = BTreeSet::from([BTreeSet::new()]);
         for (position, &pin) in pins.iter().enumerate().skip(1) {
             let mut equation = Equation::between(pins[0], pin);
             independent.iter().for_each(|(_, pivot, other)| equation.eliminate(*pivot, other));
@@ -67,14 +72,19 @@ impl Confirmation {
             } else if equation.is_impossible(heads) {
                 let used = (0..independent.len()).filter(|nth| equation.pins >> nth & 1 == 1);
                 let first = equation.pins.count_ones().is_multiple_of(2).then_some(0);
-                let mut varied = 0;
+                let (mut varied, mut unpaired) = (0, BTreeSet::new());
                 for other in used.map(|nth| independent[nth].0).chain(first).chain([position]) {
                     is_tested[other] = true;
                     varied |= pins[other].0.to_bits() ^ pin.0.to_bits();
+                    for byte in (0u8..).zip(pins[other].0.to_bytes()) {
+                        _ = unpaired.remove(&byte) || unpaired.insert(byte);
+                    }
                 }
-                // Few differing bits have few chances to disturb each other, in any hash.
-                found.bits += heads.ilog2().min(2 * varied.count_ones().saturating_sub(1));
-                found.tests += 1;
+                if counted.insert(unpaired) {
+                    // Few differing bits have few chances to disturb each other, in any hash.
+                    found.bits += heads.ilog2().min(2 * varied.count_ones().saturating_sub(1));
+                    found.tests += 1;
+                }
             }
         }
         found.tested = pins.iter().zip(is_tested).filter(|it| it.1).map(|it| *it.0).collect();

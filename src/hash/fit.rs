@@ -138,7 +138,9 @@ impl Fit {
         let message = match (self.spare, self.confirmation.tests) {
             _ if self.confirmed.is_some() => return None,
             (0, _) => "no pin is spare, so any buckets at all would have fitted".to_owned(),
-            (_, 0) => format!("a hash that adds could give the {spare} too: pin GIDs far apart"),
+            (_, 0) => format!(
+                "a hash that adds, or mixes each byte by itself, could give the {spare} too: pin GIDs far apart"
+            ),
             _ => format!("a hash of another kind would give the {spare} {}", self.chance()),
         };
         let which = if self.protocol == Protocol::Ethernet { "for Ethernet, " } else { "" };

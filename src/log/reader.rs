@@ -41,7 +41,7 @@ impl LogReader {
 
     /// Reads the log whose name is at position `file`. `start` is what [`Source::start`] gave.
     pub fn read(&mut self, file: usize, source: Source<'_>, start: Option<Time>) -> io::Result<()> {
-        self.replay.begin_file(start);
+        self.replay.begin_file(file, start);
         let binary = self
             .parser
             .read(file, source, |message, context| self.replay.apply(message, context))?;

@@ -97,6 +97,13 @@ fn each_heading_and_collector_tells_hosts_apart() {
         "(base) [me@WHO /var/log]$ dmesg\nTEXT",
         "WHO ~ # dmesg\nTEXT",
         "$ ssh -p 22 root@WHO dmesg\nTEXT",
+        "$ ssh -l root -i ~/.ssh/key -oBatchMode=yes -q WHO dmesg\nTEXT",
+        "[me@head ~]$ srun -w WHO dmesg\nTEXT",
+        "[me@head ~]$ tail -n 50 WHO/dmesg\nTEXT",
+        "\x1b]0;root@WHO: ~\x07\x1b[01;32mroot@WHO\x1b[00m:~# dmesg\nTEXT",
+        "root@WHO ~ % dmesg\nTEXT",
+        "[1] 10:11:12 [SUCCESS] WHO\nTEXT",
+        "::::::::::::::\nWHO.txt\n::::::::::::::\nTEXT",
         "$ cat WHO.log\nTEXT",
         "=== WHO ===\nTEXT",
         "WHO | CHANGED | rc=0 >>\nTEXT",
@@ -109,6 +116,65 @@ fn each_heading_and_collector_tells_hosts_apart() {
         replay(on("alpha", &failed(BROADCAST)) + &on("alpha", READY), &[]).exits(0);
         replay(on("alpha", &failed(BROADCAST)) + &on("beta", READY), &[]).exits(1);
     }
+}
+
+#[test]
+fn a_number_tells_hosts_apart_in_a_bare_heading_or_a_tasks_label() {
+    for form in ["nWHO\n", "### nodeWHO\n", "WHO: [  5.000000] ", "WHO: ", "[1,WHO]<stdout>:"] {
+        let on = |number, text: &str| format!("{}{text}\n", form.replace("WHO", number));
+        replay(on("1", &failed(BROADCAST)) + &on("1", READY), &[]).exits(0);
+        replay(on("1", &failed(BROADCAST)) + &on("2", READY), &[]).exits(1);
+    }
+    for between in ["## Later\n", "17:"] {
+        replay(format!("{}\n{between}{READY}\n", failed(BROADCAST)), &[]).exits(0);
+    }
+}
+
+#[test]
+fn the_order_on_the_page_is_no_proof_across_two_filters() {
+    let log = |second: &str, [early, late]: [&str; 2]| {
+        let failure = failed(BROADCAST);
+        format!(
+            "[root@n1 ~]# dmesg | grep fail\n{early}{failure}\n[root@n1 ~]# {second}\n{late}{READY}\n"
+        )
+    };
+    replay(log("dmesg | tail", ["", ""]), &[]).exits(0);
+    replay(log("dmesg | grep ready", ["", ""]), &[]).exits(1);
+    replay(log("dmesg | grep ready", ["[  5.000000] ", "[  9.000000] "]), &[]).exits(0);
+    let dated = ["[  5.000000] ", "Mar  1 09:00:00 n1 kernel: "];
+    replay(log("grep ready /var/log/messages", dated), &[]).exits(1);
+}
+
+#[test]
+fn a_date_in_another_language_orders_lines_only_within_its_day() {
+    for (success, status) in
+        [("Okt 01 10:00:09", 0), ("Okt 01 09:00:09", 1), ("Mai 01 11:00:00", 1)]
+    {
+        let failure = failed(BROADCAST);
+        let log = format!("Okt 01 10:00:00 n1 kernel: {failure}\n{success} n1 kernel: {READY}\n");
+        replay(log, &[]).exits(status);
+    }
+}
+
+#[test]
+fn a_rotated_log_without_years_is_not_later_than_the_one_that_followed_it() {
+    let scratch = Scratch::new();
+    for (newer, older) in [("syslog", "syslog.11"), ("messages-20260105", "messages-20250309")] {
+        for (names, status) in [([newer, older], 1), ([older, newer], 0)] {
+            let failure = format!("Jan  2 10:00:00 n1 kernel: {}\n", failed(BROADCAST));
+            let success = format!("Feb  3 10:00:00 n1 kernel: {READY}\n");
+            let files = [scratch.write(names[0], failure), scratch.write(names[1], success)];
+            mgm(&["replay", &files[0], &files[1]]).exits(status);
+        }
+    }
+}
+
+#[test]
+fn a_success_that_a_sentence_mentions_is_none() {
+    for lead in ["I never see \"", "There is no "] {
+        replay(format!("{}\n{lead}ib0: link becomes ready\n", failed(BROADCAST)), &[]).exits(1);
+    }
+    replay(format!("{}\nib0: link becomes ready\n", failed(BROADCAST)), &[]).exits(0);
 }
 
 #[test]
@@ -145,6 +211,7 @@ fn a_success_has_to_go_as_far_as_the_failure_did() {
 fn an_all_clear_needs_a_join_that_worked_and_no_doubt() {
     let verdict = |log: String, flags| replay(log, flags).exits(0).json()["verdict"].clone();
     assert_eq!(verdict(format!("{READY}\n"), &[]), "joins-work");
+    assert_eq!(verdict(format!("{READY}\nState: Active\nState: Down\n"), &[]), "joins-work");
     for doubt in [
         format!("ib0: joining MGID {GROUP}"),
         "ib0: Port state change event".into(),
@@ -152,6 +219,12 @@ fn an_all_clear_needs_a_join_that_worked_and_no_doubt() {
         "ib0: a line that is new".into(),
         "** 3 printk messages dropped **".into(),
         "mckey: joining".into(),
+        "hca_id: mlx4_0\n\tstate:\tPORT_DOWN (1)".into(),
+        "Port 1:\n\tState: Initializing".into(),
+        "bond0: link status definitely down for interface ib0, disabling it".into(),
+        "bond0: (slave ib0): link status definitely down, disabling slave".into(),
+        "<info> device (ib0): state change: activated -> unavailable".into(),
+        "ib0: Lost carrier".into(),
         "RIP: 0010:ipoib_mcast_join+0x12/0x40 [ib_ipoib]".into(),
         format!("Then I get \"{}\" again.", &failed(GROUP)[5..]),
     ] {

@@ -26,6 +26,10 @@ fn an_unknown_failure_of_the_stack_is_a_warning_and_other_lines_are_not() {
         format!("[  7.120000] {MLX4} widget 3 timed out"),
         "Mar  3 10:00:00 n7 kernel: ib0: something new went wrong (ret = -5)".into(),
         "infiniband mlx5_0: unable to frob".into(),
+        "ibv_attach_mcast failed: Cannot allocate memory".into(),
+        "[n01:1234:0] [LOG_CAT_MCAST] MCAST: Error in initializing vmc communicator".into(),
+        "Couldn't attach QP to MultiCast group".into(),
+        "[ 990.000000] NETDEV WATCHDOG: ib0 (mlx4_core): transmit queue 0 timed out".into(),
         "Oct 17 09:31:38 461345 [67EC4700] 0x01 -> frob: ERR 9999: a new kind".into(),
     ] {
         let log = format!("{}{line}\n", joined(BROADCAST));
@@ -42,6 +46,7 @@ fn an_unknown_failure_of_the_stack_is_a_warning_and_other_lines_are_not() {
     for (line, unread) in [
         (format!("{MTHCA} the flux capacitor is charged"), 1),
         ("sda: the write failed with an error".into(), 0),
+        ("Do you know why the mcast join fails?".into(), 0),
     ] {
         let ran = replay(format!("{}{line}\n", joined(BROADCAST)), &[]).exits(0);
         assert_eq!(findings(&ran), [""; 0], "{line}");
@@ -176,4 +181,36 @@ fn one_hosts_lost_lines_leave_anothers_table_alone() {
     let groups = |log: String| items(&replay(log, &[]), "groups");
     assert_eq!(groups(on_a.clone() + &lost("b2")), groups(on_a.clone()));
     assert_ne!(groups(on_a.clone() + &lost("a1")), groups(on_a));
+}
+
+#[test]
+fn a_trace_is_not_right_if_its_header_counts_more_events() {
+    let whole = std::fs::read_to_string("tests/fixtures/kprobe/guest.trace").unwrap();
+    let end = whole.find("mgm_attach_done").unwrap();
+    let start = &whole[..end + whole[end..].find('\n').unwrap()];
+    let ran = replay(start, &[]).exits(0).says("that the trace does not have");
+    assert_eq!(ran.json()["verdict"], "unproven");
+    let without_header = start.replace("entries-written", "");
+    assert_eq!(replay(without_header, &[]).json()["verdict"], "table-right");
+    assert!(!replay(&whole, &[]).rules().contains(&"lines-lost".to_owned()));
+}
+
+#[test]
+fn an_attach_that_shows_no_write_is_not_taken_for_a_repeat() {
+    let whole = std::fs::read_to_string("examples/two-qps-one-gid.dmesg").unwrap();
+    let first_write = whole.lines().find(|line| line.contains("writing mgm")).unwrap();
+    let ran = replay(whole.replace(first_write, ""), &[]);
+    assert_eq!(ran.json()["verdict"], "unproven");
+}
+
+#[test]
+fn crashs_other_forms_of_a_frame_are_read() {
+    for frame in [
+        "#1 [ffffc90000abcdd0] ipoib_mcast_dev_flush+0x1a2 at ffffffffc0900000 [ib_ipoib]",
+        "  [ffffc90000abcdd0] ipoib_mcast_dev_flush at ffffffffc0900000 [ib_ipoib]",
+    ] {
+        let task = format!("PID: 912  TASK: ffff888100000000  CPU: 3\n{frame}\n");
+        assert_eq!(replay(&task, &[]).rules(), ["kernel-trace"], "{frame}");
+        replay(task.replace("ipoib_mcast", "nfs").replace("ib_ipoib", "nfs"), &[]).exits(2);
+    }
 }

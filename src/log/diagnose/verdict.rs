@@ -58,7 +58,9 @@ impl WorkingJoins {
             state.boots.iter().filter(|boot| boot.is_current).flat_map(|boot| &boot.interfaces);
         let (interfaces, programs) =
             (all.clone().filter(|it| it.is_shown_working()).count(), state.out.programs.joins);
+        let down = state.boots.iter().filter(|it| it.listings.has_active_port == Some(false));
         let mut doubts = doubts([
+            (down.count() as u64, "host", "with no active port in its listing"),
             (
                 (all.count() - interfaces) as u64,
                 "interface",

@@ -22,6 +22,10 @@ pub(super) fn plain(bytes: &[u8]) -> (Cow<'_, str>, usize) {
                 while characters.next_if(|it| ('0'..='?').contains(it)).is_some() {}
                 characters.next_if(char::is_ascii_alphabetic);
             }
+            // A window's title, which ends with a bell.
+            '\x1b' if characters.next_if_eq(&']').is_some() => {
+                _ = characters.find(|it| ['\x07', '\\'].contains(it))
+            }
             '\u{2010}'..='\u{2015}' | '\u{2212}' => text.push('-'),
             '\u{2018}' | '\u{2019}' => text.push('\''),
             '\u{201c}' | '\u{201d}' => text.push('"'),

@@ -66,9 +66,9 @@ impl Lines {
                 Some(Place { column: place.column + body.chars().count() as i64, ..place });
         }
         let body = unescape(body);
-        if let Some(host) = self.headings.host_from(&body) {
+        if let Some(heading) = self.headings.read(&body) {
             self.flush(sink);
-            self.records.heading = host;
+            self.records.heading = heading;
         }
         let Self { journal, records, .. } = self;
         if !journal.push(place, &body, |place, text| records.push(place, text, true, sink))? {

@@ -19,4 +19,4 @@ pub use self::pattern::{Fields, Pattern, after_blanks, is_in_name, literal, unbr
 pub use self::prefilter::Prefilter;
 pub use self::records::{Excerpt, Record, Sink};
 pub use self::source::Source;
-pub use self::time::Time;
+pub use self::time::{ForeignTime, Time};

@@ -190,6 +190,12 @@ fn could_be_host(word: &str) -> bool {
 /// collector puts it there. Two hosts that are taken for one can hide a failure, so a name counts
 /// even in a form that is not known.
 pub(super) fn host_in(lead: &str) -> Option<String> {
+    // `srun -l` and mpirun's `--tag-output` number the tasks. `grep -n` leaves no space.
+    let task = lead.split_once("]<stdout>:").or_else(|| lead.split_once(": "));
+    let task = task.map(|it| it.0.trim_start_matches([' ', '[']));
+    if let Some(task) = task.filter(|it| it.split(',').all(|it| it.parse::<u32>().is_ok())) {
+        return Some(format!("task {task}"));
+    }
     let lead = lead.trim().to_lowercase();
     let is_set_off = lead.ends_with([':', '|', ']', ',', ';', '>', '"', '-', '=']);
     let words = lead.split(|c: char| !c.is_ascii() || !is_in_name(c as u8) && c != '/');

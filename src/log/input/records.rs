@@ -4,9 +4,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::headings::Heading;
 use super::pattern::after_blanks;
 use super::prefilter::Prefilter;
 use super::prefix::{self, Prefix};
+use super::time::ForeignTime;
 use crate::text::Located;
 
 /// A longer line is read as several records.
@@ -87,7 +89,18 @@ impl Record<'_> {
                     prefix::host_in(name?.0).filter(|it| it.contains(|c: char| c.is_ascii_digit()))
                 }
             });
-        named.map_or(Cow::Borrowed(&self.records.heading), Cow::Owned)
+        named.map_or(Cow::Borrowed(&self.records.heading.host), Cow::Owned)
+    }
+
+    /// Lines that differ in this were picked out by different commands, so their order means nothing.
+    pub fn selection(&self) -> u32 {
+        self.records.heading.selection
+    }
+
+    /// The date in front of a message that starts at `start`, if it was not read as a stamp.
+    pub fn foreign_time(&self, start: usize) -> Option<ForeignTime> {
+        let lead = self.text.get(..start.min(self.length)).filter(|_| !self.prefix.is_stamped());
+        ForeignTime::find(lead?)
     }
 
     pub fn excerpt(&self, span: Range<usize>) -> Excerpt {
@@ -114,8 +127,8 @@ pub(super) struct Records {
     places: Vec<(usize, Place)>,
     /// How much of the text has been passed on.
     done: usize,
-    /// The host of the last heading, such as a shell's prompt.
-    pub heading: String,
+    /// The last one, such as a shell's prompt.
+    pub heading: Heading,
     /// The prefix of the last record, if its line goes on.
     unfinished: Option<Prefix>,
     /// The host and the number of the last record of /dev/kmsg.
@@ -177,7 +190,8 @@ impl Records {
             if starts_line
                 && end == text_end
                 && !prefix.is_stamped()
-                && let Some(host) = prefix::host_in(&self.text[start..end])
+                && let Some(host) =
+                    prefix::host_in(&self.text[start..after_blanks(&self.text, end)])
             {
                 let mut named = Prefix { host, ..Prefix::default() };
                 let after = named.read(&self.text, end);

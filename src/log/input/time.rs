@@ -1,8 +1,11 @@
 //! The dates that loggers print, and what two of them prove about the order of their lines.
 
+use std::hash::BuildHasher;
+
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
+use rustc_hash::FxBuildHasher;
 
 use super::pattern::{after_blanks, is_in_name, literal};
 
@@ -63,6 +66,11 @@ impl Time {
         (!is_year_open && (!is_zone_open || guess.abs() > WIDEST_ZONES)).then_some(guess)
     }
 
+    /// Whether it lies over a day after `other` only if both are taken to be of one year.
+    pub fn needs_year_to_follow(self, other: Self) -> bool {
+        !(self.has_year && other.has_year) && self.guess_since(other) > DAY
+    }
+
     fn offset(self) -> Option<Offset> {
         if let Zone::Offset(offset) = self.zone { Some(offset) } else { None }
     }
@@ -74,6 +82,28 @@ impl Time {
         });
         let shift = self.offset().zip(other.offset()).map(|(own, it)| own.duration_since(it));
         own.duration_since(theirs) - shift.unwrap_or_default()
+    }
+}
+
+/// A time of day after a date that cannot be read, as in another language.
+#[derive(Clone, Copy, Debug)]
+pub struct ForeignTime {
+    /// A digest of what stands in front of the time.
+    date: u64,
+    clock: jiff::civil::Time,
+}
+
+impl ForeignTime {
+    pub(super) fn find(text: &str) -> Option<Self> {
+        text.match_indices(':').find_map(|(colon, _)| {
+            let (date, rest) = text.split_at_checked(colon.checked_sub(2)?)?;
+            let clock = jiff::civil::Time::strptime("%T", rest.get(..8)?).ok()?;
+            Some(Self { date: FxBuildHasher.hash_one(date), clock })
+        })
+    }
+
+    pub fn may_precede(self, other: Self) -> bool {
+        self.date != other.date || self.clock < other.clock
     }
 }
 

@@ -57,6 +57,8 @@ pub enum Message {
     /// The journal's separator.
     Reboot,
     LinesLost,
+    /// A header of ftrace says how many were recorded.
+    EventsFollow(u64),
     /// The host that was `localhost` has this name now.
     HostNamed(String),
     /// The interface had this name until now.
@@ -66,6 +68,19 @@ pub enum Message {
         may_change_table: bool,
         excerpt: String,
     },
+}
+
+impl Message {
+    /// Whether it could make up for a failure.
+    pub fn is_success(&self) -> bool {
+        use GroupStep::{Completed, Usable};
+        matches!(
+            self,
+            Self::Ipoib(
+                Ipoib::LinkReady | Ipoib::Group(_, Usable(_) | Completed { result: Ok(()), .. })
+            )
+        )
+    }
 }
 
 /// A line that means the same whatever came before it, so that its row gives the finding.
@@ -362,6 +377,8 @@ pub enum Tool {
     TableSize(Geometry),
     TableEntry(ListedEntry),
     Device,
+    /// Whether a port is active.
+    Port(bool),
     MaxGroups(u32),
     MaxQpsPerGroup(u32),
     /// The rows that follow are all of this interface's.

@@ -100,6 +100,15 @@ impl<'a> Scan<'a> {
         self.source(at, printer).is_some_and(|it| printer != Printer::Interface || has_digit(it))
     }
 
+    /// Whether a person's words lead up to the first message of a line, as in `I never see "ib0: ...`.
+    pub fn is_in_sentence(&self, printer: Printer, at: usize) -> bool {
+        let lead = self.record.text[..self.start_of(at, Some(printer))]
+            .trim_end_matches([' ', '"', '\'', '`']);
+        let words =
+            lead.rsplit(' ').take_while(|it| it.chars().all(|it| it.is_alphabetic() || it == '\''));
+        self.floor == 0 && !self.record.prefix.is_stamped() && words.count() >= 2
+    }
+
     /// Tells a log's record from the same words in prose or in source code.
     pub fn is_record(&self, row: &Row, Range { start, end }: Range<usize>) -> bool {
         let after = self.record.text[end..].trim_start_matches('.');

@@ -60,8 +60,11 @@ impl Default for Parser {
         let mut prefilter = Prefilter::new(*b"ib");
         let rows = GRAMMAR.rows.iter().filter(|row| row.printer != Printer::Listing);
         let phrases = rows.map(|row| row.pattern.longest_text());
-        let others =
-            unknown::STACK.into_iter().chain(unknown::OPENSM_LEVELS).chain(rows::IN_FRAMES);
+        let others = unknown::STACK
+            .into_iter()
+            .chain(unknown::OPENSM_LEVELS)
+            .chain(rows::IN_FRAMES)
+            .chain(unknown::MENTIONS.map(str::trim));
         BTreeSet::from_iter(phrases.chain(others)).into_iter().for_each(|it| prefilter.add(it));
         Self { prefilter, own_names: FxHashSet::default(), depths: FxHashMap::default() }
     }
@@ -118,6 +121,11 @@ impl<F: FnMut(Message, &Context<'_>)> Sink for Scanner<'_, F> {
             }
         }
         self.read_unknown(&mut scan, limit, None);
+        let line = &record.text[..record.length];
+        if let Some(message) = (scan.floor == 0).then(|| unknown::mention(line)).flatten() {
+            let fields = Fields::without_values(record.text, 0..record.length);
+            self.deliver(&scan, Found { message, printer: None, fields });
+        }
         limit.max(scan.floor)
     }
 
@@ -149,7 +157,9 @@ fn read_message<'a>(scan: &Scan<'a>, at: usize, is_ours: bool) -> Option<Found<'
         let quoted = || {
             Message::Unread(Tone::Neutral, unknown::quotation(&text[found.fields.whole.clone()]))
         };
-        return match scan.is_record(row, found.fields.whole.clone()) {
+        let span = found.fields.whole.clone();
+        let is_hearsay = found.message.is_success() && scan.is_in_sentence(row.printer, span.start);
+        return match scan.is_record(row, span) && !is_hearsay {
             true => Some(found),
             false => (row.pattern.has_gid() && !is_ours)
                 .then(quoted)

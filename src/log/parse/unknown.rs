@@ -17,6 +17,12 @@ pub const STACK: [&str; 18] = [
     "ib_mthca", "ib_core", "ib_ipoib", "ib_sa", "ib_mad", "ib_cm", "ib_umad", "ib_uverbs", "mthca",
     "mlx4_", "mlx5_", "infiniband", "ipoib", "rdma_cm", "rdma_ucm", "rdma cm", "mcg warning", "mckey:",
 ];
+/// Words by which any program's line is about multicast, verbs or an IPoIB interface.
+pub const MENTIONS: [&str; 6] =
+    [" mcast", "_mcast", "attach qp", " ibv_", "librdmacm", "watchdog: ib"];
+/// Words by which a line is a person's, or source code.
+const NOT_LOGGED: [&str; 9] =
+    [" i ", " we ", " you ", " my ", " is ", " when ", "subject:", "?", ";"];
 /// The levels of OpenSM's errors, and of what it also tells syslog.
 pub const OPENSM_LEVELS: [&str; 2] = ["] 0x01 ->", "] 0x80 ->"];
 const FAILURE: &str = r"fail|error|\berr\b|time ?out|timed out|timing out|can ?not|can't|could ?n[o']t|unable|abort|fatal|invalid|illegal|\bbad\b|stuck|\bhang|\bhung|\bdead|crash|panic|compromised|refus|reject|denied|\blost\b|overflow|overrun|corrupt|unexpected|exceed|exhaust|mismatch|out of |no (?:memory|space|room|response)|not (?:respond|found|cleared)|\bis full|\bleft attached|warning|\bbug\b|(?:ret|status|rc|returned|result)[ =:(]*-\d";
@@ -102,6 +108,14 @@ pub fn message(text: &str) -> Option<Message> {
         false => Tone::Neutral,
     };
     Some(Message::Unread(tone, quotation(text)))
+}
+
+/// The failure that a program's line tells, if it is about the stack.
+pub fn mention(line: &str) -> Option<Message> {
+    let words = format!(" {} ", line.to_lowercase());
+    let has = |list: &[&str]| list.iter().any(|it| words.contains(it));
+    let message = (has(&MENTIONS) && !has(&NOT_LOGGED)).then(|| message(line))?;
+    message.filter(|it| matches!(it, Message::Unread(Tone::Failure, _)))
 }
 
 /// The start of a text, on one line.

@@ -7,14 +7,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::boot::Boot;
 use super::event::Events;
 use super::options::ReplayOptions;
-use super::order::{CLOCK_SKEW, When};
+use super::order::{CLOCK_SKEW, Rotation, When};
 use super::output::Output;
 use super::sa::SaLog;
 use super::unread::Understanding;
-use crate::log::diagnosis::{Diagnoses, Diagnosis, Layer};
+use crate::log::diagnosis::{Diagnoses, Diagnosis, Layer, Line};
 use crate::log::input::Time;
 use crate::log::parse::{Context, Message, Tone};
 use crate::report::rules::log as rules;
+use crate::text::Counted;
 
 /// What a host is called until it has a name. Any number of hosts can be.
 const UNNAMED: [&str; 3] = ["", "localhost", "localhost.localdomain"];
@@ -39,6 +40,9 @@ pub struct Replay {
     last_crash: Option<usize>,
     /// The latest file's first date, and its [rank](When::rank).
     file: (Option<Time>, u32),
+    rotation: Rotation,
+    /// The last header of ftrace, and how many of the events that it counts are still to come.
+    announced: (Line, u64),
 }
 
 impl Replay {
@@ -52,20 +56,36 @@ impl Replay {
     }
 
     /// Only a name shows that two files are of one host, so the hosts without one end here.
-    pub fn begin_file(&mut self, start: Option<Time>) {
+    pub fn begin_file(&mut self, file: usize, start: Option<Time>) {
+        self.announce(Line::default(), 0);
+        self.rotation = Rotation::of(&self.out.found.files[file]);
         UNNAMED.iter().for_each(|&name| _ = self.current.remove(name));
         (self.since_loss, self.since_reboot, self.last_crash) = Default::default();
         self.file = (start, self.file.1 + u32::from(start != self.file.0));
         self.sa.manager.begin_file();
     }
 
+    fn announce(&mut self, line: Line, events: u64) {
+        if let (line, missing @ 1..) = std::mem::replace(&mut self.announced, (line, events)) {
+            let missing = Counted(missing, "event");
+            self.out
+                .lost(line, &format!("this header counts {missing} that the trace does not have"));
+        }
+    }
+
     pub fn apply(&mut self, message: Message, context: &Context<'_>) {
+        let is_event = matches!(message, Message::Trace(_) | Message::Card(_));
+        self.announced.1 = self.announced.1.saturating_sub(is_event.into());
         let is_understood = !matches!(message, Message::Unread(..) | Message::Garbled { .. });
         let is_recognised = match message {
             Message::Sa(message) => self.sa.apply(message, context.line, &mut self.out.events),
             Message::Unread(tone, text) => {
                 self.understanding.add_unread(context.host, tone, text, context.line);
                 true
+            }
+            Message::EventsFollow(count) => {
+                self.announce(context.line, count);
+                false
             }
             Message::HostNamed(name) => {
                 UNNAMED[1..].iter().for_each(|old| self.rename(old, &name));
@@ -121,6 +141,9 @@ impl Replay {
             uptime,
             depth,
             rank: self.file.1,
+            rotation: self.rotation,
+            selection: record.selection(),
+            foreign_time: record.foreign_time(context.fields.whole.start),
         };
         let newest = boot.newest.filter(|_| boot.now.line.file == now.line.file);
         let back = newest.zip(time).and_then(|(newest, time)| newest.since(time)?.try_into().ok());
@@ -173,6 +196,7 @@ impl Replay {
 
     /// Ends the logs. Among several, a host without a name goes by that of its file.
     pub fn finish(mut self) -> Self {
+        self.announce(Line::default(), 0);
         let is_unnamed = |boot: &Boot| UNNAMED.contains(&&*boot.host) && !boot.is_empty();
         let files: FxHashSet<_> =
             self.boots.iter().filter(|it| is_unnamed(it)).map(|it| it.now.line.file).collect();

@@ -44,6 +44,8 @@ pub struct Listings {
     addresses: BTreeMap<String, Addresses>,
     pub devices: Vec<DeviceInfo>,
     pub tables: Vec<ListedTable>,
+    /// Whether any of the ports that were listed is active.
+    pub has_active_port: Option<bool>,
     has_ipoib_address: bool,
     /// The interface of the latest heading, and whether no row has followed that yet.
     heading: (String, bool),
@@ -118,6 +120,9 @@ impl Listings {
                     self.has_ipoib_address = true;
                     return News::Listed;
                 }
+            }
+            Tool::Port(is_active) => {
+                self.has_active_port = self.has_active_port.max(Some(is_active))
             }
             Tool::Device => return self.set_limit(source, |_| None, 0),
             Tool::MaxGroups(count) => return self.set_limit("", |it| Some(&mut it.groups), count),

@@ -1,9 +1,12 @@
 //! What shows that one message came after another. A recovery can be made only here.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
+use rustc_hash::FxBuildHasher;
+
 use crate::log::diagnosis::Line;
-use crate::log::input::Time;
+use crate::log::input::{ForeignTime, Time};
 
 /// Each processor stamps its own lines, so the kernel's may be out of order by this much.
 pub(super) const CLOCK_SKEW: Duration = Duration::from_millis(10);
@@ -24,6 +27,35 @@ pub struct When {
     pub depth: u32,
     /// Files that start at the same time share a rank, and a later file has a higher one.
     pub rank: u32,
+    pub rotation: Rotation,
+    /// Which of the file's commands picked it out of a log.
+    pub selection: u32,
+    pub foreign_time: Option<ForeignTime>,
+}
+
+/// What a name such as `syslog.2.gz` or `messages-20260105` says of a file's age.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rotation {
+    /// A digest of the name without its number.
+    log: u64,
+    age: u32,
+}
+
+impl Rotation {
+    pub fn of(name: &str) -> Self {
+        const LAST_DATE: u32 = 99_999_999;
+        let name = name.trim_end_matches(".gz");
+        let rotated = name.rsplit_once(['.', '-']).and_then(|(log, number)| {
+            let age = number.parse().ok()?;
+            Some((log, if number.len() == 8 { LAST_DATE - age } else { age }))
+        });
+        let (log, age) = rotated.unwrap_or((name, 0));
+        Self { log: FxBuildHasher.hash_one(log), age }
+    }
+
+    fn is_older_than(self, other: Self) -> bool {
+        self.log == other.log && self.age > other.age
+    }
 }
 
 impl When {
@@ -31,13 +63,21 @@ impl When {
     /// only while `is_oldest_first`.
     pub fn is_after(&self, other: &Self, is_oldest_first: bool) -> bool {
         let uptimes = self.uptime.zip(other.uptime);
-        if uptimes.is_some_and(|(own, other)| own + CLOCK_SKEW < other) {
+        let foreign_times = self.foreign_time.zip(other.foreign_time);
+        // Without years, a rotated log's later date may be of the year before.
+        let may_be_of_last_year = self.rotation.is_older_than(other.rotation)
+            && self.time.zip(other.time).is_some_and(|(own, it)| own.needs_year_to_follow(it));
+        if uptimes.is_some_and(|(own, other)| own + CLOCK_SKEW < other)
+            || foreign_times.is_some_and(|(own, other)| own.may_precede(other))
+            || may_be_of_last_year
+        {
             return false;
         }
         let is_below = is_oldest_first && self.tick > other.tick;
         let is_one_text = (self.line.file, self.depth) == (other.line.file, other.depth);
+        let is_next = is_below && self.selection == other.selection;
         let follows =
-            is_one_text && (is_below || uptimes.is_some_and(|(own, it)| own > it + CLOCK_SKEW));
+            is_one_text && (is_next || uptimes.is_some_and(|(own, it)| own > it + CLOCK_SKEW));
         match self.time.zip(other.time).map(|(own, other)| own.since(other)) {
             None => follows,
             Some(Some(gap))

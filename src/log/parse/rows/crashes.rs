@@ -44,7 +44,11 @@ pub fn crashes(all: &mut Vec<Row>) {
 
     let mut rows = Rows(all, Printer::Anyone, Message::Frame);
     rows.add("+0x%x/0x%x", kernel_frame);
-    rows.add("#%d [%x] %w at %x", crash_frame);
+    for frame in ["[%x] %w at %x", "[%x] %w+%w at %x"] {
+        rows.add(format!("#%d {frame}"), |f| Some(crash_frame(f, 2, f.number(0) == Some(0))));
+        // `bt -t` does not number its frames.
+        rows.add(frame, |f| Some(crash_frame(f, 1, false)).filter(|it| it.ours.is_some()));
+    }
     rows.add("[exception RIP: %w+", |f| {
         Some(Frame { ours: ours(&f.word(0), None), shows: Some(Crash::Oops), is_first: false })
     });
@@ -87,12 +91,12 @@ fn kernel_frame(f: &Fields<'_>) -> Option<Frame> {
 }
 
 /// `#2 [ffffc90000abcdd0] function at ffffffffc0900000 [module]`
-fn crash_frame(f: &Fields<'_>) -> Option<Frame> {
-    let function = f.word(2);
+fn crash_frame(f: &Fields<'_>, field: usize, is_first: bool) -> Frame {
+    let function = f.word(field);
     let sleeps = function.trim_start_matches('_').starts_with("schedule");
-    Some(Frame {
+    Frame {
         ours: ours(&function, module_after(f).as_deref()),
         shows: Some(if sleeps { Crash::HungTask } else { Crash::Task }),
-        is_first: f.number(0) == Some(0),
-    })
+        is_first,
+    }
 }

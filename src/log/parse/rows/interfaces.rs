@@ -111,11 +111,19 @@ pub fn interfaces(all: &mut Vec<Row>) {
     rows.fixed("link becomes ready", Ipoib::LinkReady);
     rows.fixed("Gained carrier", Ipoib::LinkReady);
     rows.fixed("link is not ready", Ipoib::LinkNotReady);
+    rows.fixed("Lost carrier", Ipoib::LinkNotReady);
     rows.add(ipoib::NUMBERED_EVENT, |f| {
         Some(if PORT_EVENTS.contains(&f.number(0)?) { Ipoib::PortEvent } else { Ipoib::Other })
     });
     let mut rows = Rows(all, Printer::Probe, Message::Ipoib);
     rows.fixed("device (%s): carrier: link connected", Ipoib::LinkReady);
+    for wording in [
+        "device (%s): state change: activated ->",
+        "link status definitely down for interface %w",
+        "(slave %s): link status definitely down",
+    ] {
+        rows.fixed(wording, Ipoib::LinkNotReady);
+    }
     let mut rows = Rows(all, Printer::AnyInterface, Message::RenamedFrom);
     rows.add("renamed from %s", |f| Some(f.word(0).into()));
 

@@ -115,6 +115,9 @@ pub fn mckey(all: &mut Vec<Row>) {
 
     let mut rows = Rows(all, Printer::Anyone, Message::Notice);
     let failed = |text| Advice::new(&rules::PROGRAM_FAILED, Layer::Application, text);
+    rows.notice(&["failed to create event channel"], Effect::EndsProgram,
+        failed("a program failed before it joined: it could not open the RDMA CM")
+            .next("see that there is a device, and that its module is loaded: ibv_devices; modprobe rdma_ucm"));
     rows.notice(&["mckey: event: RDMA_CM_EVENT_ADDR_ERROR, error: -19"], Effect::EndsProgram,
         failed("mckey failed before it joined, with -19 (ENODEV): its address is on no RDMA device").next(FIND_DEVICE));
     rows.notice(&["mckey: event: RDMA_CM_EVENT_ADDR_ERROR, error: %d"], Effect::EndsProgram,

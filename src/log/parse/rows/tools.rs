@@ -68,6 +68,7 @@ pub fn sa(all: &mut Vec<Row>) {
 pub fn listings(all: &mut Vec<Row>) {
     Rows(all, Printer::Probe, Message::Tool).fixed("hca_id: %s", Tool::Device);
     let mut rows = Rows(all, Printer::Anyone, Message::Tool);
+    rows.add("state: PORT_%w", |f| Some(Tool::Port(f.word(0).starts_with("active"))));
     rows.add("max_mcast_grp: %d", |f| f.number(0).map(Tool::MaxGroups));
     rows.add("max_mcast_qp_attach: %d", |f| f.number(0).map(Tool::MaxQpsPerGroup));
     rows.add("link 00:ff:ff:ff:%G", |f| Some(Tool::LinkAddress(None, f.gid(0))));
@@ -82,6 +83,9 @@ pub fn listings(all: &mut Vec<Row>) {
     });
 
     let mut rows = Rows(all, Printer::Listing, Message::Tool);
+    for state in ["Active", "Armed", "Initializing", "Down"] {
+        rows.fixed(format!("State: {state}%$"), Tool::Port(state == "Active"));
+    }
     // `ip maddr`, `ip link` and /proc/net/dev_mcast.
     rows.add("%d: %w%$", |f| Some(Tool::Listing(f.word(1).into())));
     rows.add("link %s", |f| {
@@ -121,6 +125,9 @@ pub fn loggers(all: &mut Vec<Row>) {
     rows.fixed("buffer overrun, some messages lost", Message::LinesLost);
     rows.fixed("messages lost due to rate-limiting", Message::LinesLost);
     rows.fixed("[LOST %*EVENTS]", Message::LinesLost);
+    rows.add("entries-in-buffer/entries-written: %d/%d", |f| {
+        f.number(1).map(Message::EventsFollow)
+    });
     for wording in ["Hostname set to <%w>", "Set hostname to <%w>"] {
         rows.add(wording, |f| Some(Message::HostNamed(f.word(0).into())));
     }

@@ -197,6 +197,7 @@ impl PrintkReplay {
         // `already a member` is a debug message, so a repeated attach can end without a word.
         let may_repeat =
             members.has(call.qpn) || end == End::NextCall && !members.excludes(call.qpn);
+        let is_guessed = result.is_none() && open.write.is_none() && !members.has(call.qpn);
         if result.is_none() && (open.write.is_some() || open.has_gid && may_repeat) {
             result = Some(Ok(()));
             out.events.amend(&mut open.event, EventKind::of_call(call.verb, true), |it| {
@@ -214,7 +215,8 @@ impl PrintkReplay {
         }
         match end {
             _ if result.is_some() || open.diverges => {
-                out.comparisons.verified += u64::from(!open.diverges && !self.may_be_damaged)
+                let is_sure = !open.diverges && !self.may_be_damaged && !is_guessed;
+                out.comparisons.verified += u64::from(is_sure)
             }
             End::NextCall if open.found.is_none() => {
                 fault = Some(CallFault::Allocation);
