@@ -18,6 +18,8 @@ use crate::scenario::{self as language, HostScenario, Runner, Statement};
 
 /// Past this many, a case's violations are all consequences of those before.
 const MAX_VIOLATIONS: usize = 256;
+/// A walk of a long chain counts as a further statement for each so many commands.
+const COMMANDS_PER_STATEMENT: u64 = 8;
 
 /// A driver, and the one entry size that it works with if it has one.
 pub type SizedDriver<'a> = (&'a mut dyn Driver, Option<u32>);
@@ -113,6 +115,7 @@ impl<'a> Executor<'a> {
         let step = self.runner.execute(position as u32, statement);
         execution.has_allowed_error |= self.allowed_errors() > allowed_errors;
         let host = &self.runner.host;
+        self.statements += host.journal().records().len() as u64 / COMMANDS_PER_STATEMENT;
         match statement {
             Statement::Call(call) => steps::note(host, position, Some(call), &mut execution.steps),
             Statement::Together(_) => {

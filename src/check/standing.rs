@@ -11,6 +11,10 @@ use super::shrink::{Goal, shrink};
 use super::sides::Sides;
 use crate::scenario::{HostScenario, Statement};
 
+/// The moves grow with the square of the calls. A longer case is only reversed, so it more often
+/// counts against the driver.
+const MAX_CALLS_TO_MOVE: usize = 80;
+
 /// Whether the other driver, which keeps the rule of `violation` in this case, does so only by luck.
 ///
 /// Two defects can cancel out, and a defect can depend on the order of a list. Then the other
@@ -74,7 +78,8 @@ fn reorderings(case: &HostScenario) -> impl Iterator<Item = HostScenario> {
     let opening = calls.min(case.statements.len().saturating_sub(1));
     let mut reversed = case.clone();
     reversed.statements[..opening].reverse();
-    let moves = (0..opening).flat_map(move |from| (0..opening).map(move |to| (from, to)));
+    let movable = if opening <= MAX_CALLS_TO_MOVE { opening } else { 0 };
+    let moves = (0..movable).flat_map(move |from| (0..movable).map(move |to| (from, to)));
     let moved = moves.filter(|&(from, to)| from != to && from != to + 1).map(|(from, to)| {
         let mut moved = case.clone();
         let call = moved.statements.remove(from);

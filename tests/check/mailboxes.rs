@@ -109,6 +109,7 @@ fn a_patch_that_cannot_be_used_is_named() {
             second(&MENDS.replace("SHIFT 5", "SHIFT 4")),
             "patch 2 (Bad) does not apply: patch failed: src/shift.h:1",
         ),
+        (second(&format!(" {}", MENDS.replace('\n', "\n "))), "patch 2 (Bad) does not apply"),
         (second(BREAKS), "has this change already"),
         (
             second(&MENDS.replace("@@ -1 +1 @@", "@@ -1,9 +1,9 @@")),

@@ -145,3 +145,29 @@ fn the_report_names_what_the_shim_chose_for_the_driver() {
         assert!(asking.stdout.contains(words) && !plain.stdout.contains(words), "{words}");
     }
 }
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn what_a_device_owns_is_released_after_cleanup() {
+    let file =
+        "static struct mutex lock; static void *block; static void undo(void *it) { kfree(it); }";
+    for (init, cleanup, rule) in [
+        (
+            "block = {{kzalloc( => devm_kzalloc(&dev->pdev->dev, }}8, GFP_KERNEL);",
+            "",
+            "memory-leak",
+        ),
+        (
+            "block = kmalloc(8, GFP_KERNEL); devm_add_action_or_reset(&dev->pdev->dev, undo, block);",
+            "{{kfree(block); => }}",
+            "memory-misuse",
+        ),
+        (
+            "BUG_ON(devm_mutex_init(&dev->pdev->dev, &lock)); block = devm_kmalloc(&dev->pdev->dev, 8, GFP_KERNEL);",
+            "{{kfree( => devm_kfree(&dev->pdev->dev, }}block);",
+            "memory-misuse",
+        ),
+    ] {
+        Twins { file, init, cleanup, ..Twins::default() }.differ_in(ATTACH, rule);
+    }
+}

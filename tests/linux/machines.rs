@@ -180,3 +180,18 @@ fn a_card_s_lock_does_not_guard_a_static_from_the_other_card() {
         mthca("static int calls;", &[each("\terr = find_mgm(", "\tcalls++; err = find_mgm(")]);
     mgm(&["check", counter.path()]).exits(0).says("warning[data-race]").says("two cards");
 }
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn a_promiscuous_qp_enters_more_entries_than_a_batch_holds() {
+    const BATCH: &[Edit] = &[
+        nth(0, "\tbool found;\n", "\tbool found;\n\tint left = MOST;\n"),
+        nth(
+            0,
+            "\t\t\terr = mlx4_READ_ENTRY(dev, entry->index, mailbox);",
+            "if (!left--) break; err = mlx4_READ_ENTRY(dev, entry->index, mailbox);",
+        ),
+    ];
+    let (wrong, right) = ([each("MOST", "32")], [each("MOST", "INT_MAX")]);
+    are_told_apart(&[BATCH, &wrong], &[BATCH, &right], "1", ("promisc-ineffective", "promisc"));
+}

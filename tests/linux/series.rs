@@ -85,8 +85,14 @@ fn a_series_to_parts_of_mlx4_that_never_run_does_not_pass() {
             ("include/linux/mlx4", "device.h", &[each("#define MAX_MSIX\t", "#define MAX_MSIX ")]),
         ],
     );
+    for (file, edit) in [
+        ("mcg.c", each("[MLX4_FS_MC_DEFAULT] = 0x3", "[MLX4_FS_MC_DEFAULT] = 0x2")),
+        ("mlx4.h", each("#define MLX4_MAX_MAC_NUM\t128", "#define MLX4_MAX_MAC_NUM\t64")),
+    ] {
+        commit(&tree, "A value that no running code reads", &[(MLX4, file, &[edit])]);
+    }
     let ran = mgm(&["check", tree.path(), "--commits", "stock..", "--depth", "1", "--json"]);
     let report = ran.exits(2).json();
-    assert_eq!(column(&report, "verdict"), json!(["not checked", "not checked"]));
+    assert_eq!(column(&report, "verdict"), json!(vec!["not checked"; 4]));
     assert_eq!(column(&report, "not_run")[1].as_array().unwrap().len(), 4, "{report}");
 }

@@ -63,3 +63,18 @@ fn an_old_defect_that_strikes_more_often_is_introduced() {
     let ran = check(&patched([&always[..]]), &["--depth", "4", "--baseline", stock.path()]);
     ran.exits(1).says("introduced").says("could not be compared");
 }
+
+#[test]
+#[ignore = "needs Linux's source: scripts/fetch-linux.sh"]
+fn a_defect_that_needs_hundreds_of_calls_is_compared_too() {
+    let twins = crate::twins::Twins {
+        file: "static {{u8 => u32}} attaches;",
+        locked: "if (++attaches == 0) { UNLOCK(dev); mthca_free_mailbox(dev, mailbox); return -EINVAL; }",
+        ..Default::default()
+    };
+    let flags = ["--baseline", crate::TREE, "--depth", "1"];
+    let [wrong, right] =
+        twins.drivers().map(|it| crate::common::mgm(&[&["check", it.path()], &flags[..]].concat()));
+    wrong.exits(1).says("attach-refused");
+    right.exits(0);
+}

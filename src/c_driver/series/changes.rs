@@ -11,7 +11,9 @@ use object::{Object, ObjectSection};
 
 use super::super::build::Built;
 use super::super::copy::has_ending;
-use super::super::declarations::{Declaration, declarations, select, without_comments};
+use super::super::declarations::{
+    Declaration, declarations, identifiers, select, without_comments,
+};
 use super::hunks::{hunks, moved};
 
 /// A driver at one revision.
@@ -54,7 +56,7 @@ impl Step {
             let [old, new] =
                 [before, after].map(|it| it.lines(if is_main { &it.main } else { path }));
             let (mut added, mut removed, mut places) = (Vec::new(), Vec::new(), BTreeSet::new());
-            let mut replaces_what_ran = false;
+            let (mut replaces_what_ran, mut is_used) = (false, false);
             for hunk in hunks(old.text, new.text)? {
                 let ran = new.ran(hunk.new.clone());
                 if ran.is_empty() {
@@ -63,20 +65,22 @@ impl Step {
                 // Code that ran may have been replaced by code that cannot.
                 replaces_what_ran |= old.ran(hunk.old.clone()).iter().any(|line| line.1);
                 added.extend(ran);
+                is_used =
+                    is_used || has_ending(path, "h") && after.may_use(new.text, hunk.new.clone());
                 places.extend(old.places(hunk.old).chain(new.places(hunk.new)));
             }
             let ran: Vec<_> = added.iter().chain(&removed).map(|line| line.1).collect();
-            let may_matter = is_main
+            let may_matter = is_main && !places.contains(&Place::Declaration)
                 || places.contains(&Place::RunningFunction)
                 || has_ending(path, "c") && after.built.coverage().is_err();
             let was_run = ran.contains(&true)
                 || replaces_what_ran
-                || places.contains(&Place::UsedDeclaration)
+                || places.contains(&Place::UsedDeclaration) && (is_used || !has_ending(path, "h"))
                 || ran.is_empty() && may_matter;
             if is_main && *path != after.main {
                 (added, removed) = Default::default();
             }
-            if has_ending(path, "h") && ran.is_empty() && !is_same_program {
+            if has_ending(path, "h") && ran.is_empty() && !is_same_program && is_used {
                 headers.push(files.len());
             }
             files.push(ChangedFile { path: path.clone(), added, removed, was_run });
@@ -109,6 +113,24 @@ impl Version {
         Ok(sections.map(<[u8]>::to_vec).collect())
     }
 
+    /// False if these lines of a header only define macros that the `.c` files do not use, even through
+    /// its functions and macros. Those can still alter the program, by the size of an idle field.
+    fn may_use(&self, header: &[u8], lines: Range<u32>) -> bool {
+        let code = without_comments(&String::from_utf8_lossy(header));
+        let (all, is_macro) =
+            (declarations(&code), |it: &Declaration<'_>| it.text.starts_with("#define"));
+        let changed = Vec::from_iter(all.iter().filter(|it| overlap(&range_of(it), &lines)));
+        if changed.is_empty() || !changed.iter().all(|it| is_macro(it)) {
+            return true;
+        }
+        let sources = self.texts.iter().filter(|it| has_ending(it.0, "c"));
+        let sources = String::from_iter(sources.map(|it| String::from_utf8_lossy(it.1)));
+        let named = Vec::from_iter(BTreeSet::from_iter(identifiers(&sources)));
+        let users = all.iter().filter(|it| is_function(it) || is_macro(it));
+        let users = String::from_iter(users.flat_map(|it| [it.text, "\n"]));
+        select(&users, &named).iter().any(|used| changed.iter().any(|it| it.text == used.text))
+    }
+
     fn lines(&self, path: &Path) -> Lines<'_> {
         let text = self.texts.get(path).map_or(&[][..], Vec::as_slice);
         let is_c = has_ending(path, "c") || has_ending(path, "h");
@@ -126,6 +148,8 @@ enum Place {
     RunningFunction,
     /// A type, macro or variable that a running function of the same file uses.
     UsedDeclaration,
+    /// Any of them, used or not.
+    Declaration,
 }
 
 /// One version of a file, with what ran of it.
@@ -143,11 +167,14 @@ impl<'a> Lines<'a> {
         let code = without_comments(&String::from_utf8_lossy(text));
         let lines: Vec<_> = [""].into_iter().chain(code.lines().map(str::trim)).collect();
         let (mut places, mut running) = (Vec::new(), Vec::new());
+        // What only a function uses that never ran is not used.
+        let mut live = code.clone();
         for function in declarations(&code).iter().filter(|it| is_function(it)) {
             let range = range_of(function);
             let line = |number: u32| lines[number as usize];
             if !has_run.range(range.clone()).any(|(_, &has_run)| has_run) {
                 has_run.extend(range.filter(|&it| !line(it).is_empty()).map(|it| (it, false)));
+                live = live.replacen(function.text, &"\n".repeat(range_of(function).len() - 1), 1);
                 continue;
             }
             // Statements between two directives, of which none was compiled, are under a false `#if`.
@@ -168,7 +195,11 @@ impl<'a> Lines<'a> {
             places.push((range, Place::RunningFunction));
             running.extend(function.names.iter().cloned());
         }
-        let used = select(&code, &Vec::from_iter(running.iter().map(String::as_str)));
+        running.push("mgm_driver".into());
+        let all = declarations(&code);
+        let named = all.iter().filter(|it| !is_function(it) && !it.names.is_empty());
+        places.extend(named.map(|it| (range_of(it), Place::Declaration)));
+        let used = select(&live, &Vec::from_iter(running.iter().map(String::as_str)));
         let used = used.iter().filter(|it| !is_function(it));
         places.extend(used.map(|it| (range_of(it), Place::UsedDeclaration)));
         Self { text, has_run, places }
@@ -179,10 +210,12 @@ impl<'a> Lines<'a> {
     }
 
     fn places(&self, lines: Range<u32>) -> impl Iterator<Item = Place> {
-        let overlaps =
-            move |range: &Range<u32>| range.start.max(lines.start) < range.end.min(lines.end);
-        self.places.iter().filter(move |it| overlaps(&it.0)).map(|it| it.1)
+        self.places.iter().filter(move |it| overlap(&it.0, &lines)).map(|it| it.1)
     }
+}
+
+fn overlap(first: &Range<u32>, second: &Range<u32>) -> bool {
+    first.start.max(second.start) < first.end.min(second.end)
 }
 
 fn is_function(declaration: &Declaration<'_>) -> bool {

@@ -56,6 +56,9 @@ pub fn mails_in(name: &str, input: impl Read) -> Result<Vec<Mail>, SeriesError> 
         let headers = String::from_utf8_lossy(&headers);
         let subject = headers.lines().find_map(|line| line.strip_prefix("Subject: "));
         let diff = Some(fs::read(folder.path().join("diff"))?).filter(|text| has_diff(text));
+        // A diff that a paste has indented is still a patch, and has to fail as one.
+        let body = Some(fs::read(folder.path().join("message"))?).filter(|text| has_diff(text));
+        let diff = diff.or(body);
         // Text above the first mail of a mailbox is no mail.
         if subject.is_none() && diff.is_none() && count > 1 {
             continue;
@@ -82,7 +85,7 @@ fn text_of(input: impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn has_diff(text: &[u8]) -> bool {
-    let mut lines = text.split(|&byte| byte == b'\n');
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
     lines.any(|line| line.starts_with(b"diff --git ") || line.starts_with(b"@@ -"))
 }
 

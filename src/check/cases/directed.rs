@@ -3,7 +3,7 @@
 use mgm_hw_model::{FrameClass, Geometry, Gid, Lid, Model, Qpn};
 
 use super::ethernet;
-use super::script::{Script, qps, reversed};
+use super::script::{PAST_A_BYTE, Script, qps, reversed};
 use crate::check::execution::Mode;
 use crate::check::explorer::Explorer;
 use crate::check::names::{nth_gid, nth_qp};
@@ -28,8 +28,6 @@ const FAMILIES: [Family; 10] = [
 
 /// Debugging code often prints a whole chain in each call.
 const MAX_DEBUGGED_CALLS: usize = 300;
-/// More than a `u8` can count.
-const PAST_A_BYTE: usize = 258;
 
 pub fn run(explorer: &mut Explorer<'_, '_>) {
     let target = explorer.target;

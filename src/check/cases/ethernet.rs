@@ -2,7 +2,7 @@
 
 use mgm_hw_model::{FrameClass, Model};
 
-use super::script::{Script, qps, reversed};
+use super::script::{PAST_A_BYTE, Script, qps, reversed};
 use crate::check::names::{attach_without_loopback, mac_key, nth_qp};
 use crate::check::target::Target;
 use crate::scenario::HostScenario;
@@ -11,7 +11,7 @@ pub fn cases(target: Target, _: Model) -> Vec<HostScenario> {
     if !target.card().has_ethernet {
         return Vec::new();
     }
-    let families = [full_entries, full_default_entry, address_bits, many_entries];
+    let families = [full_entries, full_default_entry, address_bits, many_entries, long_list];
     let of_class = |class| families.map(|family| family(target, class));
     let mut cases: Vec<_> = FrameClass::ALL.into_iter().flat_map(of_class).flatten().collect();
     cases.extend([all_classes(target), loopback(target), reused_head(target)]);
@@ -94,6 +94,15 @@ fn many_entries(target: Target, class: FrameClass) -> Vec<HostScenario> {
         case.finish()
     };
     target.tables(8192).into_iter().map(case).collect()
+}
+
+/// A promiscuous QP enters and leaves more entries than a batch or a `u8` holds.
+fn long_list(target: Target, class: FrameClass) -> Vec<HostScenario> {
+    let (mut case, all) = (Script::on(target.models()[0], target.table(1024)), qps(2));
+    let macs: Vec<_> = (0..PAST_A_BYTE as u32).flat_map(|it| case.new_macs(1, it, class)).collect();
+    case.attach(&all[..1], &macs).promisc(&all[1..], class, true).promisc(&all[1..], class, false);
+    case.promisc(&all[..1], class, true).promisc(&all[..1], class, false);
+    vec![case.finish()]
 }
 
 /// Every port and type in one chain, each with a promiscuous QP of its own and one that all share.

@@ -6,6 +6,9 @@ use crate::check::names::{attach, detach, nth_group, nth_mac, nth_qp, promisc};
 use crate::driver::Request;
 use crate::scenario::{HostScenario, Statement};
 
+/// More than a `u8` can count.
+pub const PAST_A_BYTE: usize = 258;
+
 #[derive(Clone)]
 pub struct Script(HostScenario);
 

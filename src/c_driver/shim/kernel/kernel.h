@@ -26,6 +26,7 @@ void shim_at(const char *file, int line);
 #include "hash.h"
 #include "list.h"
 #include "locks.h"
+#include "managed.h"
 #include "memory.h"
 #include "module.h"
 #include "ordering.h"

@@ -72,7 +72,7 @@ void print_hex_dump(const char *level, const char *prefix, int prefix_type, int 
 #define print_hex_dump_bytes(prefix, type, bytes, length) \
 	print_hex_dump_debug(prefix, type, 16, 1, bytes, length, true)
 
-struct device { void *driver_data; };
+struct device { void *driver_data; struct shim_managed *shim_managed; };
 struct pci_dev { struct device dev; unsigned short vendor, device; unsigned int devfn, irq; u8 revision; };
 extern const char *shim_module;
 #define dev_name(device) ((void)(device), "0000:04:00.0")

@@ -221,6 +221,7 @@ static void cleanup(const struct mgm_bus *bus)
 		mlx4_cleanup_mcg_table(&card->priv.dev);
 	if (card->has_steering)
 		mgm_take_down_steering(&card->priv.dev);
+	shim_release_managed(&card->pci_device.dev);
 	mgm_leave(0);
 	if (card == cards[0])
 		mgm_finish();

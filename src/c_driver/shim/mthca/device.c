@@ -161,6 +161,7 @@ static void cleanup(const struct mgm_bus *bus)
 	MGM_ENTER();
 	if (card->is_initialised)
 		mthca_cleanup_mcg_table(&card->dev);
+	shim_release_managed(&card->pci_device.dev);
 	mgm_leave(0);
 	if (card == cards[0])
 		mgm_finish();

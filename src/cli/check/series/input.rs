@@ -58,7 +58,7 @@ impl From<SeriesError> for Failure {
             SeriesError::NoDriver(error) => error.into(),
             SeriesError::Unusable(_, hint) => Self::new(error).hint(hint),
             SeriesError::DoesNotApply { is_applied_already: true, .. } => Self::new(error).hint(
-                "the tree has this change already; `--commits A..B` judges what is committed",
+                "the tree has this change already, or lacks the one that it undoes; `--commits A..B` judges what is committed",
             ),
             SeriesError::DoesNotApply { .. } => Self::new(error)
                 .hint("give the tree that the series was made for, and the mail as it was sent: a mailer or a paste may alter its spaces"),
