@@ -52,13 +52,15 @@ impl StampShape {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Prefilter {
     /// Set at the hash of each sample that some phrase has.
     table: Box<[bool; 1 << TABLE_BITS]>,
     /// For each such hash, the phrases, each in two parts: up to the sample's end, and after it.
     phrases: FxHashMap<usize, Vec<[Box<[u8]>; 2]>>,
     word_start: [u8; 2],
+    /// The one whose phrases it has too.
+    base: Option<&'static Self>,
 }
 
 /// The hash of the first five of eight bytes. It lowers the letters in one step. Some other bytes
@@ -84,7 +86,13 @@ impl Prefilter {
     /// Keeps the lines in which a word starts with these two small letters.
     pub fn new(word_start: [u8; 2]) -> Self {
         let table = vec![false; 1 << TABLE_BITS].try_into().expect("it has that length");
-        Self { table, phrases: FxHashMap::default(), word_start }
+        Self { table, phrases: FxHashMap::default(), word_start, base: None }
+    }
+
+    /// One that starts with these phrases, which take long to add.
+    pub fn extended(&'static self) -> Self {
+        let (table, phrases) = (self.table.clone(), FxHashMap::default());
+        Self { table, phrases, word_start: self.word_start, base: Some(self) }
     }
 
     /// Keeps the lines that hold this phrase too. A short one has to start a word, and one of under
@@ -122,6 +130,7 @@ impl Prefilter {
                 && starts_with(before.iter().rev(), start.iter().rev())
         };
         self.phrases.get(&hash(&text[at..])).is_some_and(|it| it.iter().any(is_here))
+            || self.base.is_some_and(|base| base.has_phrase_at(text, at))
     }
 
     /// How many bytes of whole lines can be skipped at the start of `text`, whose first line has a

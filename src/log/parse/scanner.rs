@@ -45,30 +45,26 @@ static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
 });
 
 /// Turns logs into messages, one log after another.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Parser {
-    prefilter: Prefilter,
+    /// Once it has more phrases than [`PREFILTER`].
+    prefilter: Option<Prefilter>,
     /// The interfaces that have shown themselves to be IPoIB's, though their names do not.
     own_names: FxHashSet<String>,
     /// For the digest of each message of this file, the depth at which it was first quoted.
     depths: FxHashMap<u64, u32>,
 }
 
-impl Default for Parser {
-    fn default() -> Self {
-        // The usual names of interfaces, and those of many modules, start with these letters.
-        let mut prefilter = Prefilter::new(*b"ib");
-        let rows = GRAMMAR.rows.iter().filter(|row| row.printer != Printer::Listing);
-        let phrases = rows.map(|row| row.pattern.longest_text());
-        let others = unknown::STACK
-            .into_iter()
-            .chain(unknown::OPENSM_LEVELS)
-            .chain(rows::IN_FRAMES)
-            .chain(unknown::MENTIONS.map(str::trim));
-        BTreeSet::from_iter(phrases.chain(others)).into_iter().for_each(|it| prefilter.add(it));
-        Self { prefilter, own_names: FxHashSet::default(), depths: FxHashMap::default() }
-    }
-}
+static PREFILTER: LazyLock<Prefilter> = LazyLock::new(|| {
+    // The usual names of interfaces, and those of many modules, start with these letters.
+    let mut prefilter = Prefilter::new(*b"ib");
+    let rows = GRAMMAR.rows.iter().filter(|row| row.printer != Printer::Listing);
+    let phrases = rows.map(|row| row.pattern.longest_text());
+    let others = unknown::STACK.into_iter().chain(unknown::OPENSM_LEVELS).chain(rows::IN_FRAMES);
+    let all = phrases.chain(others).chain(unknown::MENTIONS.map(str::trim));
+    BTreeSet::from_iter(all).into_iter().for_each(|it| prefilter.add(it));
+    prefilter
+});
 
 impl Parser {
     /// Calls `deliver` with each message of a log, in order. Gives the first line that is no text.
@@ -130,7 +126,7 @@ impl<F: FnMut(Message, &Context<'_>)> Sink for Scanner<'_, F> {
     }
 
     fn prefilter(&self) -> Option<&Prefilter> {
-        Some(&self.parser.prefilter)
+        Some(self.parser.prefilter.as_ref().unwrap_or(&PREFILTER))
     }
 }
 
@@ -217,7 +213,7 @@ impl<F: FnMut(Message, &Context<'_>)> Scanner<'_, F> {
             && label.is_some()
             && !unknown::is_usual_interface(&source);
         if is_own_name && own_names.len() < MAX_OWN_NAMES && own_names.insert(source.to_string()) {
-            prefilter.add(&format!("{source}: "));
+            prefilter.get_or_insert_with(|| PREFILTER.extended()).add(&format!("{source}: "));
         }
         let start = scan.start_of(at, printer);
         let is_kernels =
