@@ -100,6 +100,12 @@ fn a_plain_diff_may_start_from_any_folder_above_the_driver() {
 
 #[test]
 #[ignore = "needs git"]
+fn a_diff_needs_no_last_line_end() {
+    Repository::with_base().check_mailbox(BREAKS.trim_end(), &[]).exits(1);
+}
+
+#[test]
+#[ignore = "needs git"]
 fn a_patch_that_cannot_be_used_is_named() {
     let repository = Repository::with_base();
     let second = |diff: &str| mail("[PATCH 1/2] Break", BREAKS) + &mail("[PATCH 2/2] Bad", diff);

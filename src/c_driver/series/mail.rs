@@ -37,8 +37,11 @@ pub fn mails_in(name: &str, input: impl Read) -> Result<Vec<Mail>, SeriesError> 
     let unreadable = |error: io::Error| unusable(error.to_string(), "give a diff or a mailbox");
     let text = text_of(input).map_err(unreadable)?;
     let folder = tempfile::tempdir()?;
+    let text = text.trim_ascii_start();
+    // A paste often loses the last line's end.
+    let end = if text.is_empty() || text.ends_with(b"\n") { "" } else { "\n" };
     // Whatever precedes the first mail, such as a plain diff, becomes a mail of its own.
-    fs::write(folder.path().join("mailbox"), [SEPARATOR, text.trim_ascii_start()].concat())?;
+    fs::write(folder.path().join("mailbox"), [SEPARATOR, text, end.as_bytes()].concat())?;
     let git = || git_without_repository(folder.path());
     let count = output(git().args(["mailsplit", "-o.", "mailbox"])).map_err(unreadable)?;
     let count: usize = String::from_utf8_lossy(&count).trim().parse().map_err(io::Error::other)?;
