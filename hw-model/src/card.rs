@@ -33,11 +33,15 @@ pub struct Card {
     overdue: Option<Completion>,
 }
 
-/// As for [`Table`], `clone_from` keeps the large allocations.
+/// As for [`Table`], `clone_from` keeps the large allocations. A map is copied with its spare room,
+/// so `clone` gives up what an earlier, larger use has left.
 impl Clone for Card {
     fn clone(&self) -> Self {
+        const ROOM: usize = 24;
         let mut card = Self::default();
         card.clone_from(self);
+        card.qps.shrink_to(ROOM);
+        card.hash.shrink_to(ROOM);
         card
     }
 

@@ -58,6 +58,11 @@ impl BucketHash {
         self.ethernet.pins.clear();
     }
 
+    pub(crate) fn shrink_to(&mut self, pins: usize) {
+        self.general.pins.shrink_to(pins);
+        self.ethernet.pins.shrink_to(pins);
+    }
+
     /// The head of a key's chain. It is always inside the hash area.
     #[inline(always)]
     pub fn bucket(&self, key: impl Into<Key>, geometry: Geometry) -> Index {

@@ -65,6 +65,7 @@ impl Table {
         for index in self.written.drain(..) {
             self.positions[index.as_usize()] = 0;
         }
+        self.positions.truncate(geometry.entries() as usize);
         self.bytes.clear();
         self.defaults.clear();
         self.geometry = geometry;

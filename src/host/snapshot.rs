@@ -27,6 +27,8 @@ impl<D: Driver> Host<D> {
     /// There is none if the driver's memory cannot be read. No fault may be planned.
     pub(crate) fn snapshot(&mut self) -> Option<Snapshot> {
         let driver = self.driver.memory()?.save();
+        // A map is copied with its spare room, of which an earlier case may have left much.
+        self.queues.0.shrink_to_fit();
         let (judge, queues) = (self.judge.clone(), self.queues.clone());
         let other_card = self.other_card.clone();
         Some(Snapshot { bus: self.bus.save(), judge, queues, other_card, driver })

@@ -19,6 +19,10 @@ impl Links {
         self.more.clear();
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.bucket.shrink_to_fit();
+    }
+
     /// How many entries are linked.
     pub fn len(&self) -> usize {
         self.bucket.len()

@@ -21,6 +21,7 @@ mod table;
 
 use std::collections::BTreeSet;
 use std::hash::Hash;
+use std::mem::take;
 
 use mgm_hw_model::{BucketHash, Entries, Index, Key, Qpn, Table};
 
@@ -42,7 +43,7 @@ use crate::report::rules::{conduct, membership as calls, table as rules};
 use crate::report::{Finding, Findings, chain_heads};
 
 /// Judges each change to a table, at a cost that follows the chains that it touched.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Judge {
     links: Links,
     /// How many attaches have gone ahead with an AMGM entry. Only those can have leaked one.
@@ -64,6 +65,33 @@ pub struct Judge {
     /// The groups of every chain, where `groups` has those of one.
     changed_groups: Vec<Key>,
     table_rules: TableRules,
+}
+
+/// A checker goes back to a saved judge for every case, so scratch space and spare room stay behind.
+impl Clone for Judge {
+    fn clone(&self) -> Self {
+        let mut judge = Self::default();
+        judge.clone_from(self);
+        judge.links.shrink_to_fit();
+        judge
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        *self = Self {
+            links: source.links.clone(),
+            ethernet: source.ethernet.clone(),
+            ever_promiscuous: source.ever_promiscuous.clone(),
+            since_reset: source.since_reset.clone(),
+            buckets: take(&mut self.buckets),
+            before: take(&mut self.before),
+            after: take(&mut self.after),
+            newly_linked: take(&mut self.newly_linked),
+            groups: take(&mut self.groups),
+            changed_groups: take(&mut self.changed_groups),
+            table_rules: take(&mut self.table_rules),
+            ..*source
+        };
+    }
 }
 
 impl Judge {
