@@ -12,14 +12,15 @@ const STRIDE: usize = 4;
 const WINDOW: usize = SAMPLE + STRIDE - 1;
 /// With fewer bytes, too many samples would have to stand for the phrase.
 const SHORTEST_PHRASE: usize = WINDOW - 2;
-const TABLE_BITS: u32 = 19;
+/// The phrases set one place in 600, so that few lines meet one by chance.
+const TABLE_BITS: u32 = 21;
 const CHUNK: usize = 128;
 const PART: usize = 4 * STRIDE;
 /// How far beyond a chunk its tests look.
 const MARGIN: usize = 24;
 /// Words that fill a syslog. A window that avoids them is found less often, which only saves time.
 const COMMON: &str = " kernel: command started starting stopping session port device status from \
-    for with interface failed error request message return connection address service user ";
+    for with interface failed error request message return connection connected address service user ";
 
 type Chunk = [u8; CHUNK + MARGIN];
 
@@ -134,17 +135,19 @@ impl Prefilter {
     }
 
     /// How many bytes of whole lines can be skipped at the start of `text`, whose first line has a
-    /// stamp of that shape.
-    pub(super) fn skippable(&self, text: &[u8], shape: StampShape) -> usize {
-        let mut done = 0;
+    /// stamp of that shape, and how many lines that is.
+    pub(super) fn skippable(&self, text: &[u8], shape: StampShape) -> (usize, u64) {
+        let (mut done, mut lines) = (0, 0);
         let stop = loop {
             let Some(chunk) = text[done..].first_chunk() else { break done };
-            match self.first_phrase(text, done, chunk).min(self.first_irregular(chunk, shape)) {
-                CHUNK => done += CHUNK,
+            let (irregular, line_ends) = self.first_irregular(chunk, shape);
+            match self.first_phrase(text, done, chunk).min(irregular) {
+                CHUNK => (done, lines) = (done + CHUNK, lines + u64::from(line_ends)),
                 at => break done + at,
             }
         };
-        memchr::memrchr(b'\n', &text[..stop]).map_or(0, |newline| newline + 1)
+        let length = memchr::memrchr(b'\n', &text[..stop]).map_or(0, |newline| newline + 1);
+        (length, lines + memchr::memchr_iter(b'\n', &text[done..stop]).count() as u64)
     }
 
     /// Where the chunk at `start` has a phrase, or else its end.
@@ -166,19 +169,27 @@ impl Prefilter {
     }
 
     /// Where a chunk has a byte that is not plain, a line end with no stamp like the first after it,
-    /// or the start of a word that is asked for. Otherwise its end.
-    fn first_irregular(&self, chunk: &Chunk, shape: StampShape) -> usize {
+    /// or the start of a word that is asked for. Otherwise its end. Its line ends are counted on the way.
+    #[inline(always)]
+    fn first_irregular(&self, chunk: &Chunk, shape: StampShape) -> (usize, u8) {
+        // A plain loop with no branch in it, which vectorises whatever the inliner thinks.
+        let (mut has_one, mut line_ends) = (false, 0);
+        for at in 0..CHUNK {
+            line_ends += u8::from(chunk[at] == b'\n');
+            has_one |= self.is_irregular(chunk, at, shape);
+        }
+        let find = || (0..CHUNK).find(|&at| self.is_irregular(chunk, at, shape));
+        (has_one.then(find).flatten().unwrap_or(CHUNK), line_ends)
+    }
+
+    #[inline(always)]
+    fn is_irregular(&self, chunk: &Chunk, at: usize, shape: StampShape) -> bool {
         let (offset, [first, second]) = (shape.offset.min(MARGIN - 2), self.word_start);
-        // It has no branches, so that the fold vectorises.
-        let is_irregular = |at: usize| {
-            let (byte, next) = (chunk[at], chunk[at + 1]);
-            let has_stamp = (next == shape.initial) & (chunk[at + 1 + offset] == shape.mark);
-            let ends_line = (byte == b'\n') & has_stamp | (byte == b'\r');
-            let starts_word =
-                (byte == b' ') & (next | 0x20 == first) & (chunk[at + 2] | 0x20 == second);
-            (byte.cast_signed() < b' '.cast_signed()) & !ends_line | starts_word
-        };
-        let has_one = (0..CHUNK).fold(false, |any, at| any | is_irregular(at));
-        has_one.then(|| (0..CHUNK).find(|&at| is_irregular(at))).flatten().unwrap_or(CHUNK)
+        let (byte, next) = (chunk[at], chunk[at + 1]);
+        let has_stamp = (next == shape.initial) & (chunk[at + 1 + offset] == shape.mark);
+        let ends_line = (byte == b'\n') & has_stamp | (byte == b'\r');
+        let starts_word =
+            (byte == b' ') & (next | 0x20 == first) & (chunk[at + 2] | 0x20 == second);
+        (byte.cast_signed() < b' '.cast_signed()) & !ends_line | starts_word
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use flate2::read::MultiGzDecoder;
-use memchr::{memchr_iter, memchr2};
+use memchr::memchr2;
 
 use super::lines::Lines;
 use super::prefilter::{Prefilter, StampShape};
@@ -107,10 +107,9 @@ impl<'a> Source<'a> {
                     StampShape::of(rest).filter(|_| counted == b'\n' && !lines.is_within_line());
                 if let Some(shape) = shape.filter(|_| shape == last_shape) {
                     lines.flush(sink);
-                    let skipped;
-                    (skipped, rest) =
-                        rest.split_at(sink.prefilter().map_or(0, |it| it.skippable(rest, shape)));
-                    number += memchr_iter(counted, skipped).count() as u64;
+                    let (length, count) =
+                        sink.prefilter().map_or((0, 0), |it| it.skippable(rest, shape));
+                    (rest, number) = (&rest[length..], number + count);
                 }
                 // The prefilter cannot see to the end of a block, so the last lines wait for the next.
                 let end =
