@@ -1,6 +1,7 @@
 //! How fast `mgm replay` reads, with `grep` over the same file as the yardstick.
 //!
 //! The files are made afresh under the target folder, and need 1.3 GB.
+//! Run it with `--profile release`: the profile for benchmarks optimises more than users get.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};

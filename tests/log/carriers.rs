@@ -347,7 +347,11 @@ fn a_lone_line_is_read_far_into_a_long_file_as_at_its_start() {
     let spread = lines.join(&format!("\n{}", noise.repeat(100)));
     let at_start = findings(&replay(&spread, &[]));
     assert_eq!(at_start.len(), lines.len());
-    assert_eq!(findings(&replay(noise.repeat(60_000) + &spread, &[])), at_start);
+    let far = replay(noise.repeat(60_000) + &spread, &[]);
+    assert_eq!(findings(&far), at_start);
+    let mut numbers = rows(&far, "findings", &["line"]);
+    numbers.sort();
+    assert_eq!(numbers, ["60001", "60102", "60203", "60304"]);
 }
 
 #[test]
