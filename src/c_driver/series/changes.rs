@@ -169,12 +169,13 @@ impl<'a> Lines<'a> {
         let (mut places, mut running) = (Vec::new(), Vec::new());
         // What only a function uses that never ran is not used.
         let mut live = code.clone();
-        for function in declarations(&code).iter().filter(|it| is_function(it)) {
+        let all = declarations(&code);
+        for function in all.iter().filter(|it| is_function(it)) {
             let range = range_of(function);
             let line = |number: u32| lines[number as usize];
             if !has_run.range(range.clone()).any(|(_, &has_run)| has_run) {
+                live = live.replacen(function.text, &"\n".repeat(range.len() - 1), 1);
                 has_run.extend(range.filter(|&it| !line(it).is_empty()).map(|it| (it, false)));
-                live = live.replacen(function.text, &"\n".repeat(range_of(function).len() - 1), 1);
                 continue;
             }
             // Statements between two directives, of which none was compiled, are under a false `#if`.
@@ -196,7 +197,6 @@ impl<'a> Lines<'a> {
             running.extend(function.names.iter().cloned());
         }
         running.push("mgm_driver".into());
-        let all = declarations(&code);
         let named = all.iter().filter(|it| !is_function(it) && !it.names.is_empty());
         places.extend(named.map(|it| (range_of(it), Place::Declaration)));
         let used = select(&live, &Vec::from_iter(running.iter().map(String::as_str)));
